@@ -1,0 +1,38 @@
+//! Every contender in this build. To add one, implement [`Contender`] in a file here and list it in [`ALL`].
+
+#[cfg(feature = "durare")]
+pub mod durare;
+#[cfg(feature = "restate")]
+pub mod restate;
+
+use anyhow::{Context, Result};
+
+use crate::cell::{self, Cell, Figures};
+use crate::contender::Contender;
+
+pub const ALL: &[Entry] = &[
+    #[cfg(feature = "durare")]
+    Entry::of::<durare::Durare>("durare"),
+    #[cfg(feature = "restate")]
+    Entry::of::<restate::Restate>("restate"),
+];
+
+pub struct Entry {
+    pub name: &'static str,
+    pub calls_home: bool,
+    pub install: fn() -> Result<()>,
+    pub measure: fn(&Cell) -> Result<Figures>,
+}
+
+impl Entry {
+    pub const fn of<C: Contender>(name: &'static str) -> Self {
+        Self { name, calls_home: C::CALLS_HOME, install: C::install, measure: cell::measure::<C> }
+    }
+}
+
+pub fn find(name: &str) -> Result<&'static Entry> {
+    ALL.iter().find(|entry| entry.name == name).with_context(|| {
+        let names: Vec<_> = ALL.iter().map(|entry| entry.name).collect();
+        format!("no contender is named {name:?}; this build has {names:?}")
+    })
+}

@@ -1,0 +1,16 @@
+//! Measures durable runtimes side by side under one closed-loop workload. Linux only: it reads `/proc`.
+
+pub mod cell;
+pub mod contender;
+pub mod contenders;
+pub mod disk;
+pub mod driver;
+pub mod hardware;
+pub mod isolation;
+pub mod network;
+pub mod report;
+pub mod rss;
+pub mod workload;
+
+/// The benchmark's build folder, which also holds installed peers and the default scratch folder.
+pub const TARGET_DIR: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/target");
