@@ -1,0 +1,60 @@
+//! Setting up an engine.
+
+use std::sync::Arc;
+
+use quittance_store::Store;
+
+use super::{Engine, Running};
+use crate::{
+    Caller, Catalog, Error, Function, Kind, Result, Runner, RuntimeName, Settings,
+    driver::{self, AnyRunner, Runners},
+    function::{Data, Fault},
+};
+
+/// Gathers the runners and kinds of machine that an engine has from its start, so that recovery can ask them.
+#[derive(Default)]
+#[must_use]
+pub struct Builder {
+    catalog: Catalog,
+    runners: Runners,
+    mistake: Option<Error>,
+}
+
+impl Builder {
+    /// Changes the settings.
+    pub fn settings(mut self, change: impl FnOnce(&mut Settings)) -> Self {
+        change(&mut self.catalog.settings);
+        self
+    }
+
+    /// Registers a function.
+    pub fn function<I: Data, O: Data, E: Fault>(self, function: &Function<I, O, E>) -> Self {
+        self.runner(function.runtime().clone(), function.clone())
+    }
+
+    /// Registers a runner under a runtime's name.
+    pub fn runner<R: Runner>(mut self, runtime: impl Into<RuntimeName>, runner: R) -> Self {
+        let (runtime, runner) = (runtime.into(), Arc::new(runner));
+        let erased: Arc<dyn AnyRunner> = Arc::new(Arc::clone(&runner));
+        self.runners.0.insert(runtime.clone(), erased);
+        let added = self.catalog.add_runtime(runtime, runner.profile(), move |payload| runner.check(payload));
+        self.mistake = self.mistake.or(added.err());
+        self
+    }
+
+    /// Registers a kind of machine.
+    pub fn kind<M: Kind>(mut self) -> Self {
+        self.mistake = self.mistake.or(self.catalog.add_kind::<M>().err());
+        self
+    }
+
+    /// Recovers what `store` holds and starts. It must be called within a tokio runtime, which runs the work.
+    pub async fn start(self, store: Store) -> Result<Engine> {
+        if let Some(mistake) = self.mistake {
+            return Err(mistake);
+        }
+        let running = Arc::new(Running(driver::start(store, self.catalog, self.runners).await?));
+        running.0.first_evidence().await;
+        Ok(Engine { running, caller: Caller::Device, owner: Caller::Device.default_owner() })
+    }
+}

@@ -1,0 +1,71 @@
+//! Machines of any kind, and the feed of their changes.
+
+use quittance_machines::{IndexEntry, Machine};
+
+use super::{Engine, mismatched_reply, wait_of};
+use crate::{
+    Kind, Result, Seq,
+    decide::{Action, MachineAction, Reply},
+    read::{Changes, MachineDetail, MachineSummary, Page},
+    request::{GetMachine, ListChanges, ListMachines},
+};
+
+impl Engine {
+    /// Stores a new machine of a registered kind, gives it its first event, and returns its number.
+    pub async fn start_machine<M: Kind>(&self, machine: M, event: M::Event) -> Result<Seq> {
+        self.act_on_machine(MachineAction::start(machine, event)).await
+    }
+
+    /// Gives a machine an event.
+    pub async fn signal_machine<M: Kind>(&self, seq: Seq, event: M::Event) -> Result<()> {
+        self.act_on_machine(MachineAction::signal::<M>(seq, event)).await.map(drop)
+    }
+
+    /// A machine, as its own type.
+    pub async fn machine_state<M: Machine>(&self, seq: Seq) -> Result<M> {
+        self.read(move |reader, owner| reader.machine_state(owner, seq)).await
+    }
+
+    /// A page of the numbers of the machines that declare `entry`, newest first.
+    pub async fn machines_by<M: Machine>(&self, entry: IndexEntry, cursor: Option<String>) -> Result<Page<Seq>> {
+        self.read(move |reader, owner| reader.machines_by::<M>(owner, &entry, cursor.as_deref())).await
+    }
+
+    /// A machine of any kind, with its history.
+    pub async fn machine(&self, request: GetMachine) -> Result<MachineDetail> {
+        self.read(move |reader, owner| reader.machine(owner, &request)).await
+    }
+
+    /// A page of machines, newest first.
+    pub async fn machines(&self, request: ListMachines) -> Result<Page<MachineSummary>> {
+        self.read(move |reader, owner| reader.machines(owner, &request)).await
+    }
+
+    /// The owner's transitions after a cursor, in order and without gaps. A reader sets its own pace, and
+    /// never slows the engine.
+    pub async fn changes(&self, mut request: ListChanges) -> Result<Changes> {
+        let mut commits = self.shared().commits.subscribe();
+        let timeout = tokio::time::sleep(wait_of(request.wait_ms));
+        tokio::pin!(timeout);
+        loop {
+            let asked = request.clone();
+            let changes = self.read(move |reader, owner| reader.changes(owner, &asked)).await?;
+            if !changes.items.is_empty() || request.wait_ms.is_none() {
+                return Ok(changes);
+            }
+            tokio::select! {
+                biased;
+                () = &mut timeout => return Ok(changes),
+                error = self.shared().stopped() => return Err(error),
+                _ = commits.changed() => request.after = Some(changes.next_cursor),
+            }
+        }
+    }
+
+    async fn act_on_machine(&self, action: MachineAction) -> Result<Seq> {
+        match self.act(Action::Machine(action)).await? {
+            Reply::Machine(seq) => Ok(seq),
+            _ => Err(mismatched_reply()),
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! The engine as programs call it. Every RPC method is one of these first.
+
+mod builder;
+mod commands;
+mod machines;
+mod output;
+mod tasks;
+
+use std::{sync::Arc, time::Duration};
+
+pub use builder::Builder;
+
+use crate::{
+    Caller, Error, ErrorCode, OwnerId, Result,
+    decide::{Action, Input, Reply},
+    driver::Shared,
+    read::Reader,
+};
+
+/// A handle on a running engine, acting as one caller for one owner. Clones are cheap.
+///
+/// Dropping the last handle stops the engine in the background, as a crash would. [`Engine::close`] lets
+/// running functions end first, and returns once the store can be opened again.
+#[derive(Clone)]
+pub struct Engine {
+    running: Arc<Running>,
+    caller: Caller,
+    owner: OwnerId,
+}
+
+struct Running(Arc<Shared>);
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.0.inbox.close();
+    }
+}
+
+impl Engine {
+    /// Begins setting up an engine.
+    pub fn builder() -> Builder {
+        Builder::default()
+    }
+
+    /// The same engine, for another owner's records. It selects, and never grants.
+    pub fn for_owner(&self, owner: OwnerId) -> Self {
+        Self { owner, ..self.clone() }
+    }
+
+    /// The same engine, with the authority of `caller` and for that caller's own records.
+    pub fn as_caller(&self, caller: Caller) -> Self {
+        Self { caller, owner: caller.default_owner(), ..self.clone() }
+    }
+
+    /// Stops launching, gives running functions [`close_grace`](crate::Settings::close_grace) to end, and
+    /// closes the store. Programs run on under their supervisors. The error is why it had stopped before.
+    pub async fn close(&self) -> Result<()> {
+        let shared = self.shared();
+        if shared.ask(Input::Drain, None).await.is_ok() {
+            let grace = shared.catalog.settings.close_grace;
+            tokio::time::timeout(grace, shared.attendants.in_process_work_ended()).await.ok();
+        }
+        shared.inbox.close();
+        self.stopped().await
+    }
+
+    /// Returns once the engine has stopped: cleanly, or with the failure that stopped it.
+    pub async fn stopped(&self) -> Result<()> {
+        self.shared().ended.wait().await.clone().map_or(Ok(()), Err)
+    }
+
+    fn shared(&self) -> &Arc<Shared> {
+        &self.running.0
+    }
+
+    fn input(&self, action: Action) -> Input {
+        Input::Request { caller: self.caller, owner: self.owner, action }
+    }
+
+    async fn act(&self, action: Action) -> Result<Reply> {
+        self.shared().ask(self.input(action), None).await
+    }
+
+    async fn read<T: Send + 'static>(
+        &self,
+        read: impl FnOnce(&Reader, OwnerId) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let owner = self.owner;
+        self.caller.check_may_act_for(owner)?;
+        self.shared().read(move |reader| read(reader, owner)).await
+    }
+}
+
+/// The core answers each action with its own sort of reply, so callers never see this.
+fn mismatched_reply() -> Error {
+    Error::new(ErrorCode::Unavailable, "the reply does not fit the request")
+}
+
+fn wait_of(wait_ms: Option<u64>) -> Duration {
+    Duration::from_millis(wait_ms.unwrap_or(0))
+}

@@ -1,0 +1,79 @@
+//! Why queued commands wait. The scheduler posts here after each commit, so that readers need not ask it.
+//!
+//! Reasons are not stored: one slot coming free would otherwise rewrite every waiting command.
+
+use std::time::Duration;
+
+use foldhash::HashMap;
+use parking_lot::{Condvar, Mutex};
+use quittance_machines::command::Command;
+
+use crate::{CommandKey, CommandState, OwnerId, Receipt, RuntimeName, Seq, WaitingOn};
+
+/// An owner and a task's number.
+pub(crate) type TaskKey = (OwnerId, Seq);
+
+/// The first unfinished command of a task that has something queued.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Head {
+    pub seq: Seq,
+    /// Its own reason, or `None` if it waits only for its runner.
+    pub waits_on: Option<WaitingOn>,
+    /// The reason of every command behind it.
+    pub holds_on: WaitingOn,
+}
+
+/// What one commit changed.
+#[derive(Default)]
+pub(crate) struct Posting {
+    pub heads: Vec<(TaskKey, Option<Head>)>,
+    pub runners: Vec<(RuntimeName, WaitingOn)>,
+}
+
+#[derive(Default)]
+pub(crate) struct Board {
+    posted: Mutex<Posted>,
+    updated: Condvar,
+}
+
+#[derive(Default)]
+struct Posted {
+    commits: u64,
+    heads: HashMap<TaskKey, Head>,
+    runners: Vec<(RuntimeName, WaitingOn)>,
+}
+
+impl Board {
+    pub fn post(&self, commits: u64, posting: Posting) {
+        let mut posted = self.posted.lock();
+        for (task, head) in posting.heads {
+            match head {
+                Some(head) => posted.heads.insert(task, head),
+                None => posted.heads.remove(&task),
+            };
+        }
+        (posted.commits, posted.runners) = (commits, posting.runners);
+        self.updated.notify_all();
+    }
+
+    /// Covers the moment between a commit showing in the store and its posting.
+    pub fn catch_up(&self, commits: u64) {
+        self.updated.wait_while_for(&mut self.posted.lock(), |posted| posted.commits < commits, Duration::from_secs(1));
+    }
+
+    pub fn receipt(&self, key: CommandKey, command: &Command) -> Receipt {
+        let waiting_on = (command.state == CommandState::Queued).then(|| self.waiting_on(key, command));
+        Receipt::new(key.seq, command, waiting_on)
+    }
+
+    fn waiting_on(&self, key: CommandKey, command: &Command) -> WaitingOn {
+        let posted = self.posted.lock();
+        let reason = match posted.heads.get(&(key.owner, command.accepted.task)) {
+            Some(head) if head.seq < key.seq => Some(head.holds_on),
+            Some(head) => head.waits_on,
+            None => None,
+        };
+        let runner = || posted.runners.iter().find(|(name, _)| *name == command.accepted.runtime).map(|(_, why)| *why);
+        reason.or_else(runner).unwrap_or(WaitingOn::Capacity)
+    }
+}

@@ -1,0 +1,140 @@
+//! What an engine knows before it opens: its settings, runtimes and kinds of machine.
+
+use std::{
+    collections::BTreeMap,
+    num::{NonZeroU32, NonZeroUsize},
+    sync::Arc,
+    time::Duration,
+};
+
+use quittance_machines::command::Command;
+
+use crate::{
+    Error, ErrorCode, Kind, Payload, Profile, Result, RuntimeName,
+    kind::{AnyKind, Registered},
+};
+
+/// How much an engine takes on, and how patient it is.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Settings {
+    /// The most attempts at once, over all runners.
+    pub max_running: usize,
+    /// The most unfinished commands of one owner. More are refused as `overloaded`.
+    pub max_queued: usize,
+    /// How long a runner may be unable to give evidence before its command is `recovery_required`.
+    pub evidence_grace: Duration,
+    /// How long closing waits for in-process work to end.
+    pub close_grace: Duration,
+    /// Launches only in tasks that were submitted to since opening, and leaves other work queued.
+    pub only_submitted_tasks: bool,
+    /// Limits for single runners.
+    pub runners: BTreeMap<RuntimeName, RunnerLimits>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            max_running: 1024,
+            max_queued: 100_000,
+            evidence_grace: Duration::from_secs(30),
+            close_grace: Duration::from_secs(10),
+            only_submitted_tasks: false,
+            runners: BTreeMap::new(),
+        }
+    }
+}
+
+/// Limits for one runner.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct RunnerLimits {
+    /// The most attempts at once. It replaces the runner's own default.
+    pub max_running: Option<NonZeroUsize>,
+    /// How fast attempts are launched.
+    pub rate: Option<Rate>,
+}
+
+/// A pace of launches.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Rate {
+    /// The time between two launches.
+    pub interval: Duration,
+    /// How many may go at once after a quiet spell.
+    pub burst: NonZeroU32,
+}
+
+impl Rate {
+    /// So many launches in each `period`, evenly spaced.
+    pub fn new(launches: NonZeroU32, period: Duration) -> Self {
+        Self { interval: period / launches.get(), burst: NonZeroU32::MIN }
+    }
+}
+
+type Check = Box<dyn Fn(&Payload) -> Result<()> + Send + Sync>;
+
+pub(crate) struct RuntimeEntry {
+    pub profile: Profile,
+    pub check: Check,
+}
+
+/// The fixed knowledge that the core decides with.
+pub struct Catalog {
+    /// The settings.
+    pub settings: Settings,
+    runtimes: BTreeMap<RuntimeName, RuntimeEntry>,
+    kinds: BTreeMap<&'static str, Arc<dyn AnyKind>>,
+}
+
+impl Default for Catalog {
+    fn default() -> Self {
+        let commands: Arc<dyn AnyKind> = Arc::new(Registered::<Command>::default());
+        let kinds = BTreeMap::from([(commands.name(), commands)]);
+        Self { settings: Settings::default(), runtimes: BTreeMap::new(), kinds }
+    }
+}
+
+impl Catalog {
+    /// Makes a runtime known, with the check that its payloads must pass.
+    pub fn add_runtime(
+        &mut self,
+        name: RuntimeName,
+        profile: Profile,
+        check: impl Fn(&Payload) -> Result<()> + Send + Sync + 'static,
+    ) -> Result<()> {
+        match self.runtimes.insert(name.clone(), RuntimeEntry { profile, check: Box::new(check) }) {
+            None => Ok(()),
+            Some(_) => Err(Error::new(ErrorCode::Conflict, format!("the runtime {name} is registered twice"))),
+        }
+    }
+
+    /// Makes a kind of machine known.
+    pub fn add_kind<M: Kind>(&mut self) -> Result<()> {
+        match self.kinds.insert(M::KIND, Arc::new(Registered::<M>::default())) {
+            None => Ok(()),
+            Some(_) => Err(Error::new(ErrorCode::Conflict, format!("the kind {} is registered twice", M::KIND))),
+        }
+    }
+
+    pub(crate) fn runtime(&self, name: &RuntimeName) -> Result<&RuntimeEntry> {
+        self.runtimes.get(name).ok_or_else(|| {
+            let known: Vec<_> = self.runtimes.keys().map(RuntimeName::as_str).collect();
+            let message = format!("runtime {:?} is unknown; this host has: {}", name.as_str(), known.join(", "));
+            Error::new(ErrorCode::UnknownRuntime, message)
+        })
+    }
+
+    pub(crate) fn profile(&self, name: &RuntimeName) -> Option<Profile> {
+        self.runtimes.get(name).map(|runtime| runtime.profile)
+    }
+
+    pub(crate) fn kind(&self, name: &str) -> Result<&dyn AnyKind> {
+        self.kinds.get(name).map(|kind| &**kind).ok_or_else(|| {
+            let known: Vec<_> = self.kinds.keys().copied().collect();
+            Error::bad_request(format!("kind {name:?} is unknown; this host has: {}", known.join(", ")))
+        })
+    }
+
+    pub(crate) fn kinds(&self) -> impl Iterator<Item = &dyn AnyKind> {
+        self.kinds.values().map(|kind| &**kind)
+    }
+}

@@ -1,0 +1,85 @@
+//! The command machine as a kind: its effects, and how its origin hears of each change.
+
+use std::sync::Arc;
+
+use quittance_machines::command::{self, Abandonment, Command, Event};
+
+use super::{Effect, Txn, txn::Changed};
+use crate::{
+    Attempt, AttemptId, CommandKey, Decision, Error, ErrorCode, Kind, Liveness, OwnerId, Receipt, Result, Scope,
+    limits::{check_id, check_text},
+    read::no_such_command,
+    request::{CommandRef, Resolve},
+    tables::{COMMAND_IDS, PAYLOADS, Record, command_digest, required},
+};
+
+impl Kind for Command {
+    fn perform(effect: command::Effect, scope: &mut Scope<'_, '_>) -> Result<()> {
+        let key = CommandKey { owner: scope.owner, seq: scope.machine.seq };
+        let txn = &mut *scope.txn;
+        let command = &txn.command(key)?.machine;
+        let runtime = &command.accepted.runtime;
+        match effect {
+            command::Effect::Stop => txn.effects.push(Effect::Attend(Attempt::latest(txn.store, key, command))),
+            command::Effect::Release if txn.catalog.profile(runtime).is_none_or(|profile| profile.in_process) => {}
+            command::Effect::Release => {
+                let attempt =
+                    AttemptId { incarnation: txn.store.incarnation(), command: key, generation: command.generation };
+                txn.effects.push(Effect::Release(runtime.clone(), attempt));
+            }
+            command::Effect::DropInput => txn.rows.delete(&PAYLOADS, &key.payload()),
+        }
+        Ok(())
+    }
+}
+
+impl Txn<'_> {
+    pub fn find_command(&mut self, owner: OwnerId, command: &CommandRef) -> Result<CommandKey> {
+        let digest = command_digest(self.store.secret(), owner, &command.task_id, &command.command_id);
+        let seq = self.rows.get(&COMMAND_IDS, &digest)?.ok_or_else(|| no_such_command(command))?;
+        Ok(CommandKey { owner, seq: *seq })
+    }
+
+    /// A command that an index or a pointer names.
+    pub(super) fn command(&mut self, key: CommandKey) -> Result<Arc<Record<Command>>> {
+        Ok(required(self.load(key.owner, key.seq)?, "a command")?)
+    }
+
+    pub fn step_command(&mut self, key: CommandKey, event: &Event) -> Result<Arc<Record<Command>>> {
+        self.step(key.owner, key.seq, event)
+    }
+
+    pub(super) fn resolve(
+        &mut self,
+        owner: OwnerId,
+        request: Resolve,
+        liveness: Option<Liveness>,
+    ) -> Result<(CommandKey, Arc<Record<Command>>)> {
+        check_id("requestId", &request.request_id)?;
+        check_text("note", request.note.as_deref())?;
+        if request.decision != Decision::Abandon {
+            return Err(Error::bad_request("decision must be abandon"));
+        }
+        let key = self.find_command(owner, &CommandRef::new(request.task_id, request.command_id))?;
+        let Resolve { expected_fingerprint: fingerprint, expected_native: native, request_id, note, .. } = request;
+        let abandonment = Abandonment { fingerprint, native, request_id, note, liveness };
+        Ok((key, self.step_command(key, &Event::Abandon(Box::new(abandonment)))?))
+    }
+
+    /// Hands each change from `first` on to its command's origin, and so too the changes that those cause.
+    pub(super) fn tell_origins(&mut self, first: usize) -> Result<()> {
+        let mut next = first;
+        while let Some(change) = self.changed().get(next) {
+            next += 1;
+            let Some(origin) = change.record.machine.accepted.origin.clone() else { continue };
+            let Changed { key, record } = change.clone();
+            // Without the origin's code the change could not reach it, so it must not happen here.
+            let kind = self.catalog.kind(&origin.kind).map_err(|_| {
+                let message = format!("the command belongs to a {}; use the program that has that kind", origin.kind);
+                Error::new(ErrorCode::Conflict, message)
+            })?;
+            kind.deliver(self, key.owner, origin.seq, &Receipt::new(key.seq, &record.machine, None))?;
+        }
+        Ok(())
+    }
+}

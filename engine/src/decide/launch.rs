@@ -1,0 +1,49 @@
+//! Fills free slots with the commands whose turn it is.
+
+use quittance_machines::command::Event;
+
+use super::{Effect, Now, State, Txn};
+use crate::{
+    Attempt, Binding, Clearance, CommandKey, Evidence, Launch, Receipt, Result, WaitingOn,
+    tables::{PAYLOADS, required},
+};
+
+impl State {
+    pub(super) fn fill_slots(&mut self, txn: &mut Txn<'_>, now: Now) -> Result<()> {
+        while let Some(key) = self.scheduler.next(now.monotonic) {
+            // A command that cannot be launched here, for want of its origin's code, waits for a host that can.
+            let waits_on = self.settle(txn, |_, txn| txn.launch(key))?.unwrap_or(Some(WaitingOn::Paused));
+            if let Some(reason) = waits_on {
+                self.scheduler.park(key, &txn.command(key)?.machine, reason);
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Txn<'_> {
+    /// Launches or cancels the command, or says why it must wait.
+    fn launch(&mut self, key: CommandKey) -> Result<Option<WaitingOn>> {
+        let queued = &self.command(key)?.machine;
+        let clearance = match &queued.accepted.origin {
+            None => Clearance::Go(None),
+            Some(origin) => {
+                let receipt = Receipt::new(key.seq, queued, None);
+                self.catalog.kind(&origin.kind)?.clear(self, key.owner, origin.seq, &receipt)?
+            }
+        };
+        let context = match clearance {
+            Clearance::Go(context) => context,
+            Clearance::Wait(reason) => return Ok(Some(reason)),
+            Clearance::Cancel(reason) => return self.step_command(key, &Event::Revoke(reason)).map(|_| None),
+        };
+        let mut record = self.step_command(key, &Event::Dispatch)?;
+        if self.catalog.profile(&queued.accepted.runtime).is_some_and(|profile| profile.in_process) {
+            let running = Event::Report(record.machine.generation, Evidence::Running(Binding::default()));
+            record = self.step_command(key, &running)?;
+        }
+        let payload = required(self.rows.get(&PAYLOADS, &key.payload())?, "a queued command's input")?;
+        self.effects.push(Effect::Run(Attempt::latest(self.store, key, &record.machine), Launch { payload, context }));
+        Ok(None)
+    }
+}

@@ -1,0 +1,268 @@
+//! The core. It has two doors: [`Core::decide`] turns inputs into one batch, and [`Core::committed`] gives
+//! what may be said and done once that batch is synced. tokio and the simulator only carry these.
+
+mod commands;
+mod erasures;
+mod inquiries;
+mod io;
+mod launch;
+mod scheduler;
+mod submit;
+mod tasks;
+mod timers;
+mod txn;
+
+use std::{sync::Arc, time::Duration};
+
+pub use io::{Action, Effect, Input, MachineAction, Now, Output, Reply, TaskEdit};
+use quittance_machines::command::{Command, Event};
+use quittance_store::{Batch, Store, StoreError};
+use rand::Rng;
+pub(crate) use submit::Sponsor;
+pub(crate) use txn::Txn;
+
+use self::{erasures::Erasures, inquiries::Inquiries, scheduler::Scheduler, timers::Timers, txn::Changed};
+pub use crate::admission::Submission;
+use crate::{
+    AttemptId, Caller, Catalog, CommandKey, Error, ErrorCode, OwnerId, Result,
+    board::Board,
+    read::{Reader, open_commands},
+    tables::{COMMAND_IDS, TASK_IDS, machines},
+};
+
+/// Every decision of one partition.
+pub struct Core {
+    store: Arc<Store>,
+    catalog: Arc<Catalog>,
+    board: Arc<Board>,
+    state: State,
+    phase: Phase,
+}
+
+/// What is kept in memory. All of it is derived from the store, and grows only with open work.
+struct State {
+    scheduler: Scheduler,
+    inquiries: Inquiries,
+    timers: Timers,
+    erasures: Erasures,
+}
+
+enum Phase {
+    Ready,
+    Committing(Decided),
+    /// Memory may be ahead of the store, so nothing more is decided.
+    Stopped(Error),
+}
+
+/// What is held back until the batch is synced.
+struct Decided {
+    now: Now,
+    answers: Vec<Result<Answer>>,
+    effects: Vec<Effect>,
+    changed: Vec<Changed>,
+}
+
+enum Answer {
+    /// The command as the whole batch left it.
+    Command(Changed),
+    Other(Reply),
+}
+
+impl Core {
+    /// Rebuilds the core from the store's open work. The first [`Self::decide`] asks for evidence about
+    /// every attempt that is out.
+    pub fn open(store: Arc<Store>, catalog: Arc<Catalog>) -> Result<Self> {
+        let view = store.view()?;
+        let mut state = State {
+            scheduler: Scheduler::new(Arc::clone(&catalog)),
+            inquiries: Inquiries::new(catalog.settings.evidence_grace),
+            timers: Timers::default(),
+            erasures: Erasures::load(&view)?,
+        };
+        open_commands(&view, |key, command| {
+            state.scheduler.observe(key, command);
+            if command.state.has_open_attempt() {
+                state.inquiries.ask_at_start(key, command);
+            }
+        })?;
+        drop(view);
+        let board = Arc::new(Board::default());
+        board.post(store.commits(), state.scheduler.take_posting());
+        Ok(Self { store, catalog, board, state, phase: Phase::Ready })
+    }
+
+    /// Reads what this core has committed.
+    pub fn reader(&self) -> Reader {
+        Reader::new(Arc::clone(&self.store), Arc::clone(&self.catalog), Arc::clone(&self.board))
+    }
+
+    /// The attempts that were out when the core opened. Call it before the first [`Self::decide`].
+    pub fn open_attempts(&self) -> Vec<AttemptId> {
+        self.state.inquiries.attempts(self.store.incarnation())
+    }
+
+    /// Applies `inputs` in order, fires what is due and fills the free slots. The caller commits the batch
+    /// and passes the result to [`Self::committed`]. An error stops the core.
+    pub fn decide(&mut self, inputs: Vec<Input>, now: Now, rng: &mut dyn Rng) -> Result<Batch> {
+        match &self.phase {
+            Phase::Ready => {}
+            Phase::Committing(_) => return Err(out_of_turn()),
+            Phase::Stopped(error) => return Err(error.clone()),
+        }
+        let txn = Txn::begin(&self.store, &self.catalog, now.wall, rng);
+        let (batch, decided) = txn
+            .and_then(|txn| self.state.decide(txn, inputs, now))
+            .inspect_err(|error| self.phase = Phase::Stopped(error.clone()))?;
+        self.phase = Phase::Committing(decided);
+        Ok(batch)
+    }
+
+    /// Takes the result of committing the last batch. After an error the batch may or may not have landed,
+    /// so nothing of it is revealed and the core stops.
+    pub fn committed(&mut self, result: std::result::Result<(), StoreError>) -> Result<Output> {
+        let decided = match (std::mem::replace(&mut self.phase, Phase::Ready), result) {
+            (Phase::Committing(decided), Ok(())) => Ok(decided),
+            (Phase::Stopped(error), _) => Err(error),
+            (_, Err(error)) => Err(error.into()),
+            (Phase::Ready, Ok(())) => Err(out_of_turn()),
+        };
+        let Decided { now, answers, effects, changed } =
+            decided.inspect_err(|error| self.phase = Phase::Stopped(error.clone()))?;
+        self.board.post(self.store.commits(), self.state.scheduler.take_posting());
+        let reply = |answer| match answer {
+            Answer::Command(Changed { key, record }) => Reply::Command(key, self.board.receipt(key, &record.machine)),
+            Answer::Other(reply) => reply,
+        };
+        Ok(Output {
+            replies: answers.into_iter().map(|answer| answer.map(reply)).collect(),
+            effects,
+            changed,
+            deadline: self.state.deadline(now),
+        })
+    }
+}
+
+impl State {
+    fn decide(&mut self, mut txn: Txn<'_>, inputs: Vec<Input>, now: Now) -> Result<(Batch, Decided)> {
+        prefetch(&mut txn, &inputs)?;
+        for timer in self.timers.take_due(&txn)? {
+            self.settle(&mut txn, |_, txn| txn.fire_timer(&timer))?.ok();
+        }
+        let mut answers = Vec::with_capacity(inputs.len());
+        for input in inputs {
+            answers.push(self.settle(&mut txn, |state, txn| state.apply(txn, input, now))?);
+        }
+        self.settle(&mut txn, |state, txn| state.erasures.advance(txn))?.ok();
+        self.fill_slots(&mut txn, now)?;
+        self.inquiries.ask_due(&mut txn, now.monotonic)?;
+
+        for answer in &mut answers {
+            if let Ok(Answer::Command(command)) = answer {
+                command.record = txn.command(command.key)?;
+            }
+        }
+        let finished = txn.finish()?;
+        self.timers.note(finished.earliest_timer);
+        Ok((finished.batch, Decided { now, answers, effects: finished.effects, changed: finished.changed }))
+    }
+
+    /// Runs one unit of work whole or not at all, lets origins hear of it, and only then updates memory.
+    /// The outer error is the store's, and the inner one a refusal.
+    fn settle<T>(
+        &mut self,
+        txn: &mut Txn<'_>,
+        work: impl FnOnce(&mut Self, &mut Txn<'_>) -> Result<T>,
+    ) -> Result<Result<T>> {
+        let first_change = txn.changed().len();
+        let outcome = txn.try_part(|txn| {
+            let value = work(self, txn)?;
+            txn.tell_origins(first_change)?;
+            Ok(value)
+        })?;
+        for Changed { key, record } in &txn.changed()[first_change..] {
+            self.scheduler.observe(*key, &record.machine);
+            self.inquiries.observe(*key, &record.machine);
+        }
+        for (owner, origin) in txn.take_stepped_origins() {
+            self.scheduler.unpark(owner, origin);
+        }
+        Ok(outcome)
+    }
+
+    fn apply(&mut self, txn: &mut Txn<'_>, input: Input, now: Now) -> Result<Answer> {
+        match input {
+            Input::Request { caller, owner, action } => {
+                caller.check_may_act_for(owner)?;
+                self.act(txn, caller, owner, action)
+            }
+            Input::Report { attempt, evidence } => {
+                let permission = self.inquiries.report(txn, attempt, evidence, now.monotonic)?;
+                Ok(Answer::Other(Reply::Report(permission)))
+            }
+            Input::Drain => {
+                self.scheduler.drain();
+                Ok(Answer::Other(Reply::Done))
+            }
+        }
+    }
+
+    fn act(&mut self, txn: &mut Txn<'_>, caller: Caller, owner: OwnerId, action: Action) -> Result<Answer> {
+        let (key, record) = match action {
+            Action::Submit(submission) => {
+                let has_room = self.scheduler.has_room(owner);
+                let sponsor = Sponsor { origin: None, host_grant: caller.has_host_grant(), has_room };
+                let (key, record) = txn.submit(owner, *submission, sponsor)?;
+                submit::check_replayable(key, &record.machine)?;
+                self.scheduler.adopt((owner, record.machine.accepted.task));
+                (key, record)
+            }
+            Action::Cancel(command) => {
+                let key = txn.find_command(owner, &command)?;
+                (key, txn.step_command(key, &Event::Cancel)?)
+            }
+            Action::Resolve(request, liveness) => txn.resolve(owner, *request, liveness)?,
+            Action::EditTask(task_id, edit) => {
+                let task = txn.edit_task(owner, &task_id, edit, &self.scheduler, &mut self.erasures)?;
+                return Ok(Answer::Other(Reply::Task(task)));
+            }
+            Action::Machine(action) => {
+                return Ok(Answer::Other(Reply::Machine(action.apply(txn, owner, caller.has_host_grant())?)));
+            }
+        };
+        Ok(Answer::Command(Changed { key, record }))
+    }
+
+    fn deadline(&self, now: Now) -> Option<Duration> {
+        let erasure = self.erasures.is_pending().then_some(now.monotonic);
+        [self.timers.deadline(now), self.inquiries.deadline(), self.scheduler.deadline(), erasure]
+            .into_iter()
+            .flatten()
+            .min()
+    }
+}
+
+/// Reads what the inputs are sure to need in a few calls, which matters when the store is across a network.
+fn prefetch(txn: &mut Txn<'_>, inputs: &[Input]) -> Result<()> {
+    let submissions = inputs.iter().filter_map(|input| match input {
+        Input::Request { action: Action::Submit(submission), .. } => Some(submission),
+        _ => None,
+    });
+    let reported = inputs.iter().filter_map(|input| match input {
+        Input::Report { attempt, .. } => Some(attempt.command),
+        _ => None,
+    });
+    txn.rows.prefetch(&TASK_IDS, submissions.clone().map(|submission| submission.task_digest))?;
+    // A new task has no commands to look for.
+    let mut maybe_spent = Vec::new();
+    for submission in submissions {
+        if txn.rows.get(&TASK_IDS, &submission.task_digest)?.is_some() {
+            maybe_spent.push(submission.command_digest);
+        }
+    }
+    txn.rows.prefetch(&COMMAND_IDS, maybe_spent)?;
+    Ok(txn.rows.prefetch(&machines::<Command>(), reported.map(CommandKey::record))?)
+}
+
+fn out_of_turn() -> Error {
+    Error::new(ErrorCode::Conflict, "decide and committed must be called in turn")
+}

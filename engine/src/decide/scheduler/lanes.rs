@@ -1,0 +1,175 @@
+//! Chooses among ready commands. Each runner has a lane with its slots and its rate. Owners take turns; within
+//! an owner, the highest priority goes first, and then the task that has waited longest.
+
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+    time::Duration,
+};
+
+use super::rate::Pace;
+use crate::{Catalog, OwnerId, RuntimeName, Seq, WaitingOn, board::TaskKey};
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct LaneId(u32);
+
+/// A ready task's place in line. The fields are in the order that decides who goes first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Offer {
+    priority: Reverse<i32>,
+    ticket: u64,
+    task: Seq,
+    owner: OwnerId,
+    lane: LaneId,
+}
+
+pub(super) struct Lanes {
+    catalog: Arc<Catalog>,
+    lanes: Vec<Lane>,
+    running: usize,
+    tickets: u64,
+    draining: bool,
+}
+
+struct Lane {
+    runtime: RuntimeName,
+    /// Zero if this host has no such runner.
+    slots: usize,
+    running: usize,
+    pace: Option<Pace>,
+    lines: BTreeMap<OwnerId, Line>,
+    /// The owners that have a line, by the ticket of their next turn.
+    turns: BTreeSet<(u64, OwnerId)>,
+}
+
+struct Line {
+    turn: u64,
+    offers: BTreeSet<Offer>,
+}
+
+impl Lanes {
+    pub fn new(catalog: Arc<Catalog>) -> Self {
+        Self { catalog, lanes: Vec::new(), running: 0, tickets: 0, draining: false }
+    }
+
+    pub fn lane_of(&mut self, runtime: &RuntimeName) -> LaneId {
+        let index = self.lanes.iter().position(|lane| lane.runtime == *runtime).unwrap_or_else(|| {
+            self.lanes.push(Lane::new(&self.catalog, runtime));
+            self.lanes.len() - 1
+        });
+        LaneId(index as u32)
+    }
+
+    pub fn offer(&mut self, lane: LaneId, (owner, task): TaskKey, priority: i32) -> Offer {
+        let ticket = self.ticket();
+        let offer = Offer { priority: Reverse(priority), ticket, task, owner, lane };
+        let Lane { lines, turns, .. } = self.lane(lane);
+        let line = lines.entry(owner).or_insert_with(|| {
+            turns.insert((ticket, owner));
+            Line { turn: ticket, offers: BTreeSet::new() }
+        });
+        line.offers.insert(offer);
+        offer
+    }
+
+    pub fn withdraw(&mut self, offer: Offer) {
+        let lane = self.lane(offer.lane);
+        let Some(line) = lane.lines.get_mut(&offer.owner) else { return };
+        line.offers.remove(&offer);
+        if line.offers.is_empty() {
+            lane.turns.remove(&(line.turn, offer.owner));
+            lane.lines.remove(&offer.owner);
+        }
+    }
+
+    /// Withdraws and gives the task that goes next, if any may.
+    pub fn take_next(&mut self, now: Duration) -> Option<TaskKey> {
+        self.lanes.iter_mut().filter_map(|lane| lane.pace.as_mut()).for_each(|pace| pace.advance_to(now));
+        let offer = loop {
+            let offer = self.best_offer()?;
+            if self.lane(offer.lane).pace.as_mut().is_none_or(Pace::try_launch) {
+                break offer;
+            }
+        };
+        self.withdraw(offer);
+        let turn = self.ticket();
+        self.lanes.iter_mut().for_each(|lane| lane.send_to_back(offer.owner, turn));
+        Some((offer.owner, offer.task))
+    }
+
+    pub fn take_slot(&mut self, lane: LaneId) {
+        self.running += 1;
+        self.lane(lane).running += 1;
+    }
+
+    pub fn free_slot(&mut self, lane: LaneId) {
+        self.running -= 1;
+        self.lane(lane).running -= 1;
+    }
+
+    pub fn drain(&mut self) {
+        self.draining = true;
+    }
+
+    pub fn deadline(&self) -> Option<Duration> {
+        self.lanes.iter().filter_map(Lane::resumes_at).min()
+    }
+
+    /// What a ready command waits on, for each runner.
+    pub fn reasons(&self) -> Vec<(RuntimeName, WaitingOn)> {
+        let reason = |lane: &Lane| match lane {
+            _ if self.draining => WaitingOn::Paused,
+            Lane { slots: 0, .. } => WaitingOn::Worker,
+            _ if lane.resumes_at().is_some() => WaitingOn::Rate,
+            _ => WaitingOn::Capacity,
+        };
+        self.lanes.iter().map(|lane| (lane.runtime.clone(), reason(lane))).collect()
+    }
+
+    fn best_offer(&self) -> Option<Offer> {
+        if self.draining || self.running >= self.catalog.settings.max_running {
+            return None;
+        }
+        let open = self.lanes.iter().filter(|lane| lane.running < lane.slots && lane.resumes_at().is_none());
+        let (_, owner) = open.clone().filter_map(|lane| lane.turns.first()).min()?;
+        open.filter_map(|lane| lane.lines.get(owner)?.offers.first()).min().copied()
+    }
+
+    fn lane(&mut self, lane: LaneId) -> &mut Lane {
+        &mut self.lanes[lane.0 as usize]
+    }
+
+    fn ticket(&mut self) -> u64 {
+        self.tickets += 1;
+        self.tickets
+    }
+}
+
+impl Lane {
+    fn new(catalog: &Catalog, runtime: &RuntimeName) -> Self {
+        let limits = catalog.settings.runners.get(runtime).copied().unwrap_or_default();
+        let configured = limits.max_running.map(usize::from);
+        Self {
+            runtime: runtime.clone(),
+            slots: catalog
+                .profile(runtime)
+                .map_or(0, |profile| configured.or(profile.max_running).unwrap_or(usize::MAX)),
+            running: 0,
+            pace: limits.rate.and_then(Pace::new),
+            lines: BTreeMap::new(),
+            turns: BTreeSet::new(),
+        }
+    }
+
+    fn resumes_at(&self) -> Option<Duration> {
+        self.pace.as_ref()?.resumes_at()
+    }
+
+    fn send_to_back(&mut self, owner: OwnerId, turn: u64) {
+        if let Some(line) = self.lines.get_mut(&owner) {
+            self.turns.remove(&(std::mem::replace(&mut line.turn, turn), owner));
+            self.turns.insert((turn, owner));
+        }
+    }
+}

@@ -1,0 +1,225 @@
+//! Keeps each task in order, and offers its first command to a runner's lane when nothing holds it.
+//!
+//! It is told of commands only after their steps are staged, so a refused input never reaches it. Its hash
+//! maps are only looked up, never walked, so its choices repeat exactly.
+
+mod lanes;
+mod rate;
+
+use std::{collections::VecDeque, sync::Arc, time::Duration};
+
+use foldhash::{HashMap, HashSet};
+use quittance_machines::{Machine, MachineRef, command::Command};
+
+use self::lanes::{LaneId, Lanes, Offer};
+use crate::{
+    Catalog, CommandKey, CommandState, OwnerId, Seq, WaitingOn,
+    board::{Head, Posting, TaskKey},
+};
+
+pub(super) struct Scheduler {
+    tasks: HashMap<TaskKey, TaskQueue>,
+    lanes: Lanes,
+    unfinished: HashMap<OwnerId, usize>,
+    max_queued: usize,
+    /// The tasks whose origin said to wait.
+    parked: HashMap<(OwnerId, MachineRef), Vec<TaskKey>>,
+    /// The only tasks that may launch, if there is such a rule.
+    adopted: Option<HashSet<TaskKey>>,
+    unposted: Vec<TaskKey>,
+}
+
+#[derive(Default)]
+struct TaskQueue {
+    /// Its unfinished commands, oldest first.
+    entries: VecDeque<Entry>,
+    place: Place,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+struct Entry {
+    seq: Seq,
+    lane: LaneId,
+    priority: i32,
+    status: Status,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Status {
+    Ready,
+    Timed,
+    Running,
+    Uncertain,
+}
+
+/// Where a task's first command waits, once it is ready.
+#[derive(Clone, Copy, Default)]
+enum Place {
+    #[default]
+    Nowhere,
+    Offered(Offer),
+    Parked(WaitingOn),
+}
+
+impl Scheduler {
+    pub fn new(catalog: Arc<Catalog>) -> Self {
+        Self {
+            tasks: HashMap::default(),
+            unfinished: HashMap::default(),
+            max_queued: catalog.settings.max_queued,
+            parked: HashMap::default(),
+            adopted: catalog.settings.only_submitted_tasks.then(HashSet::default),
+            unposted: Vec::new(),
+            lanes: Lanes::new(catalog),
+        }
+    }
+
+    pub fn has_room(&self, owner: OwnerId) -> bool {
+        self.unfinished.get(&owner).copied().unwrap_or(0) < self.max_queued
+    }
+
+    pub fn is_busy(&self, task: TaskKey) -> bool {
+        self.tasks.contains_key(&task)
+    }
+
+    /// Takes in a command's latest state.
+    pub fn observe(&mut self, key: CommandKey, command: &Command) {
+        let task = (key.owner, command.accepted.task);
+        let after = (!command.is_finished()).then(|| Entry {
+            seq: key.seq,
+            lane: self.lanes.lane_of(&command.accepted.runtime),
+            priority: command.accepted.policy.priority,
+            status: Status::of(command),
+        });
+        let queue = self.tasks.entry(task).or_default();
+        let head = queue.entries.front().copied();
+        let before = queue.set(key.seq, after);
+        if queue.entries.front().copied() != head
+            && let Place::Offered(offer) = std::mem::take(&mut queue.place)
+        {
+            self.lanes.withdraw(offer);
+        }
+        if queue.entries.is_empty() {
+            self.tasks.remove(&task);
+        }
+        self.count(key.owner, before, after);
+        self.offer_head(task);
+    }
+
+    /// Lets a task launch on a host that launches only its own clients' tasks.
+    pub fn adopt(&mut self, task: TaskKey) {
+        if self.adopted.as_mut().is_some_and(|adopted| adopted.insert(task)) {
+            self.offer_head(task);
+        }
+    }
+
+    /// The next command to launch. The caller steps it or parks it.
+    pub fn next(&mut self, now: Duration) -> Option<CommandKey> {
+        let task = self.lanes.take_next(now)?;
+        let queue = self.tasks.get_mut(&task)?;
+        queue.place = Place::Nowhere;
+        Some(CommandKey { owner: task.0, seq: queue.entries.front()?.seq })
+    }
+
+    /// Holds the command that [`Self::next`] gave until its origin steps.
+    pub fn park(&mut self, key: CommandKey, command: &Command, reason: WaitingOn) {
+        let task = (key.owner, command.accepted.task);
+        let Some(queue) = self.tasks.get_mut(&task) else { return };
+        queue.place = Place::Parked(reason);
+        if let Some(origin) = command.accepted.origin.clone() {
+            self.parked.entry((key.owner, origin)).or_default().push(task);
+        }
+        self.unposted.push(task);
+    }
+
+    pub fn unpark(&mut self, owner: OwnerId, origin: MachineRef) {
+        for task in self.parked.remove(&(owner, origin)).unwrap_or_default() {
+            if let Some(queue) = self.tasks.get_mut(&task).filter(|queue| matches!(queue.place, Place::Parked(_))) {
+                queue.place = Place::Nowhere;
+                self.offer_head(task);
+            }
+        }
+    }
+
+    pub fn drain(&mut self) {
+        self.lanes.drain();
+    }
+
+    pub fn deadline(&self) -> Option<Duration> {
+        self.lanes.deadline()
+    }
+
+    /// What readers must learn of the changes since the last call.
+    pub fn take_posting(&mut self) -> Posting {
+        let head = |task: TaskKey| (task, self.tasks.get(&task).and_then(TaskQueue::head));
+        let heads = std::mem::take(&mut self.unposted).into_iter().map(head).collect();
+        Posting { heads, runners: self.lanes.reasons() }
+    }
+
+    fn offer_head(&mut self, task: TaskKey) {
+        if self.unposted.last() != Some(&task) {
+            self.unposted.push(task);
+        }
+        let Some(queue) = self.tasks.get_mut(&task) else { return };
+        if let (Place::Nowhere, Some(head)) = (queue.place, queue.entries.front())
+            && head.status == Status::Ready
+            && self.adopted.as_ref().is_none_or(|adopted| adopted.contains(&task))
+        {
+            queue.place = Place::Offered(self.lanes.offer(head.lane, task, head.priority));
+        }
+    }
+
+    fn count(&mut self, owner: OwnerId, before: Option<Entry>, after: Option<Entry>) {
+        let running =
+            |entry: Option<Entry>| entry.filter(|entry| entry.status == Status::Running).map(|entry| entry.lane);
+        running(before).into_iter().for_each(|lane| self.lanes.free_slot(lane));
+        running(after).into_iter().for_each(|lane| self.lanes.take_slot(lane));
+        if before.is_some() != after.is_some() {
+            let count = self.unfinished.entry(owner).or_default();
+            *count = if after.is_some() { *count + 1 } else { count.saturating_sub(1) };
+            if *count == 0 {
+                self.unfinished.remove(&owner);
+            }
+        }
+    }
+}
+
+impl TaskQueue {
+    /// Adds, replaces or removes the entry for `seq`, and gives the one before.
+    fn set(&mut self, seq: Seq, entry: Option<Entry>) -> Option<Entry> {
+        match (self.entries.binary_search_by_key(&seq, |entry| entry.seq), entry) {
+            (Ok(index), Some(entry)) => Some(std::mem::replace(&mut self.entries[index], entry)),
+            (Ok(index), None) => self.entries.remove(index),
+            (Err(index), Some(entry)) => {
+                self.entries.insert(index, entry);
+                None
+            }
+            (Err(_), None) => None,
+        }
+    }
+
+    /// `None` if nothing in the task is queued.
+    fn head(&self) -> Option<Head> {
+        let head = self.entries.front()?;
+        let waits_on = match (head.status, self.place) {
+            (Status::Running | Status::Uncertain, _) if self.entries.len() == 1 => return None,
+            (Status::Timed, _) => Some(WaitingOn::Time),
+            (Status::Ready, Place::Parked(reason)) => Some(reason),
+            (Status::Ready, Place::Nowhere) => Some(WaitingOn::Paused),
+            _ => None,
+        };
+        let holds_on = if head.status == Status::Uncertain { WaitingOn::Recovery } else { WaitingOn::Task };
+        Some(Head { seq: head.seq, waits_on, holds_on })
+    }
+}
+
+impl Status {
+    fn of(command: &Command) -> Self {
+        match command.state {
+            CommandState::Queued if command.wake_at.is_some() => Self::Timed,
+            CommandState::Queued => Self::Ready,
+            CommandState::RecoveryRequired => Self::Uncertain,
+            _ => Self::Running,
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! Accepting a command: one id maps to one receipt for ever.
+
+use std::sync::Arc;
+
+use quittance_machines::{
+    MachineRef,
+    command::{Acceptance, Command},
+};
+use rand::RngExt;
+
+use super::{Submission, Txn};
+use crate::{
+    CommandKey, CommandState, Error, ErrorCode, NewCommand, OwnerId, Receipt, Result, Seq, TaskStatus,
+    read::no_such_task,
+    tables::{COMMAND_IDS, PAYLOADS, Record, TASK_IDS, TaskPointer, required, tasks},
+    task::TaskRecord,
+};
+
+/// How many commands machines may submit in answer to one input. It ends a machine that feeds itself.
+const CASCADE_COMMANDS: usize = 10_000;
+
+/// Who stands behind a submission.
+pub(crate) struct Sponsor {
+    pub origin: Option<MachineRef>,
+    pub host_grant: bool,
+    pub has_room: bool,
+}
+
+impl Txn<'_> {
+    /// Checks a command that a machine submits.
+    pub fn admit(&mut self, owner: OwnerId, command: NewCommand) -> Result<Submission> {
+        self.cascade += 1;
+        if self.cascade > CASCADE_COMMANDS {
+            let message = format!("one event may lead to {CASCADE_COMMANDS} commands at most");
+            return Err(Error::new(ErrorCode::TooLarge, message));
+        }
+        Submission::new(self.catalog, self.store.secret(), owner, command, self.rng.random())
+    }
+
+    /// Accepts a new command, or finds the one that already has its id and input.
+    pub fn submit(
+        &mut self,
+        owner: OwnerId,
+        mut new: Submission,
+        sponsor: Sponsor,
+    ) -> Result<(CommandKey, Arc<Record<Command>>)> {
+        if !sponsor.host_grant && self.catalog.profile(&new.runtime).is_some_and(|profile| profile.needs_host_grant) {
+            let message = format!("runtime {} runs programs on this host, which needs the host grant", new.runtime);
+            return Err(Error::new(ErrorCode::PermissionDenied, message));
+        }
+        let pointer = self.rows.get(&TASK_IDS, &new.task_digest)?.map(|pointer| *pointer);
+        if pointer.is_some()
+            && let Some(seq) = self.rows.get(&COMMAND_IDS, &new.command_digest)?
+        {
+            return self.replay(CommandKey { owner, seq: *seq }, &new, sponsor.origin);
+        }
+        if let Some(objection) = new.objection.take() {
+            return Err(objection);
+        }
+        if !sponsor.has_room {
+            let limit = self.catalog.settings.max_queued;
+            let message =
+                format!("{limit} commands are unfinished, which is max_queued; try again when some have ended");
+            return Err(Error::new(ErrorCode::Overloaded, message));
+        }
+
+        let (task, task_title) = self.task_for(owner, pointer, &new)?;
+        let accepted = Acceptance {
+            task,
+            task_id: new.task_id,
+            id: new.command_id,
+            runtime: new.runtime,
+            at: self.now,
+            fingerprint: new.fingerprint,
+            title: new.title.or(task_title),
+            labels: new.labels,
+            policy: new.policy,
+            origin: sponsor.origin,
+        };
+        let key =
+            CommandKey { owner, seq: self.create(owner, Command::new(accepted, new.not_before), false, "accepted")? };
+        self.rows.put_new(&COMMAND_IDS, &new.command_digest, key.seq);
+        self.rows.put_new(&PAYLOADS, &key.payload(), new.payload);
+        Ok((key, self.command(key)?))
+    }
+
+    fn replay(
+        &mut self,
+        key: CommandKey,
+        new: &Submission,
+        origin: Option<MachineRef>,
+    ) -> Result<(CommandKey, Arc<Record<Command>>)> {
+        let record = self.command(key)?;
+        let accepted = &record.machine.accepted;
+        let difference = if accepted.fingerprint != new.fingerprint {
+            "with another runtime or input"
+        } else if origin.is_some() && origin != accepted.origin {
+            // This machine would wait for receipts that go elsewhere.
+            "by someone else"
+        } else {
+            return Ok((key, record));
+        };
+        let (command, task) = (new.command_id.as_str(), new.task_id.as_str());
+        let message = format!("command {command:?} of task {task:?} was submitted {difference}; use a new id");
+        Err(Error::new(ErrorCode::CommandConflict, message))
+    }
+
+    /// The number and title of the command's task, which is made if it is new.
+    fn task_for(
+        &mut self,
+        owner: OwnerId,
+        pointer: Option<TaskPointer>,
+        new: &Submission,
+    ) -> Result<(Seq, Option<String>)> {
+        match pointer {
+            None | Some(TaskPointer(_, TaskStatus::Deleted)) if new.needs_task => Err(no_such_task(&new.task_id)),
+            Some(TaskPointer(_, TaskStatus::Deleted)) => {
+                let message =
+                    format!("task {:?} was deleted and its id stays spent; use a new one", new.task_id.as_str());
+                Err(Error::new(ErrorCode::Conflict, message))
+            }
+            Some(TaskPointer(seq, status)) => {
+                let task = required(self.rows.get(&tasks(status), &(owner.0, seq.0))?, "a task")?;
+                Ok((seq, task.title.clone()))
+            }
+            None => {
+                let seq = self.next_seq(owner)?;
+                let (id, runtime, title) = (new.task_id.clone(), new.runtime.clone(), new.title.clone());
+                let task = TaskRecord { id, runtime, at: self.now, title };
+                self.rows.put_new(&tasks(TaskStatus::Active), &(owner.0, seq.0), task);
+                self.rows.put_new(&TASK_IDS, &new.task_digest, TaskPointer(seq, TaskStatus::Active));
+                Ok((seq, None))
+            }
+        }
+    }
+}
+
+/// A caller who repeats a command with an unknown outcome must not take the reply for an acceptance.
+pub(super) fn check_replayable(key: CommandKey, command: &Command) -> Result<()> {
+    let (code, message) = match command.state {
+        CommandState::RecoveryRequired => (
+            ErrorCode::CommandRecoveryRequired,
+            "the command may or may not have run, so it is not run again; check its effects, then resolve it",
+        ),
+        CommandState::Abandoned => (
+            ErrorCode::CommandAbandoned,
+            "the command was abandoned with its outcome unknown, and its id never runs again; use a new id",
+        ),
+        _ => return Ok(()),
+    };
+    Err(Error::new(code, message).with_receipt(Receipt::new(key.seq, command, None)))
+}

@@ -1,0 +1,52 @@
+//! Renaming, archiving, restoring and deleting a task.
+
+use super::{TaskEdit, Txn, erasures::Erasures, scheduler::Scheduler};
+use crate::{
+    Error, ErrorCode, OwnerId, Result, Task, TaskId, TaskStatus,
+    limits::check_text,
+    read::no_such_task,
+    tables::{TASK_IDS, TaskPointer, required, task_digest, tasks},
+    task::TaskRecord,
+};
+
+impl Txn<'_> {
+    pub(super) fn edit_task(
+        &mut self,
+        owner: OwnerId,
+        task_id: &TaskId,
+        edit: TaskEdit,
+        scheduler: &Scheduler,
+        erasures: &mut Erasures,
+    ) -> Result<Task> {
+        let digest = task_digest(self.store.secret(), owner, task_id);
+        let TaskPointer(seq, before) = *self.rows.get(&TASK_IDS, &digest)?.ok_or_else(|| no_such_task(task_id))?;
+        let key = (owner.0, seq.0);
+        let mut task = TaskRecord::clone(&*required(self.rows.get(&tasks(before), &key)?, "a task")?);
+        let after = match (before, edit) {
+            (TaskStatus::Deleted, TaskEdit::Delete) => return Ok(task.shown(before)),
+            (TaskStatus::Deleted, _) => return Err(no_such_task(task_id)),
+            (_, TaskEdit::Rename(title)) => {
+                check_text("title", Some(&title))?;
+                task.title = Some(title);
+                before
+            }
+            (_, TaskEdit::Archive) => TaskStatus::Archived,
+            (_, TaskEdit::Restore) => TaskStatus::Active,
+            (_, TaskEdit::Delete) if scheduler.is_busy((owner, seq)) => {
+                let message =
+                    format!("task {:?} has unfinished commands; cancel or resolve them first", task_id.as_str());
+                return Err(Error::new(ErrorCode::Conflict, message));
+            }
+            (_, TaskEdit::Delete) => {
+                task.title = None;
+                erasures.begin(self, (owner, seq));
+                TaskStatus::Deleted
+            }
+        };
+        let shown = task.shown(after);
+        self.rows.delete(&tasks(before), &key);
+        self.rows.put(&tasks(after), &key, task);
+        self.rows.put(&TASK_IDS, &digest, TaskPointer(seq, after));
+        Ok(shown)
+    }
+}

@@ -1,0 +1,226 @@
+//! One batch in the making. Storing, indexing, timing and logging a machine are written here, once.
+
+use std::sync::Arc;
+
+use quittance_machines::{Machine, MachineRef, Moment, Step, command::Command};
+use quittance_store::{Batch, Store, Transaction};
+use rand::Rng;
+use smol_str::SmolStr;
+
+use super::Effect;
+use crate::{
+    Catalog, CommandKey, Error, Kind, OwnerId, Result, Scope, Seq, Timestamp, log,
+    tables::{
+        DECLARED_INDEXES, FINISHED_BY_STATE, LOG_HEADS, OPEN_BY_STATE, Record, TIMERS, TimerKey, index_prefix,
+        machine_key, machines,
+    },
+};
+
+/// A command as one step left it.
+#[derive(Clone)]
+pub(crate) struct Changed {
+    pub key: CommandKey,
+    pub record: Arc<Record<Command>>,
+}
+
+pub(crate) struct Txn<'a> {
+    pub(super) rows: Transaction<'a>,
+    pub(super) store: &'a Store,
+    pub(super) catalog: &'a Catalog,
+    pub(super) now: Timestamp,
+    pub(super) rng: &'a mut dyn Rng,
+    pub(super) effects: Vec<Effect>,
+    /// How many commands machines have submitted in answer to the current input.
+    pub(super) cascade: usize,
+    log: Vec<(OwnerId, log::Entry)>,
+    changed: Vec<Changed>,
+    stepped_origins: Vec<(OwnerId, MachineRef)>,
+    earliest_timer: Option<TimerKey>,
+}
+
+pub(super) struct Finished {
+    pub batch: Batch,
+    pub effects: Vec<Effect>,
+    pub changed: Vec<Changed>,
+    pub earliest_timer: Option<TimerKey>,
+}
+
+impl<'a> Txn<'a> {
+    pub(super) fn begin(store: &'a Store, catalog: &'a Catalog, now: Timestamp, rng: &'a mut dyn Rng) -> Result<Self> {
+        Ok(Self {
+            rows: store.transaction()?,
+            store,
+            catalog,
+            now,
+            rng,
+            effects: Vec::new(),
+            cascade: 0,
+            log: Vec::new(),
+            changed: Vec::new(),
+            stepped_origins: Vec::new(),
+            earliest_timer: None,
+        })
+    }
+
+    pub(super) fn finish(mut self) -> Result<Finished> {
+        log::append(&mut self.rows, self.now, self.log);
+        let Self { effects, changed, earliest_timer, .. } = self;
+        Ok(Finished { batch: self.rows.finish()?, effects, changed, earliest_timer })
+    }
+
+    /// Runs `part`, and undoes it if it is refused. The outer error is the store's, which nothing survives.
+    pub fn try_part<T>(&mut self, part: impl FnOnce(&mut Self) -> Result<T>) -> Result<Result<T>> {
+        let savepoint = self.rows.savepoint();
+        let lengths = (self.log.len(), self.effects.len(), self.changed.len(), self.stepped_origins.len());
+        match part(self) {
+            Err(error) if error.store_error().is_some() => Err(error),
+            Err(refusal) => {
+                self.rows.roll_back(savepoint);
+                self.log.truncate(lengths.0);
+                self.effects.truncate(lengths.1);
+                self.changed.truncate(lengths.2);
+                self.stepped_origins.truncate(lengths.3);
+                Ok(Err(refusal))
+            }
+            Ok(value) => Ok(Ok(value)),
+        }
+    }
+
+    /// Every step of a command so far, in order.
+    pub(super) fn changed(&self) -> &[Changed] {
+        &self.changed
+    }
+
+    /// Ends one unit of work, giving the machines that stepped in it and may have commands waiting on them.
+    pub(super) fn take_stepped_origins(&mut self) -> Vec<(OwnerId, MachineRef)> {
+        self.cascade = 0;
+        std::mem::take(&mut self.stepped_origins)
+    }
+
+    /// The number that `owner`'s next machine will get.
+    pub(super) fn next_seq(&mut self, owner: OwnerId) -> Result<Seq> {
+        Ok(Seq(self.rows.get(&LOG_HEADS, &owner.0)?.map_or(0, |head| head.0) + 1))
+    }
+
+    pub fn load<M: Machine>(&mut self, owner: OwnerId, seq: Seq) -> Result<Option<Arc<Record<M>>>> {
+        let record = self.rows.get(&machines::<M>(), &machine_key::<M>(owner, seq))?;
+        record.iter().try_for_each(|record| record.check_version())?;
+        Ok(record)
+    }
+
+    pub(super) fn create<M: Machine>(
+        &mut self,
+        owner: OwnerId,
+        machine: M,
+        host_grant: bool,
+        cause: &'static str,
+    ) -> Result<Seq> {
+        let seq = self.next_seq(owner)?;
+        self.save(owner, seq, None, machine, host_grant, cause).map(|_| seq)
+    }
+
+    /// Gives a machine an event, stores what comes of it and performs its effects.
+    pub fn step<M: Kind>(&mut self, owner: OwnerId, seq: Seq, event: &M::Event) -> Result<Arc<Record<M>>> {
+        let before = self.existing::<M>(owner, seq)?;
+        let moment = Moment { now: self.now, random: self.rng.next_u64() };
+        let Step::Moved { next, effects } = before.machine.step(event, moment)? else { return Ok(before) };
+        let after = self.save(owner, seq, Some(&before), next, before.host_grant, M::cause(event))?;
+        let machine = MachineRef { kind: SmolStr::new_static(M::KIND), seq };
+        if M::KIND != Command::KIND {
+            self.stepped_origins.push((owner, machine.clone()));
+        }
+        let mut scope = Scope { txn: self, owner, machine, host_grant: after.host_grant };
+        effects.into_iter().try_for_each(|effect| M::perform(effect, &mut scope))?;
+        Ok(after)
+    }
+
+    /// Adds a line to a machine's history and leaves it as it is.
+    pub fn note<M: Machine>(&mut self, owner: OwnerId, seq: Seq, cause: &'static str) -> Result<()> {
+        let before = self.existing::<M>(owner, seq)?;
+        self.save(owner, seq, Some(&before), before.machine.clone(), before.host_grant, cause).map(drop)
+    }
+
+    /// Commands move only through their own requests, which carry the checks that raw events would skip.
+    pub(super) fn check_is_open_to_callers<M: Machine>(&self) -> Result<()> {
+        if M::KIND == Command::KIND {
+            return Err(Error::bad_request("a command takes no raw events; submit, cancel or resolve it"));
+        }
+        self.catalog.kind(M::KIND).map(drop)
+    }
+
+    fn existing<M: Machine>(&mut self, owner: OwnerId, seq: Seq) -> Result<Arc<Record<M>>> {
+        self.load(owner, seq)?.ok_or_else(|| Error::not_found(format_args!("{} {seq}", M::KIND)))
+    }
+
+    fn save<M: Machine>(
+        &mut self,
+        owner: OwnerId,
+        seq: Seq,
+        before: Option<&Record<M>>,
+        machine: M,
+        host_grant: bool,
+        cause: &'static str,
+    ) -> Result<Arc<Record<M>>> {
+        let name = SmolStr::new_static;
+        let position = self.next_seq(owner)?;
+        self.rows.put(&LOG_HEADS, &owner.0, position);
+        let entry = log::Entry {
+            position,
+            at: self.now,
+            kind: name(M::KIND),
+            machine: seq,
+            previous: before.map(|before| (before.latest, name(before.machine.state_name()))),
+            to: name(machine.state_name()),
+            cause: name(cause),
+        };
+        self.log.push((owner, entry));
+
+        let before = before.map(|before| &before.machine);
+        self.index_state(owner, seq, before, &machine);
+        self.index_declared(owner, seq, before, &machine);
+        self.index_timer(owner, seq, before, &machine);
+
+        let record = Arc::new(Record { version: M::VERSION, latest: position, host_grant, machine });
+        self.rows.put(&machines::<M>(), &machine_key::<M>(owner, seq), Arc::clone(&record));
+        let erased: Arc<dyn std::any::Any + Send + Sync> = record.clone();
+        if let Ok(record) = erased.downcast() {
+            self.changed.push(Changed { key: CommandKey { owner, seq }, record });
+        }
+        Ok(record)
+    }
+
+    fn index_state<M: Machine>(&mut self, owner: OwnerId, seq: Seq, before: Option<&M>, after: &M) {
+        let place = |machine: &M| (machine.is_finished(), machine.state_name());
+        let table = |is_finished| if is_finished { FINISHED_BY_STATE } else { OPEN_BY_STATE };
+        let key = |state| (SmolStr::new_static(M::KIND), SmolStr::new_static(state), owner.0, seq.0);
+        let (before, after) = (before.map(place), place(after));
+        if before != Some(after) {
+            before.into_iter().for_each(|(is_finished, state)| self.rows.delete(&table(is_finished), &key(state)));
+            self.rows.put_new(&table(after.0), &key(after.1), ());
+        }
+    }
+
+    fn index_declared<M: Machine>(&mut self, owner: OwnerId, seq: Seq, before: Option<&M>, after: &M) {
+        let (before, after) = (before.map(M::index_entries).unwrap_or_default(), after.index_entries());
+        let key = |entry| (index_prefix(self.store.secret(), M::KIND, owner, entry), seq.0);
+        for gone in before.iter().filter(|entry| !after.contains(entry)) {
+            self.rows.delete(&DECLARED_INDEXES, &key(gone));
+        }
+        for new in after.iter().filter(|entry| !before.contains(entry)) {
+            self.rows.put_new(&DECLARED_INDEXES, &key(new), ());
+        }
+    }
+
+    fn index_timer<M: Machine>(&mut self, owner: OwnerId, seq: Seq, before: Option<&M>, after: &M) {
+        let key = |at: Timestamp| (at.unix_ms(), machine_key::<M>(owner, seq));
+        let (before, after) = (before.and_then(M::wake_at), after.wake_at());
+        if before == after {
+            return;
+        }
+        before.into_iter().for_each(|at| self.rows.delete(&TIMERS, &key(at)));
+        if let Some(timer) = after.map(key) {
+            self.rows.put_new(&TIMERS, &timer, ());
+            self.earliest_timer = self.earliest_timer.take().into_iter().chain([timer]).min();
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! The way to the writer. It is bounded in count and in bytes.
+
+use std::sync::{
+    atomic::{AtomicUsize, Ordering},
+    mpsc,
+};
+
+use tokio::sync::oneshot;
+
+use super::Shared;
+use crate::{
+    AttemptId, Error, ErrorCode, Evidence, Receipt, Result,
+    decide::{Action, Input, Reply},
+};
+
+const MAX_BYTES: usize = 128 << 20;
+/// Every request is charged this besides its payload, which bounds their count at 65,536.
+const BYTES_A_REQUEST: usize = 2048;
+
+pub(super) enum Message {
+    Input(Envelope),
+    Close,
+}
+
+pub(super) struct Envelope {
+    pub input: Input,
+    pub reply_to: ReplyTo,
+    /// What it was charged. Reports are free, since slots bound them and they must never be refused.
+    pub bytes: usize,
+}
+
+#[derive(Default)]
+pub(super) struct ReplyTo {
+    pub reply: Option<oneshot::Sender<Result<Reply>>>,
+    /// Gets the command's receipt once that is no longer pending.
+    pub outcome: Option<oneshot::Sender<Receipt>>,
+}
+
+pub(crate) struct Inbox {
+    sender: mpsc::Sender<Message>,
+    bytes: AtomicUsize,
+}
+
+impl Inbox {
+    pub(super) fn new(sender: mpsc::Sender<Message>) -> Self {
+        Self { sender, bytes: AtomicUsize::new(0) }
+    }
+
+    /// Sends a report without waiting for its commit.
+    pub fn report(&self, attempt: AttemptId, evidence: Evidence) {
+        self.send(Envelope { input: Input::Report { attempt, evidence }, reply_to: ReplyTo::default(), bytes: 0 });
+    }
+
+    /// Ends the writer once it has decided what is already waiting.
+    pub fn close(&self) {
+        self.sender.send(Message::Close).ok();
+    }
+
+    pub(super) fn refund(&self, bytes: usize) {
+        self.bytes.fetch_sub(bytes, Ordering::Relaxed);
+    }
+
+    fn charge(&self, input: &Input) -> Result<usize> {
+        let bytes = match input {
+            Input::Request { action: Action::Submit(submission), .. } => BYTES_A_REQUEST + submission.bytes(),
+            Input::Request { .. } => BYTES_A_REQUEST,
+            Input::Report { .. } | Input::Drain => return Ok(0),
+        };
+        if self.bytes.fetch_add(bytes, Ordering::Relaxed) + bytes > MAX_BYTES {
+            self.refund(bytes);
+            return Err(Error::new(
+                ErrorCode::Overloaded,
+                "requests are coming faster than they can be stored; try again",
+            ));
+        }
+        Ok(bytes)
+    }
+
+    /// If the writer has ended, the envelope is dropped, which tells whoever waits for its reply.
+    fn send(&self, envelope: Envelope) {
+        let bytes = envelope.bytes;
+        if self.sender.send(Message::Input(envelope)).is_err() {
+            self.refund(bytes);
+        }
+    }
+}
+
+impl Shared {
+    /// Has an input decided and synced. `outcome` then gets its command's receipt once that is not pending.
+    pub async fn ask(&self, input: Input, outcome: Option<oneshot::Sender<Receipt>>) -> Result<Reply> {
+        let bytes = self.inbox.charge(&input)?;
+        let (reply, replied) = oneshot::channel();
+        self.inbox.send(Envelope { input, reply_to: ReplyTo { reply: Some(reply), outcome }, bytes });
+        match replied.await {
+            Ok(reply) => reply,
+            Err(_) => Err(self.stopped().await),
+        }
+    }
+}

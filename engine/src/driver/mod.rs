@@ -1,0 +1,58 @@
+//! Carries the core's inputs and outputs: one writer thread, and tokio for everything that waits.
+
+mod attendants;
+mod execution;
+mod inbox;
+mod runners;
+mod waiters;
+mod writer;
+
+use std::sync::Arc;
+
+pub(crate) use attendants::Attendants;
+pub use execution::Execution;
+pub(crate) use inbox::Inbox;
+use parking_lot::RwLock;
+use quittance_store::SecretKey;
+pub(crate) use runners::{AnyRunner, Runners};
+use tokio::sync::{SetOnce, watch};
+pub(crate) use waiters::{Until, Waiters};
+pub(crate) use writer::start;
+
+use crate::{Catalog, Error, ErrorCode, Result, read::Reader};
+
+/// What the writer, the attendants and every handle share.
+pub(crate) struct Shared {
+    pub catalog: Arc<Catalog>,
+    pub secret: SecretKey,
+    pub inbox: Inbox,
+    pub waiters: Waiters,
+    pub attendants: Attendants,
+    /// Ticks after each commit.
+    pub commits: watch::Sender<u64>,
+    /// Set once the writer has ended and let go of the store: `None` after a clean close.
+    pub ended: SetOnce<Option<Error>>,
+    /// Emptied when the writer ends, so that handles that live on do not keep the folder locked.
+    reader: RwLock<Option<Reader>>,
+}
+
+impl Shared {
+    /// Runs a read off the async workers.
+    pub async fn read<T: Send + 'static>(
+        self: &Arc<Self>,
+        read: impl FnOnce(&Reader) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let shared = Arc::clone(self);
+        match tokio::task::spawn_blocking(move || shared.reader.read().as_ref().map(read)).await {
+            Ok(Some(result)) => result,
+            Ok(None) => Err(self.stopped().await),
+            Err(error) => Err(Error::new(ErrorCode::Unavailable, format!("the read did not finish: {error}"))),
+        }
+    }
+
+    /// Waits for the writer to end, and says why it did.
+    pub async fn stopped(&self) -> Error {
+        let closed = || Error::new(ErrorCode::Unavailable, "the runtime has stopped; repeat the call once it is up");
+        self.ended.wait().await.clone().unwrap_or_else(closed)
+    }
+}

@@ -1,0 +1,151 @@
+//! The one writer: it drains the inbox, decides, syncs once, and only then replies and acts.
+
+use std::{
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::{
+        Arc,
+        mpsc::{self, Receiver, RecvTimeoutError},
+    },
+    time::{Duration, Instant, SystemTime},
+};
+
+use parking_lot::RwLock;
+use quittance_store::Store;
+use tokio::sync::{SetOnce, watch};
+
+use super::{
+    Attendants, Inbox, Runners, Shared, Until, Waiters,
+    inbox::{Envelope, Message, ReplyTo},
+};
+use crate::{
+    Catalog, Error, ErrorCode, Result, Timestamp,
+    decide::{Core, Input, Now, Reply},
+};
+
+/// A batch takes what is waiting, up to these.
+const BATCH_INPUTS: usize = 4096;
+const BATCH_BYTES: usize = 16 << 20;
+
+/// How long opening waits for the first evidence, so that the first read is not stale.
+const FIRST_EVIDENCE: Duration = Duration::from_secs(2);
+
+/// Recovers from `store` and starts the writer.
+pub(crate) async fn start(store: Store, catalog: Catalog, runners: Runners) -> Result<Arc<Shared>> {
+    let (store, catalog) = (Arc::new(store), Arc::new(catalog));
+    let opening = (Arc::clone(&store), Arc::clone(&catalog));
+    let core = tokio::task::spawn_blocking(|| Core::open(opening.0, opening.1)).await.map_err(cannot_start)??;
+    let open_attempts = core.open_attempts();
+    runners.tidy(store.incarnation(), &open_attempts).await;
+
+    let (sender, inbox) = mpsc::channel();
+    let shared = Arc::new(Shared {
+        catalog,
+        secret: store.secret().clone(),
+        inbox: Inbox::new(sender),
+        waiters: Waiters::new(),
+        attendants: Attendants::new(runners, open_attempts),
+        commits: watch::Sender::new(store.commits()),
+        ended: SetOnce::new(),
+        reader: RwLock::new(Some(core.reader())),
+    });
+    let writer = Writer { shared: Arc::clone(&shared), core, store, inbox, opened: Instant::now() };
+    std::thread::Builder::new().name("quittance-writer".into()).spawn(|| writer.run()).map_err(cannot_start)?;
+    Ok(shared)
+}
+
+impl Shared {
+    /// Waits, briefly, until what the runners first said of the open attempts is committed.
+    pub async fn first_evidence(&self) {
+        tokio::time::timeout(FIRST_EVIDENCE, self.attendants.first_answers()).await.ok();
+    }
+}
+
+fn cannot_start(error: impl std::fmt::Display) -> Error {
+    Error::new(ErrorCode::Unavailable, format!("the runtime cannot start: {error}"))
+}
+
+struct Writer {
+    shared: Arc<Shared>,
+    core: Core,
+    store: Arc<Store>,
+    inbox: Receiver<Message>,
+    opened: Instant,
+}
+
+impl Writer {
+    fn run(mut self) {
+        let panicked = |_| Err(Error::new(ErrorCode::Unavailable, "the runtime stopped because a machine panicked"));
+        let failure = catch_unwind(AssertUnwindSafe(|| self.serve())).unwrap_or_else(panicked).err();
+        if let Some(error) = &failure {
+            tracing::error!(%error, "the runtime has stopped, and acknowledges nothing more");
+        }
+        let shared = Arc::clone(&self.shared);
+        shared.attendants.dismiss();
+        shared.waiters.close();
+        shared.reader.write().take();
+        drop(self);
+        shared.ended.set(failure).ok();
+    }
+
+    fn serve(&mut self) -> Result<()> {
+        let mut rng = rand::rng();
+        let mut deadline = Some(Duration::ZERO);
+        loop {
+            let (envelopes, is_last) = self.collect(deadline);
+            let (inputs, reply_to): (_, Vec<_>) = envelopes.into_iter().map(|sent| (sent.input, sent.reply_to)).unzip();
+            let batch = self.core.decide(inputs, self.now(), &mut rng)?;
+            let output = self.core.committed(self.store.commit(batch))?;
+
+            self.shared.waiters.wake(&output);
+            output.effects.into_iter().for_each(|effect| self.shared.perform(effect));
+            reply_to.into_iter().zip(output.replies).for_each(|(reply_to, reply)| self.answer(reply_to, reply));
+            let commits = self.store.commits();
+            self.shared.commits.send_if_modified(|known| std::mem::replace(known, commits) != commits);
+            deadline = output.deadline;
+            if is_last {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Waits for one message or the deadline, then takes what else is waiting. It never waits to fill a batch.
+    fn collect(&self, deadline: Option<Duration>) -> (Vec<Envelope>, bool) {
+        let first = match deadline {
+            Some(deadline) => self.inbox.recv_timeout(deadline.saturating_sub(self.opened.elapsed())),
+            None => self.inbox.recv().map_err(RecvTimeoutError::from),
+        };
+        let (mut envelopes, mut bytes, mut is_last) = (Vec::new(), 0, false);
+        for message in first.into_iter().chain(self.inbox.try_iter()) {
+            let Message::Input(envelope) = message else {
+                let drain = Envelope { input: Input::Drain, reply_to: ReplyTo::default(), bytes: 0 };
+                envelopes.push(drain);
+                is_last = true;
+                break;
+            };
+            bytes += envelope.bytes;
+            envelopes.push(envelope);
+            if envelopes.len() == BATCH_INPUTS || bytes > BATCH_BYTES {
+                break;
+            }
+        }
+        self.shared.inbox.refund(bytes);
+        (envelopes, is_last)
+    }
+
+    fn answer(&self, reply_to: ReplyTo, reply: Result<Reply>) {
+        if let (Some(outcome), Ok(Reply::Command(key, receipt))) = (reply_to.outcome, &reply)
+            && receipt.state.is_pending()
+        {
+            self.shared.waiters.add(*key, Until::NotPending, outcome);
+        }
+        if let Some(sender) = reply_to.reply {
+            sender.send(reply).ok();
+        }
+    }
+
+    fn now(&self) -> Now {
+        let since_1970 = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+        let wall = Timestamp::from_unix_ms(since_1970.as_millis().try_into().unwrap_or(u64::MAX));
+        Now { wall, monotonic: self.opened.elapsed() }
+    }
+}

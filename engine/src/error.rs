@@ -1,0 +1,65 @@
+//! The one error type of the engine's API.
+
+use std::sync::Arc;
+
+use quittance_machines::Refusal;
+use quittance_store::StoreError;
+
+use crate::{ErrorCode, Receipt};
+
+/// A result with an [`Error`].
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// Why a request was not carried out. Unless the code is [`ErrorCode::Unavailable`], it changed nothing.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    /// For programs.
+    pub code: ErrorCode,
+    /// For people.
+    pub message: String,
+    /// The command that stands in the way, where its outcome is unknown.
+    pub receipt: Option<Box<Receipt>>,
+    store: Option<Arc<StoreError>>,
+}
+
+impl Error {
+    /// An error with a code and a message.
+    pub fn new(code: ErrorCode, message: impl Into<String>) -> Self {
+        Self { code, message: message.into(), receipt: None, store: None }
+    }
+
+    /// Attaches the command that it is about.
+    pub fn with_receipt(self, receipt: Receipt) -> Self {
+        Self { receipt: Some(Box::new(receipt)), ..self }
+    }
+
+    /// The failure of the store behind this error, if there is one.
+    pub fn store_error(&self) -> Option<&StoreError> {
+        self.store.as_deref()
+    }
+
+    pub(crate) fn bad_request(message: impl Into<String>) -> Self {
+        Self::new(ErrorCode::BadRequest, message)
+    }
+
+    pub(crate) fn not_found(what: impl std::fmt::Display) -> Self {
+        Self::new(ErrorCode::NotFound, format!("there is no {what}"))
+    }
+
+    pub(crate) fn damaged(what: impl Into<String>) -> Self {
+        StoreError::Damaged(what.into()).into()
+    }
+}
+
+impl From<Refusal> for Error {
+    fn from(refusal: Refusal) -> Self {
+        Self::new(refusal.code, refusal.message)
+    }
+}
+
+impl From<StoreError> for Error {
+    fn from(error: StoreError) -> Self {
+        Self { code: ErrorCode::Unavailable, message: error.to_string(), receipt: None, store: Some(Arc::new(error)) }
+    }
+}

@@ -1,0 +1,46 @@
+//! Quittance's engine: it stores machines, schedules commands, and recovers from evidence.
+//!
+//! [`decide::Core`] makes every decision and has no clock, thread or socket. [`Engine`] drives it with
+//! tokio and is what programs call. Work is done by a [`Runner`], such as a [`Function`].
+
+mod admission;
+mod api;
+mod board;
+mod caller;
+mod catalog;
+pub mod decide;
+mod driver;
+mod error;
+mod function;
+mod kind;
+pub mod limits;
+mod log;
+mod output;
+pub mod read;
+mod receipt;
+pub mod request;
+mod runner;
+mod tables;
+mod task;
+
+pub use api::{Builder, Engine};
+pub use caller::Caller;
+pub use catalog::{Catalog, Rate, RunnerLimits, Settings};
+pub use driver::Execution;
+pub use error::{Error, Result};
+pub use function::{Call, CallError, Data, Fault, Function, Probe};
+pub use kind::{Clearance, Kind, Lookup, Scope};
+pub use output::{OutputChunk, OutputPage, Stream};
+pub use quittance_machines as machines;
+pub use quittance_machines::{
+    CommandId, ErrorCode, Fingerprint, Generation, Json, OwnerId, RuntimeName, Seq, TaskId, Timestamp,
+    command::{
+        Binding, CommandState, Decision, Evidence, Failure, Labels, Liveness, Native, Outcome, OwnerResolution, Retry,
+        StopReason, Uncertainty,
+    },
+};
+pub use receipt::{NativeOutcome, Receipt, WaitingOn};
+pub use request::{NewCommand, Secrets};
+pub use runner::{Attempt, AttemptId, Launch, Payload, Permission, Profile, Runner};
+pub use tables::CommandKey;
+pub use task::{Task, TaskStatus};

@@ -1,0 +1,36 @@
+//! The sizes past which a request is refused as `too_large`.
+
+use crate::{Error, ErrorCode, Result};
+
+/// A task, command or request id, a runtime's name, or a label's name.
+pub const ID_BYTES: usize = 256;
+/// A command's input, as JSON text.
+pub const INPUT_BYTES: usize = 1 << 20;
+/// A command's secrets, names and values together.
+pub const SECRETS_BYTES: usize = 1 << 20;
+/// A command's result, as JSON text.
+pub const RESULT_BYTES: usize = 8 << 20;
+/// A title, a note, a label's value or a failure's message.
+pub const TEXT_BYTES: usize = 4096;
+/// The labels of one command.
+pub const LABELS: usize = 64;
+/// The items of one page.
+pub const PAGE_ITEMS: usize = 1000;
+
+pub(crate) fn check_size(field: &str, size: usize, limit: usize, unit: &str) -> Result<()> {
+    if size > limit {
+        return Err(Error::new(ErrorCode::TooLarge, format!("{field} has {size} {unit}, and the limit is {limit}")));
+    }
+    Ok(())
+}
+
+pub(crate) fn check_id(field: &str, id: &str) -> Result<()> {
+    if id.is_empty() {
+        return Err(Error::bad_request(format!("{field} is empty; it takes 1 to {ID_BYTES} bytes")));
+    }
+    check_size(field, id.len(), ID_BYTES, "bytes")
+}
+
+pub(crate) fn check_text(field: &str, text: Option<&str>) -> Result<()> {
+    check_size(field, text.map_or(0, str::len), TEXT_BYTES, "bytes")
+}

@@ -1,0 +1,119 @@
+//! Reading receipts.
+
+use std::ops::Bound;
+
+use quittance_machines::{Machine, command::Command};
+use quittance_store::{Order, Scan, View};
+use smol_str::SmolStr;
+
+use super::{
+    Page, Reader,
+    listing::{Source, Window},
+};
+use crate::{
+    Attempt, CommandKey, CommandState, Error, OwnerId, Payload, Receipt, Result, Seq,
+    limits::check_id,
+    request::{CommandRef, ListCommands},
+    tables::{COMMAND_IDS, OPEN_BY_STATE, PAYLOADS, command_digest, index_prefix, machines, required},
+};
+
+const RECOVERED_A_READ: usize = 1024;
+
+impl Reader {
+    /// A command's place in the store.
+    pub fn find(&self, owner: OwnerId, command: &CommandRef) -> Result<CommandKey> {
+        check_id("taskId", command.task_id.as_str())?;
+        check_id("commandId", command.command_id.as_str())?;
+        let digest = command_digest(self.store.secret(), owner, &command.task_id, &command.command_id);
+        let seq = self.store.view()?.get(&COMMAND_IDS, &digest)?.ok_or_else(|| no_such_command(command))?;
+        Ok(CommandKey { owner, seq })
+    }
+
+    /// A command's receipt.
+    pub fn receipt(&self, key: CommandKey) -> Result<Receipt> {
+        let view = self.store.view()?;
+        self.show(&view, key, &load(&view, key)?)
+    }
+
+    /// A command's receipt and, from `started` on, its latest attempt.
+    pub fn receipt_and_attempt(&self, key: CommandKey) -> Result<(Receipt, Option<Attempt>)> {
+        let view = self.store.view()?;
+        let command = load(&view, key)?;
+        let attempt = command.native().map(|_| Attempt::latest(&self.store, key, &command));
+        Ok((self.show(&view, key, &command)?, attempt))
+    }
+
+    /// What an unfinished command was submitted with.
+    pub fn payload(&self, key: CommandKey) -> Result<Option<Payload>> {
+        Ok(self.store.view()?.get(&PAYLOADS, &key.payload())?)
+    }
+
+    /// A page of receipts. Those of deleted tasks are left out.
+    pub fn commands(&self, owner: OwnerId, request: &ListCommands) -> Result<Page<Receipt>> {
+        let window = Window::new(request.cursor.as_deref(), request.limit)?;
+        let view = self.store.view()?;
+        let task = request.task_id.as_ref().map(|task_id| self.live_task(&view, owner, task_id)).transpose()?;
+        let task = task.map(|pointer| pointer.0);
+        // A task has few open commands beside its finished ones, and an owner few open beside all of theirs.
+        let is_rare = request.state.is_some_and(|state| state == CommandState::Queued || state.has_open_attempt());
+        let source = match task.filter(|_| !is_rare) {
+            Some(task) => {
+                Source::Declared(index_prefix(self.store.secret(), Command::KIND, owner, &Command::in_task(task)))
+            }
+            None => Source::of_kind(Command::KIND, request.state.map(CommandState::name), owner),
+        };
+        let candidates =
+            |before, limit| Ok(source.newest(&view, before, limit)?.into_iter().map(|seq| (seq, ())).collect());
+        window.fill(candidates, |seq, ()| {
+            let key = CommandKey { owner, seq };
+            let command = load(&view, key)?;
+            let is_wanted = !command.erased
+                && task.is_none_or(|task| task == command.accepted.task)
+                && request.state.is_none_or(|state| state == command.state);
+            let labels = command.accepted.labels.iter().map(|(name, value)| name.len() + value.len());
+            let size = command.result.as_ref().map_or(0, |result| result.as_str().len()) + labels.sum::<usize>();
+            is_wanted.then(|| Ok((self.show(&view, key, &command)?, size))).transpose()
+        })
+    }
+
+    fn show(&self, view: &View<'_>, key: CommandKey, command: &Command) -> Result<Receipt> {
+        if command.state == CommandState::Queued {
+            self.board.catch_up(view.commits()?);
+        }
+        Ok(self.board.receipt(key, command))
+    }
+}
+
+/// Visits every unfinished command, each owner's in the order of their acceptance.
+pub(crate) fn open_commands(view: &View<'_>, mut visit: impl FnMut(CommandKey, &Command)) -> Result<()> {
+    let prefix = SmolStr::new_static(Command::KIND);
+    let (mut keys, mut last) = (Vec::new(), None);
+    loop {
+        let from = last.as_ref().map_or(Bound::Unbounded, Bound::Excluded);
+        let scan = Scan { prefix: &prefix, from, order: Order::Ascending, limit: RECOVERED_A_READ };
+        let mut rows = view.scan(&OPEN_BY_STATE, scan)?;
+        keys.extend(rows.iter().map(|((_, _, owner, seq), ())| CommandKey { owner: OwnerId(*owner), seq: Seq(*seq) }));
+        if rows.len() < RECOVERED_A_READ {
+            break;
+        }
+        last = rows.pop().map(|(key, ())| key);
+    }
+    keys.sort_unstable();
+    for keys in keys.chunks(RECOVERED_A_READ) {
+        let places: Vec<_> = keys.iter().map(|key| key.record()).collect();
+        for (key, record) in keys.iter().zip(view.get_many(&machines::<Command>(), &places)?) {
+            let record = required(record, "an unfinished command")?;
+            record.check_version()?;
+            visit(*key, &record.machine);
+        }
+    }
+    Ok(())
+}
+
+pub(crate) fn no_such_command(command: &CommandRef) -> Error {
+    Error::not_found(format_args!("command {:?} in task {:?}", command.command_id.as_str(), command.task_id.as_str()))
+}
+
+fn load(view: &View<'_>, key: CommandKey) -> Result<Command> {
+    Ok(required(view.get(&machines::<Command>(), &key.record())?, "a command")?.machine)
+}

@@ -1,0 +1,145 @@
+//! Reading machines of any kind, and their histories.
+
+use std::{cmp::Reverse, collections::BTreeMap};
+
+use quittance_machines::{IndexEntry, Machine};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use smol_str::SmolStr;
+
+use super::{
+    Page, Reader,
+    listing::{Source, Window},
+};
+use crate::{
+    Error, OwnerId, Result, Seq, Timestamp,
+    kind::{AnyKind, Outline},
+    limits::check_id,
+    log,
+    request::{GetMachine, ListMachines},
+    tables::{index_prefix, machine_key, machines},
+};
+
+/// A history longer than this is shown from its newest end.
+const HISTORY_STEPS: usize = 10_000;
+
+/// The ids by which people know a machine, such as `taskId` and `commandId`.
+pub(super) type Subject = BTreeMap<SmolStr, SmolStr>;
+
+/// A machine in a list.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct MachineSummary {
+    /// Its kind.
+    pub kind: SmolStr,
+    /// Its id within the kind.
+    pub id: String,
+    /// Its state.
+    pub state: SmolStr,
+    /// The ids by which people know it.
+    pub subject: Subject,
+}
+
+/// A machine and how it came to its state.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct MachineDetail {
+    /// The machine.
+    #[serde(flatten)]
+    pub summary: MachineSummary,
+    /// Oldest first. The step of its creation has no `from`.
+    pub history: Vec<HistoryStep>,
+}
+
+/// One transition of a machine.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct HistoryStep {
+    /// The state before.
+    pub from: Option<SmolStr>,
+    /// The state after, which may be the same.
+    pub to: SmolStr,
+    /// When.
+    pub at: Timestamp,
+    /// The event.
+    pub cause: SmolStr,
+}
+
+impl From<log::Entry> for HistoryStep {
+    fn from(entry: log::Entry) -> Self {
+        Self { from: entry.previous.map(|(_, state)| state), to: entry.to, at: entry.at, cause: entry.cause }
+    }
+}
+
+impl Reader {
+    /// A machine of a known type.
+    pub fn machine_state<M: Machine>(&self, owner: OwnerId, seq: Seq) -> Result<M> {
+        let record = self.store.view()?.get(&machines::<M>(), &machine_key::<M>(owner, seq))?;
+        let record = record.ok_or_else(|| Error::not_found(format_args!("{} {seq}", M::KIND)))?;
+        record.check_version().map(|()| record.machine)
+    }
+
+    /// A page of the numbers of the machines that declare `entry`.
+    pub fn machines_by<M: Machine>(
+        &self,
+        owner: OwnerId,
+        entry: &IndexEntry,
+        cursor: Option<&str>,
+    ) -> Result<Page<Seq>> {
+        let view = self.store.view()?;
+        let source = Source::Declared(index_prefix(self.store.secret(), M::KIND, owner, entry));
+        let candidates =
+            |before, limit| Ok(source.newest(&view, before, limit)?.into_iter().map(|seq| (seq, ())).collect());
+        Window::new(cursor, None)?.fill(candidates, |seq, ()| Ok(Some((seq, 0))))
+    }
+
+    /// A machine and its history.
+    pub fn machine(&self, owner: OwnerId, request: &GetMachine) -> Result<MachineDetail> {
+        check_id("kind", &request.kind)?;
+        check_id("id", &request.id)?;
+        let kind = self.catalog.kind(&request.kind)?;
+        let missing = || Error::not_found(format_args!("{} {:?}", kind.name(), request.id));
+        let seq = Seq(request.id.parse().map_err(|_| missing())?);
+        let view = self.store.view()?;
+        let outline = kind.outline(&view, owner, seq)?.ok_or_else(missing)?;
+        let history = log::history(&view, owner, outline.latest, HISTORY_STEPS)?;
+        Ok(MachineDetail {
+            summary: summary(kind, seq, outline),
+            history: history.into_iter().map(Into::into).collect(),
+        })
+    }
+
+    /// A page of machines.
+    pub fn machines(&self, owner: OwnerId, request: &ListMachines) -> Result<Page<MachineSummary>> {
+        request.kind.iter().try_for_each(|kind| check_id("kind", kind))?;
+        request.state.iter().try_for_each(|state| check_id("state", state))?;
+        let kinds = match &request.kind {
+            Some(name) => vec![self.catalog.kind(name)?],
+            None => self.catalog.kinds().collect(),
+        };
+        let view = self.store.view()?;
+        let candidates = |before, limit| {
+            let mut found = Vec::new();
+            for &kind in &kinds {
+                let source = Source::of_kind(kind.name(), request.state.as_deref(), owner);
+                found.extend(source.newest(&view, before, limit)?.into_iter().map(|seq| (seq, kind)));
+            }
+            found.sort_unstable_by_key(|(seq, _)| Reverse(*seq));
+            found.truncate(limit);
+            Ok(found)
+        };
+        Window::new(request.cursor.as_deref(), request.limit)?.fill(candidates, |seq, kind| {
+            Ok(kind.outline(&view, owner, seq)?.map(|outline| (summary(kind, seq, outline), 0)))
+        })
+    }
+}
+
+fn summary(kind: &dyn AnyKind, seq: Seq, outline: Outline) -> MachineSummary {
+    MachineSummary {
+        kind: kind.name().into(),
+        id: seq.to_string(),
+        state: outline.state.into(),
+        subject: subject(outline),
+    }
+}
+
+pub(super) fn subject(outline: Outline) -> Subject {
+    outline.subject.into_iter().map(|(field, value)| (field.into(), value)).collect()
+}

@@ -1,0 +1,37 @@
+//! Reads. Each sees one committed snapshot, and none waits for the writer.
+
+mod changes;
+mod commands;
+mod listing;
+mod machines;
+mod tasks;
+
+use std::sync::Arc;
+
+pub use changes::{Change, Changes};
+pub(crate) use commands::{no_such_command, open_commands};
+pub use listing::Page;
+pub use machines::{HistoryStep, MachineDetail, MachineSummary};
+use quittance_store::Store;
+pub(crate) use tasks::no_such_task;
+
+use crate::{Catalog, board::Board};
+
+/// Answers questions about what is stored. Its calls block, and check no caller.
+#[derive(Clone)]
+pub struct Reader {
+    store: Arc<Store>,
+    catalog: Arc<Catalog>,
+    board: Arc<Board>,
+}
+
+impl Reader {
+    pub(crate) fn new(store: Arc<Store>, catalog: Arc<Catalog>, board: Arc<Board>) -> Self {
+        Self { store, catalog, board }
+    }
+
+    /// The store that it reads.
+    pub fn store(&self) -> &Store {
+        &self.store
+    }
+}

@@ -1,0 +1,58 @@
+//! Reading tasks.
+
+use std::ops::Bound;
+
+use quittance_store::{Order, Scan, View};
+
+use super::{Page, Reader, listing::Window};
+use crate::{
+    Error, OwnerId, Result, RuntimeName, Seq, Task, TaskId, TaskStatus,
+    limits::check_id,
+    request::ListTasks,
+    tables::{TASK_IDS, TaskPointer, required, task_digest, tasks},
+};
+
+impl Reader {
+    /// A task that is not deleted.
+    pub fn task(&self, owner: OwnerId, task_id: &TaskId) -> Result<Task> {
+        let view = self.store.view()?;
+        load(&view, owner, self.live_task(&view, owner, task_id)?)
+    }
+
+    /// A task's default runtime. A deleted task keeps it, so that its commands' ids can still be recognised.
+    pub fn task_runtime(&self, owner: OwnerId, task_id: &TaskId) -> Result<RuntimeName> {
+        let view = self.store.view()?;
+        Ok(load(&view, owner, self.any_task(&view, owner, task_id)?)?.runtime)
+    }
+
+    /// A page of tasks.
+    pub fn tasks(&self, owner: OwnerId, request: &ListTasks) -> Result<Page<Task>> {
+        let status = if request.archived { TaskStatus::Archived } else { TaskStatus::Active };
+        let view = self.store.view()?;
+        let candidates = |before, limit| {
+            let scan =
+                Scan { prefix: &owner.0, from: Bound::Excluded(&(owner.0, before)), order: Order::Descending, limit };
+            Ok(view.scan(&tasks(status), scan)?.into_iter().map(|((_, seq), task)| (Seq(seq), task)).collect())
+        };
+        Window::new(request.cursor.as_deref(), request.limit)?
+            .fill(candidates, |_, task| Ok(Some((task.shown(status), 0))))
+    }
+
+    pub(super) fn live_task(&self, view: &View<'_>, owner: OwnerId, task_id: &TaskId) -> Result<TaskPointer> {
+        let pointer = self.any_task(view, owner, task_id)?;
+        if pointer.1 == TaskStatus::Deleted { Err(no_such_task(task_id)) } else { Ok(pointer) }
+    }
+
+    fn any_task(&self, view: &View<'_>, owner: OwnerId, task_id: &TaskId) -> Result<TaskPointer> {
+        check_id("taskId", task_id.as_str())?;
+        view.get(&TASK_IDS, &task_digest(self.store.secret(), owner, task_id))?.ok_or_else(|| no_such_task(task_id))
+    }
+}
+
+fn load(view: &View<'_>, owner: OwnerId, TaskPointer(seq, status): TaskPointer) -> Result<Task> {
+    Ok(required(view.get(&tasks(status), &(owner.0, seq.0))?, "a task")?.shown(status))
+}
+
+pub(crate) fn no_such_task(task_id: &TaskId) -> Error {
+    Error::not_found(format_args!("task {:?}", task_id.as_str()))
+}

@@ -1,0 +1,130 @@
+//! A command as its owner sees it.
+
+use quittance_machines::command::Command;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    CommandId, CommandState, Failure, Fingerprint, Json, Labels, Native, OwnerResolution, RuntimeName, Seq, StopReason,
+    TaskId, Timestamp, Uncertainty, request::CommandRef,
+};
+
+/// The durable account of one command.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Receipt {
+    /// Always true: the command is stored. That alone does not say that it ran.
+    pub accepted: bool,
+    /// Its task.
+    pub task_id: TaskId,
+    /// Its id.
+    pub command_id: CommandId,
+    /// Its id among the machines of kind `command`.
+    pub machine_id: String,
+    /// Its runner.
+    pub runtime: RuntimeName,
+    /// A name for people.
+    pub title: String,
+    /// The caller's tags.
+    #[serde(default, skip_serializing_if = "Labels::is_empty")]
+    pub labels: Labels,
+    /// Where it stands.
+    pub state: CommandState,
+    /// When it was stored.
+    pub accepted_at: Timestamp,
+    /// The identity of its runtime and input.
+    pub command_fingerprint: Fingerprint,
+    /// Its execution, from `started` on.
+    pub native: Option<Native>,
+    /// Why it is queued.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub waiting_on: Option<WaitingOn>,
+    /// The earliest launch, while it waits on time.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub not_before: Option<Timestamp>,
+    /// Why its runner has been asked to stop, until the runner says what happened.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stop_requested: Option<StopReason>,
+    /// What the work returned.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub result: Option<Json>,
+    /// Why it failed or, while it is queued again, why the last attempt did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<Failure>,
+    /// What the runner found, while it is `recovery_required`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub evidence: Option<Uncertainty>,
+    /// Set once it is abandoned.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub native_outcome: Option<NativeOutcome>,
+    /// The decision that abandoned it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub owner_resolution: Option<OwnerResolution>,
+    /// Whether its result was dropped, leaving its identity and state.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub erased: bool,
+}
+
+/// Why a command is queued.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum WaitingOn {
+    /// An earlier command of its task.
+    Task,
+    /// A person's answer.
+    Question,
+    /// An earlier command of its task whose outcome is unknown.
+    Recovery,
+    /// A free slot.
+    Capacity,
+    /// Its runner's rate limit.
+    Rate,
+    /// `notBefore`, or the wait before another attempt.
+    Time,
+    /// A runner, since this host has none of that name.
+    Worker,
+    /// A host that launches it: this one is stopping, or launches only its own clients' tasks.
+    Paused,
+}
+
+/// What became of an abandoned execution.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum NativeOutcome {
+    /// Nobody knows.
+    Unknown,
+}
+
+impl Receipt {
+    pub(crate) fn new(seq: Seq, command: &Command, waiting_on: Option<WaitingOn>) -> Self {
+        let accepted = &command.accepted;
+        Self {
+            accepted: true,
+            task_id: accepted.task_id.clone(),
+            command_id: accepted.id.clone(),
+            machine_id: seq.to_string(),
+            runtime: accepted.runtime.clone(),
+            title: accepted.title.clone().unwrap_or_else(|| accepted.task_id.as_str().into()),
+            labels: accepted.labels.clone(),
+            state: command.state,
+            accepted_at: accepted.at,
+            command_fingerprint: accepted.fingerprint,
+            native: command.native(),
+            waiting_on,
+            not_before: command.wake_at.filter(|_| command.state == CommandState::Queued),
+            stop_requested: command.stop,
+            result: command.result.clone(),
+            error: command.error.clone(),
+            evidence: command.uncertainty.clone(),
+            native_outcome: command.resolution.as_ref().map(|_| NativeOutcome::Unknown),
+            owner_resolution: command.resolution.clone(),
+            erased: command.erased,
+        }
+    }
+
+    /// Names this command in another request.
+    pub fn command(&self) -> CommandRef {
+        CommandRef { task_id: self.task_id.clone(), command_id: self.command_id.clone() }
+    }
+}

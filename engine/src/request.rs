@@ -1,0 +1,253 @@
+//! The parameters of the engine's methods. Over RPC they are the same fields in camelCase.
+
+use std::{collections::BTreeMap, fmt, num::NonZeroU64};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    CommandId, CommandState, Decision, Fingerprint, Json, Labels, Native, Receipt, Retry, RuntimeName, TaskId,
+    Timestamp,
+};
+
+macro_rules! requests {
+    ($($request:item)*) => {$(
+        #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+        #[serde(rename_all = "camelCase", deny_unknown_fields)]
+        $request
+    )*};
+}
+
+requests! {
+    /// A command to be run at most once.
+    pub struct NewCommand {
+        /// Its task.
+        pub task_id: TaskId,
+        /// Its id. Without one, an id is made up and a repeated request runs again.
+        pub command_id: Option<CommandId>,
+        /// Its runner. In a task that exists it defaults to the task's.
+        pub runtime: Option<RuntimeName>,
+        /// What the runner is given.
+        pub input: Json,
+        /// A name for people. It defaults to the task's, and names a new task.
+        pub title: Option<String>,
+        /// The caller's own tags.
+        #[serde(default)]
+        pub labels: Labels,
+        /// Given to the runner, left out of the fingerprint, and never returned.
+        #[serde(default)]
+        pub secrets: Secrets,
+        /// Holds the reply this long at most, while the command is queued, dispatching or started.
+        pub wait_ms: Option<u64>,
+        /// The earliest launch.
+        pub not_before: Option<Timestamp>,
+        /// Higher goes first among its owner's tasks.
+        #[serde(default)]
+        pub priority: i32,
+        /// How long an attempt may run before its runner is asked to stop.
+        pub timeout_ms: Option<NonZeroU64>,
+        /// Repeats a failure that the work itself reported.
+        pub retry: Option<Retry>,
+        /// Allows another attempt after one that was cut off or lost.
+        #[serde(default)]
+        pub idempotent: bool,
+        /// No person asked for it.
+        #[serde(default)]
+        pub automatic: bool,
+    }
+
+    /// Names one command.
+    pub struct CommandRef {
+        /// Its task.
+        pub task_id: TaskId,
+        /// Its id.
+        pub command_id: CommandId,
+    }
+
+    /// Asks for a receipt.
+    pub struct GetCommand {
+        /// Its task.
+        pub task_id: TaskId,
+        /// Its id.
+        pub command_id: CommandId,
+        /// Holds the reply this long at most, while the command is queued, dispatching or started.
+        pub wait_ms: Option<u64>,
+    }
+
+    /// Asks for a running command's output.
+    pub struct GetOutput {
+        /// Its task.
+        pub task_id: TaskId,
+        /// Its id.
+        pub command_id: CommandId,
+        /// The `nextCursor` of the page before.
+        pub cursor: Option<String>,
+        /// Holds the reply this long at most, while there is nothing new.
+        pub wait_ms: Option<u64>,
+    }
+
+    /// Asks for receipts, newest first.
+    #[derive(Default)]
+    pub struct ListCommands {
+        /// Only this task's.
+        pub task_id: Option<TaskId>,
+        /// Only those in this state.
+        pub state: Option<CommandState>,
+        /// The `nextCursor` of the page before.
+        pub cursor: Option<String>,
+        /// The most items; 100 by default.
+        pub limit: Option<usize>,
+    }
+
+    /// An owner's decision on an unknown outcome.
+    pub struct Resolve {
+        /// Its task.
+        pub task_id: TaskId,
+        /// Its id.
+        pub command_id: CommandId,
+        /// The receipt's `commandFingerprint`, as the owner saw it.
+        pub expected_fingerprint: Fingerprint,
+        /// The receipt's `native`, as the owner saw it.
+        pub expected_native: Option<Native>,
+        /// What they decided.
+        pub decision: Decision,
+        /// Makes the request safe to repeat.
+        pub request_id: String,
+        /// Their own words.
+        pub note: Option<String>,
+    }
+
+    /// Names one task.
+    pub struct TaskRef {
+        /// Its id.
+        pub task_id: TaskId,
+    }
+
+    /// Gives a task a new title.
+    pub struct RenameTask {
+        /// Its id.
+        pub task_id: TaskId,
+        /// The title.
+        pub title: String,
+    }
+
+    /// Asks for tasks, newest first.
+    #[derive(Default)]
+    pub struct ListTasks {
+        /// The archived tasks in place of the others.
+        #[serde(default)]
+        pub archived: bool,
+        /// The `nextCursor` of the page before.
+        pub cursor: Option<String>,
+        /// The most items; 100 by default.
+        pub limit: Option<usize>,
+    }
+
+    /// Asks for machines, newest first.
+    #[derive(Default)]
+    pub struct ListMachines {
+        /// Only those of this kind.
+        pub kind: Option<String>,
+        /// Only those in this state.
+        pub state: Option<String>,
+        /// The `nextCursor` of the page before.
+        pub cursor: Option<String>,
+        /// The most items; 100 by default.
+        pub limit: Option<usize>,
+    }
+
+    /// Asks for a machine and its history.
+    pub struct GetMachine {
+        /// Its kind.
+        pub kind: String,
+        /// Its id, as lists give it.
+        pub id: String,
+    }
+
+    /// Asks for the owner's transitions, oldest first.
+    #[derive(Default)]
+    pub struct ListChanges {
+        /// A change's `cursor`, or `start` for the whole log. Without it the feed begins now.
+        pub after: Option<String>,
+        /// The most items; 100 by default.
+        pub limit: Option<usize>,
+        /// Holds the reply this long at most, while there is nothing new.
+        pub wait_ms: Option<u64>,
+    }
+}
+
+impl NewCommand {
+    /// A command with every option at its default.
+    pub fn new(
+        task_id: impl Into<TaskId>,
+        command_id: impl Into<CommandId>,
+        runtime: impl Into<RuntimeName>,
+        input: Json,
+    ) -> Self {
+        Self {
+            task_id: task_id.into(),
+            command_id: Some(command_id.into()),
+            runtime: Some(runtime.into()),
+            input,
+            title: None,
+            labels: Labels::new(),
+            secrets: Secrets::default(),
+            wait_ms: None,
+            not_before: None,
+            priority: 0,
+            timeout_ms: None,
+            retry: None,
+            idempotent: false,
+            automatic: false,
+        }
+    }
+}
+
+impl CommandRef {
+    /// The command `command_id` of the task `task_id`.
+    pub fn new(task_id: impl Into<TaskId>, command_id: impl Into<CommandId>) -> Self {
+        Self { task_id: task_id.into(), command_id: command_id.into() }
+    }
+}
+
+impl From<CommandRef> for GetCommand {
+    fn from(CommandRef { task_id, command_id }: CommandRef) -> Self {
+        Self { task_id, command_id, wait_ms: None }
+    }
+}
+
+impl Resolve {
+    /// Abandons the very execution that `receipt` shows.
+    pub fn abandon(receipt: &Receipt, request_id: impl Into<String>) -> Self {
+        Self {
+            task_id: receipt.task_id.clone(),
+            command_id: receipt.command_id.clone(),
+            expected_fingerprint: receipt.command_fingerprint,
+            expected_native: receipt.native.clone(),
+            decision: Decision::Abandon,
+            request_id: request_id.into(),
+            note: None,
+        }
+    }
+}
+
+/// Named strings that a runner needs and nobody may read back.
+#[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(transparent)]
+pub struct Secrets(pub BTreeMap<String, String>);
+
+impl Secrets {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
+        self.0.iter().map(|(name, value)| name.len() + value.len()).sum()
+    }
+}
+
+impl fmt::Debug for Secrets {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Secrets({})", self.0.len())
+    }
+}

@@ -1,0 +1,177 @@
+//! The contract between the engine and whatever does the work.
+
+use std::{fmt, sync::Arc, time::Duration};
+
+use quittance_machines::command::Command;
+use quittance_store::{Incarnation, SecretKey, Store};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+use crate::{
+    Binding, CommandId, CommandKey, CommandState, Error, Evidence, Execution, Generation, Json, OutputPage, Result,
+    RuntimeName, Secrets, TaskId,
+};
+
+/// Does work, and testifies about it after a crash.
+///
+/// Every answer is [`Evidence`] about one exact attempt. When in doubt, say [`Evidence::Unknown`]: the engine
+/// runs an attempt again on [`Evidence::NeverBegan`], so a wrong one is how work happens twice. A panic in
+/// any method counts as no evidence.
+pub trait Runner: Send + Sync + 'static {
+    /// How the engine should treat it.
+    fn profile(&self) -> Profile {
+        Profile::default()
+    }
+
+    /// Refuses what it could never run, before anything is stored.
+    fn check(&self, payload: &Payload) -> Result<()>;
+
+    /// Runs one attempt to its end. Unless it is [`Profile::in_process`], it calls [`Execution::started`]
+    /// and acts only on [`Permission::Proceed`].
+    fn run(&self, execution: &Execution, launch: Launch) -> impl Future<Output = Evidence> + Send;
+
+    /// Says what became of an attempt that nothing is following. It must never begin the work.
+    fn evidence(&self, execution: &Execution) -> impl Future<Output = Evidence> + Send;
+
+    /// Follows an attempt that was found running until there is news, heeding [`Execution::stop_requested`].
+    fn follow(&self, execution: &Execution) -> impl Future<Output = Evidence> + Send {
+        async {
+            tokio::time::sleep(Duration::from_secs(1)).await;
+            self.evidence(execution).await
+        }
+    }
+
+    /// Stops whatever is left of an attempt that nothing is following. [`Self::evidence`] is asked next.
+    fn stop(&self, _execution: &Execution) -> impl Future<Output = ()> + Send {
+        async {}
+    }
+
+    /// The attempt's end is synced, so its evidence may go. After a crash this may never be called.
+    fn release(&self, _attempt: AttemptId) -> impl Future<Output = ()> + Send {
+        async {}
+    }
+
+    /// Called once before any launch, with every attempt that is still out. Evidence of this incarnation's
+    /// other attempts may go.
+    fn tidy(&self, _incarnation: Incarnation, _open: &[AttemptId]) -> impl Future<Output = ()> + Send {
+        async {}
+    }
+
+    /// The attempt's output after `cursor`, waiting up to `wait` for some. It may be dropped while it waits.
+    fn output(
+        &self,
+        _attempt: &Attempt,
+        _cursor: Option<&str>,
+        wait: Duration,
+    ) -> impl Future<Output = Result<OutputPage>> + Send {
+        async move {
+            tokio::time::sleep(wait).await;
+            Ok(OutputPage::default())
+        }
+    }
+}
+
+/// The facts about a runner that scheduling and admission need.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Profile {
+    /// Its work lives and dies with this process, and leaves nothing to [`Runner::release`]. An attempt is
+    /// then `started` in the commit that dispatches it, which saves a sync, and a clean stop waits for it.
+    pub in_process: bool,
+    /// It runs what the caller chooses on this host.
+    pub needs_host_grant: bool,
+    /// How many attempts it bears at once, unless the configuration says otherwise.
+    pub max_running: Option<usize>,
+}
+
+/// Addresses one attempt of one command, in one life of the store.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct AttemptId {
+    /// The life of the store that dispatched it.
+    pub incarnation: Incarnation,
+    /// Its command.
+    pub command: CommandKey,
+    /// Which attempt it is.
+    pub generation: Generation,
+}
+
+/// Unique, free of users' text, and fit for a file name.
+impl fmt::Display for AttemptId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}-{}-{}-{}", self.incarnation, self.command.owner, self.command.seq, self.generation)
+    }
+}
+
+/// What the store knows of an attempt.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Attempt {
+    /// Its address.
+    pub id: AttemptId,
+    /// Its task.
+    pub task_id: TaskId,
+    /// Its command.
+    pub command_id: CommandId,
+    /// Its runner.
+    pub runtime: RuntimeName,
+    /// The runner's names for it. `None` proves that no `started` was ever acknowledged.
+    pub binding: Option<Binding>,
+    /// Whether it has been asked to stop.
+    pub stop_wanted: bool,
+    /// A key for this attempt alone, the same after a restart, for whatever the runner keeps on disk.
+    pub key: SecretKey,
+}
+
+impl Attempt {
+    pub(crate) fn latest(store: &Store, key: CommandKey, command: &Command) -> Self {
+        let id = AttemptId { incarnation: store.incarnation(), command: key, generation: command.generation };
+        let numbers = [id.incarnation.0, key.owner.0, key.seq.0, id.generation.0.into()].map(u64::to_le_bytes);
+        Self {
+            id,
+            task_id: command.accepted.task_id.clone(),
+            command_id: command.accepted.id.clone(),
+            runtime: command.accepted.runtime.clone(),
+            binding: (command.state != CommandState::Dispatching).then(|| command.binding.clone()),
+            stop_wanted: command.stop.is_some(),
+            key: store.secret().derive("attempt", &[numbers.as_flattened()]),
+        }
+    }
+}
+
+/// What a command was submitted with. It is kept only until the command finishes.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Payload {
+    /// The input.
+    pub input: Json,
+    /// The secrets.
+    #[serde(default, skip_serializing_if = "Secrets::is_empty")]
+    pub secrets: Secrets,
+}
+
+impl Payload {
+    /// Reads the input as a `T`, or names the field that does not fit.
+    pub fn decode<T: DeserializeOwned>(&self) -> Result<T> {
+        let mut json = serde_json::Deserializer::from_str(self.input.as_str());
+        serde_path_to_error::deserialize(&mut json).map_err(|error| {
+            let field = if error.path().iter().len() == 0 { "input".into() } else { format!("input.{}", error.path()) };
+            Error::bad_request(format!("{field}: {}", error.inner()))
+        })
+    }
+}
+
+/// What a runner is given to run.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Launch {
+    /// What the command was submitted with.
+    pub payload: Arc<Payload>,
+    /// What its origin added at launch. It is outside the fingerprint.
+    pub context: Option<Json>,
+}
+
+/// The engine's answer to a runner that is about to act.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Permission {
+    /// `started` is synced. Go ahead.
+    Proceed,
+    /// Do not begin, or stop if begun: a stop was asked, the attempt is over, or the engine has stopped.
+    Stop,
+}

@@ -1,0 +1,127 @@
+//! The stored layout. Records sit under an owner and a rising number, so that writes append; only a small
+//! pointer sits under the digest of a caller's id.
+
+use quittance_machines::{IndexEntry, Machine, Term, command::Command};
+use quittance_store::{SecretKey, Space, StoreError, Table};
+use serde::{Deserialize, Serialize};
+use smol_str::SmolStr;
+
+use crate::{CommandId, OwnerId, Payload, Result, Seq, TaskId, TaskStatus, log::Chunk, task::TaskRecord};
+
+pub(crate) type Digest = [u8; 16];
+/// An owner and a sequence number.
+pub(crate) type OwnedKey = (u64, u64);
+/// A kind, an owner and a sequence number.
+pub(crate) type MachineKey = (SmolStr, u64, u64);
+/// A kind, a state, an owner and a sequence number.
+pub(crate) type StateKey = (SmolStr, SmolStr, u64, u64);
+/// An instant, and the machine that waits for it.
+pub(crate) type TimerKey = (u64, MachineKey);
+/// A kind, an index, an owner, and a term as one or two numbers.
+pub(crate) type IndexPrefix = (SmolStr, SmolStr, u64, (u64, u64));
+
+/// Each owner's last log position.
+pub(crate) const LOG_HEADS: Table<u64, Seq> = Table::new(1, Space::Transient);
+/// Runs of transitions, under their owner and last position.
+pub(crate) const LOG: Table<OwnedKey, Chunk> = Table::new(2, Space::Log);
+const MACHINES_TAG: u8 = 3;
+/// The keys of [`machines`], for listing them without opening their values.
+pub(crate) const MACHINE_KEYS: Table<MachineKey, ()> = Table::new(MACHINES_TAG, Space::Records);
+pub(crate) const OPEN_BY_STATE: Table<StateKey, ()> = Table::new(4, Space::Transient);
+pub(crate) const FINISHED_BY_STATE: Table<StateKey, ()> = Table::new(5, Space::Listings);
+pub(crate) const DECLARED_INDEXES: Table<(IndexPrefix, u64), ()> = Table::new(6, Space::Listings);
+pub(crate) const TIMERS: Table<TimerKey, ()> = Table::new(7, Space::Transient);
+pub(crate) const TASK_IDS: Table<Digest, TaskPointer> = Table::new(8, Space::Hashed);
+pub(crate) const COMMAND_IDS: Table<Digest, Seq> = Table::new(9, Space::Hashed);
+/// The input and secrets of each unfinished command.
+pub(crate) const PAYLOADS: Table<OwnedKey, Payload> = Table::new(10, Space::Transient);
+/// Deleted tasks whose commands are not all erased yet.
+pub(crate) const ERASURES: Table<OwnedKey, ()> = Table::new(11, Space::Transient);
+
+pub(crate) const fn machines<M: Machine>() -> Table<MachineKey, Record<M>> {
+    Table::new(MACHINES_TAG, Space::Records)
+}
+
+/// One table for each status, so that no list has to step over the others.
+pub(crate) const fn tasks(status: TaskStatus) -> Table<OwnedKey, TaskRecord> {
+    let tag = match status {
+        TaskStatus::Active => 12,
+        TaskStatus::Archived => 13,
+        TaskStatus::Deleted => 14,
+    };
+    Table::new(tag, Space::Listings)
+}
+
+/// A task's number, which is that of its first command, and the table that holds it.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct TaskPointer(pub Seq, pub TaskStatus);
+
+/// A machine with the engine's own notes on it.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Record<M> {
+    pub version: u32,
+    /// The log position of its latest transition, from which its history is walked back.
+    pub latest: Seq,
+    /// Whether its commands may use runners that execute on this host.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub host_grant: bool,
+    pub machine: M,
+}
+
+impl<M: Machine> Record<M> {
+    pub fn check_version(&self) -> Result<()> {
+        if self.version > M::VERSION {
+            let (kind, stored, known) = (M::KIND, self.version, M::VERSION);
+            let message = format!("a {kind} was stored by version {stored} of its code, and this is version {known}");
+            return Err(crate::Error::new(crate::ErrorCode::Conflict, message));
+        }
+        Ok(())
+    }
+}
+
+/// A command's place in the store.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct CommandKey {
+    /// Its owner.
+    pub owner: OwnerId,
+    /// Its number.
+    pub seq: Seq,
+}
+
+impl CommandKey {
+    pub(crate) fn record(self) -> MachineKey {
+        machine_key::<Command>(self.owner, self.seq)
+    }
+
+    pub(crate) fn payload(self) -> OwnedKey {
+        (self.owner.0, self.seq.0)
+    }
+}
+
+pub(crate) fn machine_key<M: Machine>(owner: OwnerId, seq: Seq) -> MachineKey {
+    (SmolStr::new_static(M::KIND), owner.0, seq.0)
+}
+
+pub(crate) fn task_digest(secret: &SecretKey, owner: OwnerId, task: &TaskId) -> Digest {
+    secret.digest("task", &[&owner.0.to_le_bytes(), task.as_str().as_bytes()])
+}
+
+pub(crate) fn command_digest(secret: &SecretKey, owner: OwnerId, task: &TaskId, command: &CommandId) -> Digest {
+    secret.digest("command", &[&owner.0.to_le_bytes(), task.as_str().as_bytes(), command.as_str().as_bytes()])
+}
+
+pub(crate) fn index_prefix(secret: &SecretKey, kind: &'static str, owner: OwnerId, entry: &IndexEntry) -> IndexPrefix {
+    let term = match &entry.term {
+        Term::Number(number) => (0, *number),
+        Term::Text(text) => {
+            let digest = u128::from_le_bytes(secret.digest("term", &[&owner.0.to_le_bytes(), text.as_bytes()]));
+            ((digest >> 64) as u64, digest as u64)
+        }
+    };
+    (SmolStr::new_static(kind), SmolStr::new_static(entry.index), owner.0, term)
+}
+
+/// Unwraps a row that another row points to.
+pub(crate) fn required<T>(row: Option<T>, what: &str) -> std::result::Result<T, StoreError> {
+    row.ok_or_else(|| StoreError::Damaged(format!("{what} is missing")))
+}

@@ -1,0 +1,268 @@
+//! The command machine: one id, at most one execution, and an honest account of what came of it.
+
+mod event;
+mod evidence;
+mod lifecycle;
+mod policy;
+mod samples;
+
+use std::{collections::BTreeMap, fmt, sync::Arc};
+
+pub use event::{Abandonment, Effect, Event};
+pub use evidence::{Binding, Evidence, Failure, Liveness, Native, Outcome, Uncertainty};
+pub use policy::{Policy, Retry};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use smol_str::SmolStr;
+
+use crate::{
+    CommandId, Fingerprint, Generation, IndexEntry, Json, Machine, MachineRef, Moment, Refusal, RuntimeName, Seq,
+    Statechart, Step, TaskId, Term, Timestamp, step_statechart,
+};
+
+/// A caller's own tags on a command.
+pub type Labels = BTreeMap<String, String>;
+
+/// Where a command stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum CommandState {
+    /// Accepted, and waiting for its turn.
+    Queued,
+    /// Handed to its runner, which has not named the execution yet.
+    Dispatching,
+    /// Its runner named the execution, and the work may have begun.
+    Started,
+    /// It succeeded.
+    Settled,
+    /// It ended without success.
+    Failed,
+    /// It was stopped on request, or never begun.
+    Cancelled,
+    /// It may or may not have happened. Only evidence or its owner moves it on.
+    RecoveryRequired,
+    /// Its owner gave it up with the outcome unknown.
+    Abandoned,
+}
+
+impl CommandState {
+    /// The name in receipts, history and the store.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Queued => "queued",
+            Self::Dispatching => "dispatching",
+            Self::Started => "started",
+            Self::Settled => "settled",
+            Self::Failed => "failed",
+            Self::Cancelled => "cancelled",
+            Self::RecoveryRequired => "recovery_required",
+            Self::Abandoned => "abandoned",
+        }
+    }
+
+    /// Whether it will move on by itself, so that waiting for it makes sense.
+    pub fn is_pending(self) -> bool {
+        matches!(self, Self::Queued | Self::Dispatching | Self::Started)
+    }
+
+    /// Whether an attempt is out, with no boundary yet.
+    pub fn has_open_attempt(self) -> bool {
+        matches!(self, Self::Dispatching | Self::Started | Self::RecoveryRequired)
+    }
+}
+
+impl fmt::Display for CommandState {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+/// Why the runner has been asked to stop.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum StopReason {
+    /// Someone cancelled. This outlives the attempt and bars any other.
+    Cancel,
+    /// The attempt ran past its timeout.
+    Timeout,
+}
+
+/// An owner's decision to give up an unknown outcome.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct OwnerResolution {
+    /// What was decided.
+    pub decision: Decision,
+    /// Repeating this id rereads the decision.
+    pub request_id: String,
+    /// When it was decided.
+    pub resolved_at: Timestamp,
+    /// The owner's own words.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
+}
+
+/// What an owner can decide about an unknown outcome.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Decision {
+    /// Leave the outcome unknown, let the task go on, and never run this id again.
+    Abandon,
+}
+
+/// What is fixed when a command is accepted. The input is stored apart, and only while it may be needed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Acceptance {
+    /// The task's number.
+    pub task: Seq,
+    /// The task's id.
+    pub task_id: TaskId,
+    /// The command's id.
+    pub id: CommandId,
+    /// Its runner.
+    pub runtime: RuntimeName,
+    /// When it was accepted.
+    pub at: Timestamp,
+    /// The identity of its runtime and input.
+    pub fingerprint: Fingerprint,
+    /// A name for people.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
+    /// The caller's tags.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub labels: Labels,
+    /// How it is scheduled and repeated.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub policy: Policy,
+    /// The machine that submitted it, which follows its receipt and is asked before each launch.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<MachineRef>,
+}
+
+/// One command. Field names are part of the stored format.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Command {
+    /// What never changes.
+    pub accepted: Arc<Acceptance>,
+    /// Where it stands.
+    pub state: CommandState,
+    /// Its latest attempt, or 0 before the first.
+    pub generation: Generation,
+    /// Attempts proved never to have begun. They do not count against the limit.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub false_starts: u32,
+    /// The runner's own names for the latest attempt.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub binding: Binding,
+    /// While queued, the earliest launch. During an attempt, its timeout.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub wake_at: Option<Timestamp>,
+    /// The stored wish that it stop.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stop: Option<StopReason>,
+    /// What the work returned.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub result: Option<Json>,
+    /// Why it failed or, while queued again, why the last attempt did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<Failure>,
+    /// What is known of an unknown outcome.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub uncertainty: Option<Uncertainty>,
+    /// The owner's decision.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub resolution: Option<OwnerResolution>,
+    /// Whether an end was reported after the owner gave up.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub ended_late: bool,
+    /// Whether its task was deleted, so that only its identity and state remain.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub erased: bool,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+impl Command {
+    /// A queued command that is not launched before `not_before`.
+    pub fn new(accepted: Acceptance, not_before: Option<Timestamp>) -> Self {
+        Self {
+            wake_at: not_before.filter(|&instant| instant > accepted.at),
+            accepted: Arc::new(accepted),
+            state: CommandState::Queued,
+            generation: Generation(0),
+            false_starts: 0,
+            binding: Binding::default(),
+            stop: None,
+            result: None,
+            error: None,
+            uncertainty: None,
+            resolution: None,
+            ended_late: false,
+            erased: false,
+        }
+    }
+
+    /// The execution that the receipt speaks of, from `started` on.
+    pub fn native(&self) -> Option<Native> {
+        let unnamed = matches!(self.state, CommandState::Queued | CommandState::Dispatching);
+        let Binding { thread_id, turn_id } = self.binding.clone();
+        (!unnamed && self.generation.0 > 0).then_some(Native { generation: self.generation, thread_id, turn_id })
+    }
+
+    /// Whether `generation` is the attempt that is out now.
+    pub fn is_attempting(&self, generation: Generation) -> bool {
+        self.state.has_open_attempt() && self.generation == generation
+    }
+
+    /// The index entry shared by the commands of `task`.
+    pub fn in_task(task: Seq) -> IndexEntry {
+        IndexEntry { index: "task", term: Term::Number(task.0) }
+    }
+}
+
+impl Machine for Command {
+    const KIND: &'static str = "command";
+    const VERSION: u32 = 1;
+    const TIMER: Option<Event> = Some(Event::Due);
+
+    type Event = Event;
+    type Effect = Effect;
+
+    fn step(&self, event: &Event, moment: Moment) -> Result<Step<Self>, Refusal> {
+        step_statechart(self, event, moment)
+    }
+
+    fn state_name(&self) -> &'static str {
+        self.state.name()
+    }
+
+    fn cause(event: &Event) -> &'static str {
+        event.name()
+    }
+
+    fn is_finished(&self) -> bool {
+        self.state != CommandState::Queued && !self.state.has_open_attempt()
+    }
+
+    fn wake_at(&self) -> Option<Timestamp> {
+        self.wake_at
+    }
+
+    fn index_entries(&self) -> Vec<IndexEntry> {
+        if self.erased { Vec::new() } else { vec![Self::in_task(self.accepted.task)] }
+    }
+
+    fn subject(&self) -> Vec<(&'static str, SmolStr)> {
+        vec![("taskId", self.accepted.task_id.as_str().into()), ("commandId", self.accepted.id.as_str().into())]
+    }
+}
+
+impl Statechart for Command {
+    fn state_mut(&mut self) -> &mut CommandState {
+        &mut self.state
+    }
+}

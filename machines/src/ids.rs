@@ -1,0 +1,89 @@
+//! Newtypes for the things that have names and numbers.
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use smol_str::SmolStr;
+
+macro_rules! text_id {
+    ($(#[$doc:meta])* $name:ident) => {
+        $(#[$doc])*
+        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+        #[serde(transparent)]
+        pub struct $name(SmolStr);
+
+        impl $name {
+            /// The id as the caller wrote it.
+            pub fn as_str(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl<T: Into<SmolStr>> From<T> for $name {
+            fn from(text: T) -> Self {
+                Self(text.into())
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                self.0.fmt(f)
+            }
+        }
+    };
+}
+
+macro_rules! number_id {
+    ($(#[$doc:meta])* $name:ident($number:ty)) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+        #[serde(transparent)]
+        pub struct $name(pub $number);
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                self.0.fmt(f)
+            }
+        }
+    };
+}
+
+text_id! {
+    /// Names a task among its owner's tasks. A task's commands run one at a time, in order.
+    TaskId
+}
+
+text_id! {
+    /// Names a command within its task, for ever.
+    CommandId
+}
+
+text_id! {
+    /// Names a runner, such as `process` or `function:charge`.
+    RuntimeName
+}
+
+number_id! {
+    /// A user. Each owner has their own ids, and no transaction spans two.
+    OwnerId(u64)
+}
+
+number_id! {
+    /// A position in an owner's transition log. A machine is numbered by the position of its creation.
+    Seq(u64)
+}
+
+number_id! {
+    /// Counts a command's attempts from 1. A report is valid for one generation only.
+    Generation(u32)
+}
+
+/// One machine of one owner, of any kind.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct MachineRef {
+    /// Its [`Machine::KIND`](crate::Machine::KIND).
+    pub kind: SmolStr,
+    /// Its number.
+    pub seq: Seq,
+}

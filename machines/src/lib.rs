@@ -1,0 +1,21 @@
+//! Quittance's state machines. Nothing here reads a clock or does I/O: time and chance are arguments,
+//! and effects leave as data.
+
+pub mod command;
+mod explore;
+mod fingerprint;
+mod ids;
+mod json;
+mod machine;
+mod refusal;
+mod statechart;
+mod time;
+
+pub use explore::{Explorable, Transition, diagram, reachable, transitions};
+pub use fingerprint::{Fingerprint, JsonFlaw, MAX_JSON_DEPTH};
+pub use ids::{CommandId, Generation, MachineRef, OwnerId, RuntimeName, Seq, TaskId};
+pub use json::Json;
+pub use machine::{IndexEntry, Machine, Moment, Step, Term};
+pub use refusal::{ErrorCode, Refusal};
+pub use statechart::{Statechart, Turn, step_statechart};
+pub use time::Timestamp;

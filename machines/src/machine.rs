@@ -1,0 +1,88 @@
+//! What the engine needs to know of a state machine in order to store, time, index and show it.
+
+use serde::{Serialize, de::DeserializeOwned};
+use smol_str::SmolStr;
+
+use crate::{Refusal, Timestamp};
+
+/// A durable state machine. The value is the whole state of one instance, and is stored with named fields.
+pub trait Machine: Clone + Serialize + DeserializeOwned + Send + Sync + 'static {
+    /// Names the kind in the store and over RPC.
+    const KIND: &'static str;
+    /// The version of the stored form. An instance written by a later version is refused.
+    const VERSION: u32;
+    /// The event that arrives once [`Self::wake_at`] has passed. A kind without timers leaves it out.
+    const TIMER: Option<Self::Event> = None;
+
+    /// What can happen to it.
+    type Event: Send + 'static;
+    /// What it can ask for.
+    type Effect;
+
+    /// The one transition function, for live work and recovery alike.
+    fn step(&self, event: &Self::Event, moment: Moment) -> Result<Step<Self>, Refusal>;
+
+    /// The state's name in lists and history.
+    fn state_name(&self) -> &'static str;
+
+    /// The event's name in history.
+    fn cause(event: &Self::Event) -> &'static str;
+
+    /// Whether it has come to its end.
+    fn is_finished(&self) -> bool;
+
+    /// When it next wants [`Self::TIMER`]. The timer is part of the state, so it cannot be lost or left behind.
+    fn wake_at(&self) -> Option<Timestamp> {
+        None
+    }
+
+    /// The entries under which it can be found. Every machine is also indexed by its state.
+    fn index_entries(&self) -> Vec<IndexEntry> {
+        Vec::new()
+    }
+
+    /// The ids by which people know it, as pairs of field and value.
+    fn subject(&self) -> Vec<(&'static str, SmolStr)> {
+        Vec::new()
+    }
+}
+
+/// All that a step may know of the world.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Moment {
+    /// The wall clock.
+    pub now: Timestamp,
+    /// A fresh random number, for jitter.
+    pub random: u64,
+}
+
+/// What came of an event that was not refused.
+pub enum Step<M: Machine> {
+    /// It is harmless here, like a repeated report. Nothing is stored.
+    Ignored,
+    /// It is stored, and enters the history.
+    Moved {
+        /// The machine afterwards.
+        next: M,
+        /// What it asks for, in order.
+        effects: Vec<M::Effect>,
+    },
+}
+
+/// One entry of a declared index.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct IndexEntry {
+    /// The index's name, within the kind.
+    pub index: &'static str,
+    /// The value to be found by.
+    pub term: Term,
+}
+
+/// A value that an index matches exactly.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Term {
+    /// Appears in the store's keys as it is.
+    Number(u64),
+    /// Appears in the store's keys only as a keyed hash.
+    Text(SmolStr),
+}

@@ -1,0 +1,106 @@
+//! The default back end: a log-structured merge tree with one journal.
+
+use std::path::Path;
+
+use fjall::{Database, Keyspace, KeyspaceCreateOptions, PersistMode, Readable, config::CompressionPolicy};
+use parking_lot::Mutex;
+
+use super::{Batch, KeyRange, KeyValue, Order, Rows, Snapshot, Space};
+use crate::{KeyBytes, Result, StoreError};
+
+const MIB: u64 = 1 << 20;
+
+/// [fjall](https://docs.rs/fjall), with a keyspace for each [`Space`].
+pub struct Fjall {
+    /// Taken between commits. One taken during a commit can show half of it, because a flush that
+    /// finishes meanwhile raises fjall's visible sequence number.
+    latest: Mutex<fjall::Snapshot>,
+    spaces: Vec<Keyspace>,
+    database: Database,
+}
+
+impl Fjall {
+    /// Opens or makes the database in the folder `path`.
+    pub fn open(path: &Path) -> Result<Self> {
+        let database = Database::builder(path)
+            .cache_size(16 * MIB)
+            .max_journaling_size(64 * MIB)
+            .journal_compression(fjall::CompressionType::None)
+            .max_cached_files(Some(256))
+            .open()?;
+        let open_space = |space| database.keyspace(name(space), || options(space));
+        let spaces = Space::ALL.into_iter().map(open_space).collect::<fjall::Result<_>>()?;
+        Ok(Self { latest: Mutex::new(database.snapshot()), spaces, database })
+    }
+}
+
+fn name(space: Space) -> &'static str {
+    match space {
+        Space::Hashed => "hashed",
+        Space::Records => "records",
+        Space::Listings => "listings",
+        Space::Log => "log",
+        Space::Transient => "transient",
+    }
+}
+
+fn options(space: Space) -> KeyspaceCreateOptions {
+    KeyspaceCreateOptions::default()
+        .max_memtable_size(if space == Space::Transient { 4 * MIB } else { 8 * MIB })
+        // Ciphertext does not compress.
+        .data_block_compression_policy(CompressionPolicy::disabled())
+        // Only digests are looked up in the hope of finding nothing.
+        .expect_point_read_hits(space != Space::Hashed)
+}
+
+impl KeyValue for Fjall {
+    fn snapshot(&self) -> Result<Box<dyn Snapshot + '_>> {
+        Ok(Box::new(FjallSnapshot { snapshot: self.latest.lock().clone(), spaces: &self.spaces }))
+    }
+
+    fn commit(&self, batch: Batch) -> Result<()> {
+        let mut writes = self.database.batch().durability(Some(PersistMode::SyncData));
+        for write in batch.writes {
+            let space = &self.spaces[write.space as usize];
+            match write.value {
+                Some(value) => writes.insert(space, write.key.as_slice(), value),
+                None => writes.remove(space, write.key.as_slice()),
+            }
+        }
+        writes.commit()?;
+        *self.latest.lock() = self.database.snapshot();
+        Ok(())
+    }
+}
+
+struct FjallSnapshot<'a> {
+    snapshot: fjall::Snapshot,
+    spaces: &'a [Keyspace],
+}
+
+impl Snapshot for FjallSnapshot<'_> {
+    fn get_many(&self, space: Space, keys: &[KeyBytes]) -> Result<Vec<Option<Vec<u8>>>> {
+        let space = &self.spaces[space as usize];
+        keys.iter().map(|key| Ok(self.snapshot.get(space, key)?.map(|value| value.to_vec()))).collect()
+    }
+
+    fn range(&self, space: Space, range: KeyRange, order: Order, limit: usize) -> Rows<'_> {
+        let rows = self.snapshot.range(&self.spaces[space as usize], range).map(|row| {
+            let (key, value) = row.into_inner()?;
+            Ok((KeyBytes::from_slice(&key), value.to_vec()))
+        });
+        order.take(rows, limit)
+    }
+}
+
+impl From<fjall::Error> for StoreError {
+    fn from(error: fjall::Error) -> Self {
+        use fjall::{Error, LsmError};
+        match error {
+            Error::Io(error) | Error::Storage(LsmError::Io(error)) => error.into(),
+            Error::Poisoned => Self::Backend("a write in the background failed; check whether the disk is full".into()),
+            Error::Locked => Self::Backend("another process still has its files open".into()),
+            other => Self::Damaged(format!("the storage engine reports {other:?}")),
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! An optional back end, much slower than the default.
+
+use std::path::Path;
+
+use parking_lot::{Mutex, RwLock, RwLockReadGuard};
+
+use super::{Batch, KeyRange, KeyValue, Order, Rows, Snapshot, Space};
+use crate::{KeyBytes, Result, StoreError};
+
+/// [sled](https://docs.rs/sled) 1.0. It has no snapshots, so a read holds off commits and a commit holds off reads.
+pub struct Sled {
+    tree: Mutex<sled::Db>,
+    /// sled shows a batch before it is flushed, so after a failed flush it shows what may not be on disk.
+    in_doubt: RwLock<bool>,
+}
+
+impl Sled {
+    /// Opens or makes the database in the folder `path`.
+    pub fn open(path: &Path) -> Result<Self> {
+        let tree = sled::Config::new().path(path).flush_every_ms(None).cache_capacity_bytes(32 << 20).open()?;
+        Ok(Self { tree: Mutex::new(tree), in_doubt: RwLock::new(false) })
+    }
+}
+
+impl KeyValue for Sled {
+    fn snapshot(&self) -> Result<Box<dyn Snapshot + '_>> {
+        let in_doubt = self.in_doubt.read();
+        if *in_doubt {
+            return Err(StoreError::Stopped("sled could not flush".into()));
+        }
+        Ok(Box::new(SledSnapshot { tree: &self.tree, _no_commits: in_doubt }))
+    }
+
+    fn commit(&self, batch: Batch) -> Result<()> {
+        let mut writes = sled::Batch::default();
+        for write in batch.writes {
+            match write.value {
+                Some(value) => writes.insert(write.key.as_slice(), value),
+                None => writes.remove(write.key.as_slice()),
+            }
+        }
+        let mut in_doubt = self.in_doubt.write();
+        let tree = self.tree.lock();
+        *in_doubt = true;
+        tree.apply_batch(writes)?;
+        tree.flush()?;
+        *in_doubt = false;
+        Ok(())
+    }
+}
+
+struct SledSnapshot<'a> {
+    tree: &'a Mutex<sled::Db>,
+    _no_commits: RwLockReadGuard<'a, bool>,
+}
+
+impl Snapshot for SledSnapshot<'_> {
+    fn get_many(&self, _: Space, keys: &[KeyBytes]) -> Result<Vec<Option<Vec<u8>>>> {
+        let tree = self.tree.lock();
+        keys.iter().map(|key| Ok(tree.get(key)?.map(|value| value.to_vec()))).collect()
+    }
+
+    fn range(&self, _: Space, range: KeyRange, order: Order, limit: usize) -> Rows<'_> {
+        let tree = self.tree.lock();
+        let rows = tree.range(range).map(|row| {
+            let (key, value) = row?;
+            Ok((KeyBytes::from_slice(&key), value.to_vec()))
+        });
+        Box::new(order.take(rows, limit).collect::<Vec<_>>().into_iter())
+    }
+}

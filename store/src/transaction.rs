@@ -1,0 +1,141 @@
+//! Changes that are read back, undone in part, and then sealed as one batch.
+
+use std::{any::Any, sync::Arc};
+
+use foldhash::HashMap;
+
+use crate::{
+    Batch, Key, KeyBytes, Result, Sealer, Space, Store, StoreError, Table, Value, View,
+    backend::Write,
+    store::{HEAD, Head},
+    table::is_bare,
+};
+
+/// Staged changes over a [`View`]. A row is encoded and sealed once, however often it changes.
+pub struct Transaction<'a> {
+    store: &'a Store,
+    view: View<'a>,
+    rows: HashMap<KeyBytes, Row>,
+    undo: Vec<(KeyBytes, Option<Row>)>,
+}
+
+/// A point that a [`Transaction`] can go back to.
+#[derive(Clone, Copy, Debug)]
+pub struct Savepoint(usize);
+
+#[derive(Clone)]
+struct Row {
+    space: Space,
+    value: Option<Arc<dyn Staged>>,
+    changed: bool,
+    /// The store is known not to have it, so removing it again needs no tombstone.
+    absent_below: bool,
+}
+
+trait Staged: Any + Send + Sync {
+    fn seal(&self, sealer: &mut Sealer, key: &[u8]) -> Result<Vec<u8>>;
+}
+
+impl<V: Value> Staged for V {
+    fn seal(&self, sealer: &mut Sealer, key: &[u8]) -> Result<Vec<u8>> {
+        if is_bare::<V>() { Ok(Vec::new()) } else { sealer.seal(key, self) }
+    }
+}
+
+impl<'a> Transaction<'a> {
+    pub(crate) fn new(store: &'a Store, view: View<'a>) -> Self {
+        Self { store, view, rows: HashMap::default(), undo: Vec::new() }
+    }
+
+    /// The store as it was before this transaction.
+    pub fn before(&self) -> &View<'a> {
+        &self.view
+    }
+
+    /// Reads `keys` in one call to the back end, so that later reads of them need none.
+    pub fn prefetch<K: Key, V: Value>(&mut self, table: &Table<K, V>, keys: impl IntoIterator<Item = K>) -> Result<()> {
+        let keys = keys.into_iter().map(|key| table.encode_key(&key));
+        let missing: Vec<_> = keys.filter(|key| !self.rows.contains_key(key)).collect();
+        self.load(table, missing)
+    }
+
+    /// The value at `key`, with this transaction's changes.
+    pub fn get<K: Key, V: Value>(&mut self, table: &Table<K, V>, key: &K) -> Result<Option<Arc<V>>> {
+        let key = table.encode_key(key);
+        if !self.rows.contains_key(&key) {
+            self.load(table, vec![key.clone()])?;
+        }
+        let Some(value) = self.rows.get(&key).and_then(|row| row.value.clone()) else { return Ok(None) };
+        let value: Arc<dyn Any + Send + Sync> = value;
+        value.downcast().map(Some).map_err(|_| StoreError::Unencodable("two tables share a tag".into()))
+    }
+
+    /// Sets the value at `key`.
+    pub fn put<K: Key, V: Value>(&mut self, table: &Table<K, V>, key: &K, value: impl Into<Arc<V>>) {
+        self.stage(table.space, table.encode_key(key), Some(value.into()), false);
+    }
+
+    /// Sets the value at a `key` that has none now. Deleting it again in this transaction then writes nothing.
+    pub fn put_new<K: Key, V: Value>(&mut self, table: &Table<K, V>, key: &K, value: impl Into<Arc<V>>) {
+        self.stage(table.space, table.encode_key(key), Some(value.into()), true);
+    }
+
+    /// Removes the value at `key`.
+    pub fn delete<K: Key, V: Value>(&mut self, table: &Table<K, V>, key: &K) {
+        self.stage(table.space, table.encode_key(key), None, false);
+    }
+
+    /// Marks the present, for [`Self::roll_back`].
+    pub fn savepoint(&self) -> Savepoint {
+        Savepoint(self.undo.len())
+    }
+
+    /// Undoes every change since `savepoint`.
+    pub fn roll_back(&mut self, savepoint: Savepoint) {
+        for (key, row) in self.undo.drain(savepoint.0.min(self.undo.len())..).rev() {
+            match row {
+                Some(row) => self.rows.insert(key, row),
+                None => self.rows.remove(&key),
+            };
+        }
+    }
+
+    /// Seals the changes for [`Store::commit`]. The batch is empty if nothing changed.
+    pub fn finish(mut self) -> Result<Batch> {
+        let must_write = |row: &Row| row.changed && (row.value.is_some() || !row.absent_below);
+        if !self.rows.values().any(must_write) {
+            return Ok(Batch::default());
+        }
+        self.put(&HEAD, &(), Head { incarnation: self.store.incarnation(), commits: self.store.commits() + 1 });
+        let mut sealer = self.view.secret.sealer()?;
+        let mut writes = Vec::with_capacity(self.rows.len());
+        for (key, row) in self.rows.into_iter().filter(|(_, row)| must_write(row)) {
+            let value = row.value.map(|value| value.seal(&mut sealer, &key)).transpose()?;
+            writes.push(Write { space: row.space, key, value });
+        }
+        writes.sort_unstable_by(|a, b| a.key.cmp(&b.key));
+        Ok(Batch { writes })
+    }
+
+    fn load<K: Key, V: Value>(&mut self, table: &Table<K, V>, keys: Vec<KeyBytes>) -> Result<()> {
+        if keys.is_empty() {
+            return Ok(());
+        }
+        let values = self.view.fetch(table, &keys)?;
+        for (key, value) in keys.into_iter().zip(values) {
+            let absent_below = value.is_none();
+            let value = value.map(|value| Arc::new(value) as Arc<dyn Staged>);
+            self.rows.insert(key, Row { space: table.space, value, changed: false, absent_below });
+        }
+        Ok(())
+    }
+
+    fn stage(&mut self, space: Space, key: KeyBytes, value: Option<Arc<dyn Staged>>, is_new: bool) {
+        let row = Row { space, value, changed: true, absent_below: is_new };
+        let earlier = match self.rows.get_mut(&key) {
+            Some(known) => Some(std::mem::replace(known, Row { absent_below: known.absent_below, ..row })),
+            None => self.rows.insert(key.clone(), row),
+        };
+        self.undo.push((key, earlier));
+    }
+}
