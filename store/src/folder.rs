@@ -195,6 +195,12 @@ impl Folder {
     }
 }
 
+impl<P: AsRef<Path>> From<P> for Folder {
+    fn from(path: P) -> Self {
+        Self::new(path.as_ref())
+    }
+}
+
 fn key_check(secret: &SecretKey) -> String {
     secret.derive("key check", &[]).to_hex()
 }

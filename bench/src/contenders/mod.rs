@@ -2,6 +2,7 @@
 
 #[cfg(feature = "durare")]
 pub mod durare;
+pub mod quittance;
 #[cfg(feature = "restate")]
 pub mod restate;
 
@@ -11,6 +12,7 @@ use crate::cell::{self, Cell, Figures};
 use crate::contender::Contender;
 
 pub const ALL: &[Entry] = &[
+    Entry::of::<quittance::Quittance>("quittance"),
     #[cfg(feature = "durare")]
     Entry::of::<durare::Durare>("durare"),
     #[cfg(feature = "restate")]

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use quittance_store::Store;
+use quittance_store::{Folder, Store};
 
 use super::{Engine, Running};
 use crate::{
@@ -46,6 +46,13 @@ impl Builder {
     pub fn kind<M: Kind>(mut self) -> Self {
         self.mistake = self.mistake.or(self.catalog.add_kind::<M>().err());
         self
+    }
+
+    /// Opens the store in a data folder, or makes one there, and [starts](Self::start) on it.
+    pub async fn open(self, folder: impl Into<Folder>) -> Result<Engine> {
+        let folder = folder.into();
+        let opened = tokio::task::spawn_blocking(move || folder.open()).await.map_err(driver::cannot_start)??;
+        self.start(opened.store).await
     }
 
     /// Recovers what `store` holds and starts. It must be called within a tokio runtime, which runs the work.

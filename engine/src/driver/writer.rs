@@ -60,7 +60,7 @@ impl Shared {
     }
 }
 
-fn cannot_start(error: impl std::fmt::Display) -> Error {
+pub(crate) fn cannot_start(error: impl std::fmt::Display) -> Error {
     Error::new(ErrorCode::Unavailable, format!("the runtime cannot start: {error}"))
 }
 

@@ -1,0 +1,29 @@
+//! Errors on the wire.
+
+use jsonrpsee::types::{ErrorObjectOwned, error::INVALID_PARAMS_CODE};
+use quittance_engine::{Error, ErrorCode, Receipt};
+use serde::{Deserialize, Serialize};
+
+/// The number of every error that is not about parameters. Programs match on `data.code`.
+const REFUSED_CODE: i32 = -32000;
+
+#[derive(Serialize, Deserialize)]
+struct Data {
+    code: ErrorCode,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    receipt: Option<Box<Receipt>>,
+}
+
+pub(crate) fn to_wire(error: Error) -> ErrorObjectOwned {
+    let is_about_params = matches!(error.code, ErrorCode::BadRequest | ErrorCode::TooLarge);
+    let number = if is_about_params { INVALID_PARAMS_CODE } else { REFUSED_CODE };
+    ErrorObjectOwned::owned(number, error.message, Some(Data { code: error.code, receipt: error.receipt }))
+}
+
+pub(crate) fn from_wire(object: &ErrorObjectOwned) -> Error {
+    match object.data().and_then(|data| serde_json::from_str::<Data>(data.get()).ok()) {
+        Some(Data { code, receipt: Some(receipt) }) => Error::new(code, object.message()).with_receipt(*receipt),
+        Some(Data { code, receipt: None }) => Error::new(code, object.message()),
+        None => Error::new(ErrorCode::BadRequest, object.message()),
+    }
+}

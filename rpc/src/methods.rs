@@ -1,0 +1,142 @@
+//! Every method, once. The server, the client and the OpenRPC document are all made from this list.
+
+use quittance_engine::{
+    Engine, NewCommand, OutputPage, Receipt, Result, Task,
+    read::{Changes, MachineDetail, MachineSummary, Page},
+    request as params,
+};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+/// Subscribes to the owner's changes, over WebSocket.
+pub const SUBSCRIBE: &str = "runtime.changes.subscribe";
+/// Carries one change to a subscriber.
+pub const CHANGE: &str = "runtime.changes.change";
+/// Ends a subscription.
+pub const UNSUBSCRIBE: &str = "runtime.changes.unsubscribe";
+/// Returns the OpenRPC document.
+pub const DISCOVER: &str = "rpc.discover";
+/// Asks a host that stands in for a server to give up the data folder.
+pub const YIELD: &str = "executor.host.yield";
+
+/// One method: its name, its types and the engine call behind it.
+pub trait Method: 'static {
+    /// Its name on the wire.
+    const NAME: &'static str;
+    /// What it does, in a line.
+    const SUMMARY: &'static str;
+    /// Its parameters, besides `userId`.
+    type Params: Serialize + DeserializeOwned + JsonSchema + Send + Sync;
+    /// Its result.
+    type Output: Serialize + DeserializeOwned + JsonSchema + Clone + Send;
+
+    /// Answers it.
+    fn call(engine: Engine, params: Self::Params) -> impl Future<Output = Result<Self::Output>> + Send;
+}
+
+/// Something to be done for each method.
+pub(crate) trait Visitor {
+    fn visit<M: Method>(&mut self);
+}
+
+macro_rules! methods {
+    ($(
+        #[doc = $summary:literal]
+        $method:ident = $name:literal, |$engine:pat_param, $params:ident: $input:ty| -> $output:ty $body:block
+    )*) => {
+        $(
+            #[doc = $summary]
+            pub struct $method;
+
+            impl Method for $method {
+                const NAME: &'static str = $name;
+                const SUMMARY: &'static str = $summary.trim_ascii();
+                type Params = $input;
+                type Output = $output;
+
+                async fn call($engine: Engine, $params: $input) -> Result<$output> $body
+            }
+        )*
+
+        pub(crate) fn visit_all(visitor: &mut impl Visitor) {
+            $(visitor.visit::<$method>();)*
+        }
+    };
+}
+
+methods! {
+    /// Says what this server can do.
+    Describe = "executor.protocol.describe", |_, _none: NoParams| -> Description {
+        Ok(Description { capabilities: vec!["runtime.command-receipts-v1".into()], version: env!("CARGO_PKG_VERSION").into() })
+    }
+    /// Accepts a command, and makes its task if that is new.
+    Create = "runtime.tasks.create", |engine, command: NewCommand| -> Receipt { engine.create(command).await }
+    /// Accepts a command for a task that exists.
+    SendCommand = "runtime.tasks.send", |engine, command: NewCommand| -> Receipt { engine.send(command).await }
+    /// Gives a command's receipt.
+    GetCommand = "runtime.tasks.commands.get", |engine, request: params::GetCommand| -> Receipt {
+        engine.receipt(request).await
+    }
+    /// Lists receipts, newest first.
+    ListCommands = "runtime.tasks.commands.list", |engine, request: params::ListCommands| -> Page<Receipt> {
+        engine.commands(request).await
+    }
+    /// Gives a command's live output after a cursor. The last page carries the receipt.
+    GetOutput = "runtime.tasks.commands.output", |engine, request: params::GetOutput| -> OutputPage {
+        engine.output(request).await
+    }
+    /// Asks that a command stop. It is cancelled once its runner confirms.
+    Cancel = "runtime.tasks.commands.cancel", |engine, command: params::CommandRef| -> Receipt {
+        engine.cancel(command).await
+    }
+    /// Abandons a command whose outcome is unknown.
+    Resolve = "runtime.tasks.commands.resolve", |engine, request: params::Resolve| -> Receipt {
+        engine.resolve(request).await
+    }
+    /// Lists tasks, newest first.
+    ListTasks = "runtime.tasks.list", |engine, request: params::ListTasks| -> Page<Task> { engine.tasks(request).await }
+    /// Gives one task.
+    GetTask = "runtime.tasks.get", |engine, task: params::TaskRef| -> Task { engine.task(task.task_id).await }
+    /// Gives a task a new title.
+    RenameTask = "runtime.tasks.rename", |engine, request: params::RenameTask| -> Task {
+        engine.rename_task(request.task_id, request.title).await
+    }
+    /// Moves a task to the archived list.
+    ArchiveTask = "runtime.tasks.archive", |engine, task: params::TaskRef| -> Task { engine.archive_task(task.task_id).await }
+    /// Brings a task back from the archived list.
+    RestoreTask = "runtime.tasks.restore", |engine, task: params::TaskRef| -> Task { engine.restore_task(task.task_id).await }
+    /// Deletes a task with no unfinished command. Its results go, and its ids stay spent.
+    DeleteTask = "runtime.tasks.delete", |engine, task: params::TaskRef| -> Task { engine.delete_task(task.task_id).await }
+    /// Lists machines of any kind, newest first.
+    ListMachines = "runtime.machines.list", |engine, request: params::ListMachines| -> Page<MachineSummary> {
+        engine.machines(request).await
+    }
+    /// Gives a machine and its history.
+    GetMachine = "runtime.machines.get", |engine, request: params::GetMachine| -> MachineDetail {
+        engine.machine(request).await
+    }
+    /// Gives the owner's transitions after a cursor, in order and without gaps.
+    ListChanges = "runtime.changes.list", |engine, request: params::ListChanges| -> Changes { engine.changes(request).await }
+}
+
+/// The parameters of a method that has none.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NoParams {}
+
+/// The parameters of [`SUBSCRIBE`].
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Subscribe {
+    /// A change's `cursor`, or `start` for the whole log. Without it the feed begins now.
+    pub after: Option<String>,
+}
+
+/// What a server can do.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Description {
+    /// The parts of the protocol that it speaks.
+    pub capabilities: Vec<String>,
+    /// Its version.
+    pub version: String,
+}

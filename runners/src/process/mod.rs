@@ -1,0 +1,205 @@
+//! The `process` runner: any program, under a supervisor.
+
+mod evidence;
+mod input;
+mod output;
+mod result;
+
+use std::{
+    collections::HashSet,
+    io::{self, Write},
+    path::PathBuf,
+    time::Duration,
+};
+
+pub use input::ProcessInput;
+use quittance_engine::{
+    Attempt, AttemptId, Binding, Evidence, Execution, Failure, Launch, Outcome, OutputPage, Payload, Permission,
+    Profile, Result, Runner,
+};
+use quittance_store::Incarnation;
+pub use result::ProcessResult;
+use rustix::process::Signal;
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::unix::pipe::Receiver,
+};
+
+use self::output::Bells;
+use crate::{
+    Supervisor,
+    attempt_folder::{AttemptFolder, Pipe},
+    spool,
+    supervisor::Order,
+};
+
+/// Each is a supervisor and a program, and a laptop bears this many.
+const MAX_RUNNING: usize = 64;
+
+/// Runs programs so that killing the runtime never loses their outcome.
+pub struct ProcessRunner {
+    folder: PathBuf,
+    supervisor: Supervisor,
+    bells: Bells,
+}
+
+impl ProcessRunner {
+    /// The runtime's name.
+    pub const RUNTIME: &str = "process";
+
+    /// A runner that keeps its evidence under `processes` in the engine's data folder.
+    pub fn new(data_folder: impl Into<PathBuf>, supervisor: Supervisor) -> Self {
+        let folder = data_folder.into().join("processes");
+        Self { folder: std::path::absolute(&folder).unwrap_or(folder), supervisor, bells: Bells::default() }
+    }
+
+    fn folder_of(&self, attempt: AttemptId) -> AttemptFolder {
+        AttemptFolder(self.folder.join(attempt.to_string()))
+    }
+
+    /// Hands the order to a new supervisor. If that fails part-way, the ticket says what came of it.
+    async fn start_supervisor(&self, folder: &AttemptFolder, order: &Order) -> io::Result<()> {
+        let order = rmp_serde::to_vec_named(order).map_err(io::Error::other)?;
+        let mut command = tokio::process::Command::from(self.supervisor.command(&folder.0));
+        // As its standard output, the bell is open for exactly as long as the supervisor is at work.
+        command.stdout(folder.open_pipe(Pipe::Bell, true)?);
+        let mut child = blocking(move || command.spawn()).await?;
+        let mut stdin = child.stdin.take().ok_or(io::ErrorKind::BrokenPipe)?;
+        tokio::spawn(async move { child.wait().await });
+        stdin.write_all(&order).await
+    }
+
+    /// Passes on output's bell and any wish to stop, until the supervisor is done or dead.
+    async fn wait_for_supervisor(&self, execution: &Execution) -> io::Result<()> {
+        let folder = self.folder_of(execution.id);
+        let mut bell = Receiver::from_file(folder.open_pipe(Pipe::Bell, false)?)?;
+        let mut rings = [0; 1024];
+        // A pipe that had no writer when it was opened never becomes ready, so that case is read directly.
+        if rustix::io::read(&bell, &mut rings[..]) == Ok(0) {
+            return Ok(());
+        }
+        let readers = self.bells.of(execution.id);
+        // Held open, so that the byte waits there for a supervisor that is still starting.
+        let mut stop = None;
+        loop {
+            readers.notify_waiters();
+            tokio::select! {
+                length = bell.read(&mut rings) => if length? == 0 { return Ok(()) },
+                () = execution.stop_requested(), if stop.is_none() => {
+                    stop.insert(folder.open_pipe(Pipe::Stop, true)?).write_all(&[0])?;
+                }
+            }
+        }
+    }
+}
+
+impl Runner for ProcessRunner {
+    fn profile(&self) -> Profile {
+        Profile { needs_host_grant: true, max_running: Some(MAX_RUNNING), ..Profile::default() }
+    }
+
+    fn check(&self, payload: &Payload) -> Result<()> {
+        ProcessInput::checked(payload).map(drop)
+    }
+
+    async fn run(&self, execution: &Execution, launch: Launch) -> Evidence {
+        let order = match ProcessInput::checked(&launch.payload) {
+            Ok(input) => input.into_order(&launch.payload, execution.key.clone()),
+            Err(error) => {
+                return Evidence::Ended(Outcome::Failed(Failure::new(ProcessResult::NOT_STARTED, error.message), None));
+            }
+        };
+        let folder = self.folder_of(execution.id);
+        let new = folder.clone();
+        if let Err(error) = blocking(move || new.create()).await {
+            return Evidence::NeverBegan { reason: format!("its ticket cannot be written: {error}") };
+        }
+        if execution.started(Binding::default()).await == Permission::Stop {
+            return match execution.is_stop_requested() {
+                true => Evidence::Ended(Outcome::Stopped(None)),
+                false => Evidence::NeverBegan { reason: "it was not allowed to begin".into() },
+            };
+        }
+        let started = self.start_supervisor(&folder, &order).await;
+        drop((order, launch));
+        match (self.follow(execution).await, started) {
+            (Evidence::NeverBegan { .. }, Err(error)) => {
+                Evidence::NeverBegan { reason: format!("its supervisor cannot be started: {error}") }
+            }
+            (evidence, _) => evidence,
+        }
+    }
+
+    async fn evidence(&self, execution: &Execution) -> Evidence {
+        let (folder, attempt) = (self.folder_of(execution.id), Attempt::clone(execution));
+        let examined = blocking(move || evidence::examine(&folder, &attempt)).await;
+        examined.unwrap_or_else(|error| Evidence::Unavailable { reason: format!("its files cannot be read: {error}") })
+    }
+
+    async fn follow(&self, execution: &Execution) -> Evidence {
+        let waited = self.wait_for_supervisor(execution).await;
+        let evidence = self.evidence(execution).await;
+        if matches!(evidence, Evidence::Running(_)) {
+            // A dying supervisor may close its bell just before its lock. A broken bell leaves only polling.
+            tokio::time::sleep(Duration::from_millis(if waited.is_ok() { 10 } else { 500 })).await;
+        }
+        evidence
+    }
+
+    /// A supervisor is told by [`Self::follow`]. This is for a program that has lost its own.
+    async fn stop(&self, execution: &Execution) {
+        let folder = self.folder_of(execution.id);
+        let kill_orphans = move || match folder.read_group()? {
+            Some(group) if !folder.is_supervised()? && !folder.has_exit() => group.signal(Signal::KILL),
+            _ => Ok(()),
+        };
+        blocking(kill_orphans).await.ok();
+    }
+
+    async fn release(&self, attempt: AttemptId) {
+        remove_once_read(self.folder_of(attempt)).await;
+    }
+
+    async fn tidy(&self, incarnation: Incarnation, open: &[AttemptId]) {
+        let (root, prefix) = (self.folder.clone(), format!("{incarnation}-"));
+        let open: HashSet<_> = open.iter().map(AttemptId::to_string).collect();
+        let is_left_over = move |name: &str| name.starts_with(&prefix) && !open.contains(name);
+        let find = move || {
+            let entries = std::fs::read_dir(root)?.flatten();
+            Ok(entries.filter(|entry| entry.file_name().to_str().is_some_and(&is_left_over)).collect::<Vec<_>>())
+        };
+        for entry in blocking(find).await.unwrap_or_default() {
+            tokio::spawn(remove_once_read(AttemptFolder(entry.path())));
+        }
+    }
+
+    async fn output(&self, attempt: &Attempt, cursor: Option<&str>, wait: Duration) -> Result<OutputPage> {
+        output::page(self.folder_of(attempt.id), &self.bells.of(attempt.id), attempt, cursor, wait).await
+    }
+}
+
+/// Removes a finished attempt's files, once nobody needs output that only they hold.
+async fn remove_once_read(folder: AttemptFolder) {
+    let try_remove = move || {
+        if spool::is_wanted(&folder.0) {
+            folder.mark_released().map(|()| false)
+        } else {
+            folder.remove().map(|()| true)
+        }
+    };
+    // A reader may add a mark while the folder is being removed, so a failure is tried again a few times.
+    let mut failures = 0;
+    while failures < 3 {
+        match blocking(try_remove.clone()).await {
+            Ok(true) => return,
+            Ok(false) => {}
+            Err(_) => failures += 1,
+        }
+        tokio::time::sleep(Duration::from_secs(1)).await;
+    }
+    tracing::warn!("the files of a finished attempt cannot be removed; the next start tries again");
+}
+
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> io::Result<T> + Send + 'static) -> io::Result<T> {
+    tokio::task::spawn_blocking(work).await?
+}

@@ -1,0 +1,121 @@
+//! The process that stands between the runtime and a program, and outlives the runtime.
+
+mod watch;
+
+use std::{
+    collections::BTreeMap,
+    io::{self, Read},
+    os::unix::process::CommandExt,
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+    time::Duration,
+};
+
+use quittance_store::SecretKey;
+use serde::{Deserialize, Serialize};
+
+use self::watch::Watch;
+use crate::{attempt_folder::AttemptFolder, exit::ExitRecord, group::Group};
+
+/// The first argument of a process that is to be a supervisor. The second is the attempt's folder.
+const FLAG: &str = "--quittance-supervise";
+
+/// An executable that turns into a supervisor when asked to.
+#[derive(Clone, Debug)]
+pub struct Supervisor {
+    executable: PathBuf,
+}
+
+/// Lets this executable supervise programs. Call it first in `main`, before anything that has an effect.
+///
+/// In a process that was started as a supervisor it does that job and exits. In any other it returns at once.
+pub fn supervise() -> Supervisor {
+    let mut arguments = std::env::args_os().skip(1);
+    if let (true, Some(folder)) = (arguments.next().is_some_and(|first| first == FLAG), arguments.next()) {
+        // On a thread of its own, because `main` may already be inside a tokio runtime.
+        let job = std::thread::Builder::new().spawn(|| run(&AttemptFolder(folder.into())));
+        std::process::exit(if matches!(job.map(|job| job.join()), Ok(Ok(Ok(())))) { 0 } else { 1 });
+    }
+    // This names the running code even after an upgrade has replaced the file.
+    Supervisor::at("/proc/self/exe")
+}
+
+impl Supervisor {
+    /// Another executable that calls [`supervise`], such as the `quittance` binary of the same version.
+    pub fn at(executable: impl Into<PathBuf>) -> Self {
+        Self { executable: executable.into() }
+    }
+
+    pub(crate) fn command(&self, folder: &Path) -> Command {
+        let mut command = Command::new(&self.executable);
+        command
+            .arg0("supervisor")
+            .arg(FLAG)
+            .arg(folder)
+            .current_dir(folder)
+            .stdin(Stdio::piped())
+            .stderr(Stdio::null());
+        command
+    }
+}
+
+/// All that a supervisor needs. It comes through a pipe, so it is never on disk or in a command line.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Order {
+    pub key: SecretKey,
+    pub argv: Vec<String>,
+    pub cwd: std::ffi::OsString,
+    pub env: BTreeMap<String, std::ffi::OsString>,
+    pub stdin: Option<String>,
+}
+
+fn run(folder: &AttemptFolder) -> io::Result<()> {
+    // Out of the caller's session, neither its Ctrl-C nor its hang-up arrives here.
+    rustix::process::setsid()?;
+    let mut bytes = Vec::new();
+    io::stdin().read_to_end(&mut bytes)?;
+    // An order that a crash cut short does not decode, and the ticket stays open for recovery to fence.
+    let order: Order = rmp_serde::from_slice(&bytes).map_err(io::Error::other)?;
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(carry_out(folder, order))
+}
+
+async fn carry_out(folder: &AttemptFolder, order: Order) -> io::Result<()> {
+    let key = order.key.clone();
+    let mut watch = Watch::new(folder, key.clone(), Group::of_supervisor()?)?;
+    let lock = folder.claim(watch.group())?;
+    let record = match spawn(&order) {
+        Ok(child) => watch.until_exit(child, order.stdin).await?,
+        Err(error) => ExitRecord::not_started(explain(&order, &error)),
+    };
+    // This process alone knows the outcome, so it outwaits a full disk.
+    while folder.write_exit(&key, &record).is_err() && folder.0.exists() {
+        tokio::time::sleep(Duration::from_secs(1)).await;
+    }
+    drop((lock, record));
+    watch.linger().await
+}
+
+fn spawn(order: &Order) -> io::Result<tokio::process::Child> {
+    let (program, arguments) = order.argv.split_first().ok_or(io::ErrorKind::InvalidInput)?;
+    tokio::process::Command::new(program)
+        .args(arguments)
+        .current_dir(&order.cwd)
+        .env_clear()
+        .envs(&order.env)
+        .process_group(0)
+        .stdin(if order.stdin.is_some() { Stdio::piped() } else { Stdio::null() })
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+}
+
+fn explain(order: &Order, error: &io::Error) -> String {
+    let program = order.argv.first().map_or("", String::as_str);
+    match error.kind() {
+        _ if !Path::new(&order.cwd).is_dir() => {
+            format!("cannot start {program:?}: cwd {:?} is not a folder", order.cwd)
+        }
+        io::ErrorKind::NotFound if !program.contains('/') => format!("cannot start {program:?}: not found on PATH"),
+        _ => format!("cannot start {program:?}: {error}"),
+    }
+}

@@ -1,0 +1,104 @@
+//! The command line.
+
+use std::path::PathBuf;
+
+use clap::{CommandFactory, Parser};
+use quittance::{OwnerId, request::CommandRef};
+
+use crate::{
+    failure::{Failure, Result},
+    list, resolve, run, serve,
+    terminal::shell_word,
+    watch,
+};
+
+/// Runs work at most once, and knows what happened after a crash.
+#[derive(Parser)]
+#[command(name = "quittance", version)]
+pub struct Args {
+    #[command(flatten)]
+    pub common: Common,
+    #[command(subcommand)]
+    pub subcommand: Subcommand,
+}
+
+#[derive(clap::Args)]
+pub struct Common {
+    /// The data folder [default: quittance, in the platform's data folder]
+    #[arg(long, global = true, value_name = "DIR", env = "QUITTANCE_DATA_DIR")]
+    data_dir: Option<PathBuf>,
+    /// Print JSON
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// Act on this user's records [default: 0]
+    #[arg(long, global = true, value_name = "N", value_parser = |text: &str| text.parse().map(OwnerId))]
+    pub user: Option<OwnerId>,
+}
+
+#[derive(clap::Subcommand)]
+pub enum Subcommand {
+    /// Run a program at most once for an id, or show what came of it
+    Run(run::Args),
+    /// Serve JSON-RPC on loopback, and launch queued work
+    Serve(serve::Args),
+    /// List commands, newest first
+    List(list::Args),
+    /// Show a command and its history
+    Show(Target),
+    /// Stop a command, and wait for its runner to confirm
+    Cancel(Target),
+    /// Abandon a command whose outcome is unknown, so that its task can go on
+    Resolve(resolve::Args),
+    /// Print each transition as it happens
+    Watch(watch::Args),
+}
+
+/// Names one command, in the way that `run` does or by its id alone.
+#[derive(clap::Args)]
+pub struct Target {
+    /// The command's id
+    #[arg(value_name = "ID", required_unless_present = "id", conflicts_with = "id")]
+    bare_id: Option<String>,
+    /// The command's id, as `run` takes it
+    #[arg(long)]
+    id: Option<String>,
+    /// Its task [default: ID]
+    #[arg(long)]
+    task: Option<String>,
+}
+
+impl Target {
+    pub fn command(&self) -> CommandRef {
+        let id = self.bare_id.as_deref().or(self.id.as_deref()).unwrap_or_default();
+        CommandRef::new(self.task.as_deref().unwrap_or(id), id)
+    }
+}
+
+impl Common {
+    pub fn data_folder(&self) -> Result<PathBuf> {
+        let folder = self.data_dir.clone().or_else(|| Some(dirs::data_dir()?.join("quittance")));
+        let folder = folder.ok_or_else(|| Failure::new("there is no home folder to keep data in; pass --data-dir"))?;
+        std::path::absolute(folder).map_err(Failure::while_trying("find the data folder"))
+    }
+
+    /// A command line that the user can paste to do `subcommand` to `command`.
+    pub fn suggest(&self, subcommand: &str, command: &CommandRef) -> String {
+        let (id, task) = (command.command_id.as_str(), command.task_id.as_str());
+        let mut line = format!("quittance {subcommand} --id={}", shell_word(id));
+        if task != id {
+            line += &format!(" --task={}", shell_word(task));
+        }
+        if let Some(user) = self.user {
+            line += &format!(" --user={user}");
+        }
+        if let Some(folder) = &self.data_dir {
+            line += &format!(" --data-dir={}", shell_word(&folder.to_string_lossy()));
+        }
+        line
+    }
+}
+
+/// Whether a command line that does not parse was meant for `run`.
+pub fn names_run() -> bool {
+    Args::command().ignore_errors(true).try_get_matches().is_ok_and(|matches| matches.subcommand_name() == Some("run"))
+}

@@ -1,0 +1,91 @@
+//! `quittance.toml`, in the data folder.
+
+use std::{
+    fs, io,
+    num::{NonZeroU32, NonZeroUsize},
+    path::{Path, PathBuf},
+};
+
+use quittance::{
+    ProcessRunner, Rate, RunnerLimits, Settings,
+    store::{Backend, Folder, files},
+};
+use serde::Deserialize;
+
+use crate::failure::{Failure, Result};
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    max_running: Option<NonZeroUsize>,
+    max_queued: Option<NonZeroUsize>,
+    key_file: Option<PathBuf>,
+    store: Backend,
+    runners: Runners,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Runners {
+    process: Limits,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Limits {
+    max_running: Option<NonZeroUsize>,
+    rate: Option<WrittenRate>,
+    burst: Option<NonZeroU32>,
+}
+
+/// A rate as people write it: `10/s`, `100/5m`.
+#[derive(Deserialize)]
+#[serde(try_from = "String")]
+struct WrittenRate(Rate);
+
+impl Config {
+    pub fn load(data_folder: &Path) -> Result<Self> {
+        let path = data_folder.join("quittance.toml");
+        let unusable =
+            |reason: &dyn std::fmt::Display| Failure::new(format!("cannot use {}: {reason}", path.display()));
+        match files::if_found(fs::read_to_string(&path)) {
+            Ok(text) => toml::from_str(&text.unwrap_or_default())
+                .map_err(|error| unusable(&error.to_string().replace('\r', ""))),
+            Err(error) if error.kind() == io::ErrorKind::InvalidData => {
+                Err(unusable(&"it is not UTF-8; save it as UTF-8"))
+            }
+            Err(error) => Err(unusable(&error)),
+        }
+    }
+
+    pub fn folder(&self, data_folder: &Path) -> Folder {
+        let mut folder = Folder { backend: self.store, ..Folder::new(data_folder) };
+        if let Some(key_file) = &self.key_file {
+            let in_home = key_file.strip_prefix("~").ok().and_then(|rest| Some(std::env::home_dir()?.join(rest)));
+            folder.key_file = in_home.unwrap_or_else(|| data_folder.join(key_file));
+        }
+        folder
+    }
+
+    pub fn apply(&self, settings: &mut Settings) {
+        settings.max_running = self.max_running.map_or(settings.max_running, usize::from);
+        settings.max_queued = self.max_queued.map_or(settings.max_queued, usize::from);
+        let Limits { max_running, rate, burst } = &self.runners.process;
+        let rate = rate.as_ref().map(|WrittenRate(rate)| Rate { burst: burst.unwrap_or(rate.burst), ..*rate });
+        settings.runners.insert(ProcessRunner::RUNTIME.into(), RunnerLimits { max_running: *max_running, rate });
+    }
+}
+
+impl TryFrom<String> for WrittenRate {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> std::result::Result<Self, Self::Error> {
+        let rate = text.split_once('/').and_then(|(launches, period)| {
+            let period = period.trim();
+            let period =
+                humantime::parse_duration(period).or_else(|_| humantime::parse_duration(&format!("1{period}")));
+            Some(Rate::new(launches.trim().parse().ok()?, period.ok().filter(|period| !period.is_zero())?))
+        });
+        rate.map(Self).ok_or("a rate is a count and a period, such as \"10/s\" or \"100/5m\"")
+    }
+}

@@ -1,0 +1,73 @@
+//! An engine on the data folder, with its server.
+
+use std::net::SocketAddr;
+
+use quittance::{
+    Engine, ProcessRunner,
+    rpc::{Endpoint, Server},
+};
+
+use super::{Site, signs::PublishedEndpoint};
+use crate::{
+    config::Config,
+    failure::{Failure, Result},
+    terminal::notice,
+};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    /// `serve`, at this address.
+    Server(SocketAddr),
+    /// Another subcommand. It launches only its clients' tasks, and yields to a server.
+    StandIn,
+}
+
+pub struct Host {
+    role: Role,
+    engine: Engine,
+    server: Server,
+    published: PublishedEndpoint,
+}
+
+impl Host {
+    pub async fn open(site: &Site, role: Role) -> Result<Self> {
+        let config = Config::load(&site.folder)?;
+        let folder = config.folder(&site.folder);
+        let opened = tokio::task::block_in_place(|| folder.open())?;
+        if opened.is_new {
+            notice(&format!("created a new store in {}", site.folder.display()));
+        }
+        let engine = Engine::builder()
+            .settings(|settings| config.apply(settings))
+            .settings(|settings| settings.only_submitted_tasks = role == Role::StandIn)
+            .runner(ProcessRunner::RUNTIME, ProcessRunner::new(&site.folder, site.supervisor.clone()))
+            .start(opened.store)
+            .await?;
+        let listen = match role {
+            Role::Server(listen) => listen,
+            Role::StandIn => ([127, 0, 0, 1], 0).into(),
+        };
+        let server = Server::start(engine.clone(), listen)
+            .await
+            .map_err(Failure::while_trying(format!("listen on {listen}")))?;
+        let published = PublishedEndpoint::new(&site.folder, server.endpoint());
+        Ok(Self { role, engine, server, published: published.map_err(Failure::while_trying("write endpoint.json"))? })
+    }
+
+    pub fn endpoint(&self) -> &Endpoint {
+        self.server.endpoint()
+    }
+
+    /// Serves until `leave` returns, the engine fails, or a server wants a stand-in's place.
+    pub async fn serve_until(self, leave: impl Future) -> Result<()> {
+        tokio::select! {
+            _ = leave => {}
+            _ = self.engine.stopped() => {}
+            () = self.server.yield_asked(), if self.role == Role::StandIn => {}
+        }
+        drop(self.published);
+        let closed = self.engine.close().await;
+        self.server.stop().await;
+        Ok(closed?)
+    }
+}

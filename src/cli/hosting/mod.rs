@@ -1,0 +1,20 @@
+//! Who has the data folder. One process hosts it: `serve`, or else whichever subcommand came first. All the
+//! others are its clients, and one of them takes over when it leaves.
+
+mod host;
+mod session;
+mod signs;
+
+use std::path::PathBuf;
+
+pub use host::{Host, Role};
+use quittance::Supervisor;
+pub use session::Session;
+pub use signs::{ServeLock, live_endpoint};
+
+/// What any process needs in order to host.
+#[derive(Clone)]
+pub struct Site {
+    pub folder: PathBuf,
+    pub supervisor: Supervisor,
+}

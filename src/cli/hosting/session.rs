@@ -1,0 +1,117 @@
+//! A subcommand's connection to whichever process hosts the folder, which may be its own.
+
+use std::time::{Duration, Instant};
+
+use quittance::{
+    OwnerId,
+    rpc::{Client, Endpoint, methods::Method},
+};
+use tokio::{sync::oneshot, task::JoinHandle};
+
+use super::{Host, Role, ServeLock, Site, live_endpoint};
+use crate::failure::{Cause, Failure, Result};
+
+const PAUSE: Duration = Duration::from_millis(10);
+/// How long the folder may be held by a process that cannot be reached.
+const PATIENCE: Duration = Duration::from_secs(30);
+/// How long one host may go on failing our calls. One that is leaving takes its endpoint down first.
+const PATIENCE_WITH_ONE_HOST: Duration = Duration::from_secs(3);
+
+pub struct Session {
+    site: Site,
+    owner: Option<OwnerId>,
+    connection: Option<(Client, Endpoint)>,
+    own_host: Option<OwnHost>,
+}
+
+struct OwnHost {
+    leave: oneshot::Sender<()>,
+    serving: JoinHandle<Result<()>>,
+}
+
+impl Session {
+    pub fn new(site: Site, owner: Option<OwnerId>) -> Self {
+        Self { site, owner, connection: None, own_host: None }
+    }
+
+    /// Calls a method that is safe to repeat.
+    pub async fn call<M: Method>(&mut self, params: &M::Params) -> Result<M::Output> {
+        self.with_client(async |client| Ok(client.call::<M>(params).await?)).await
+    }
+
+    /// Runs `work`, and runs it again on the next host whenever one is lost.
+    pub async fn with_client<T>(&mut self, mut work: impl AsyncFnMut(&Client) -> Result<T>) -> Result<T> {
+        let mut failing: Option<(String, Instant)> = None;
+        loop {
+            let (client, endpoint) = match self.connection.take() {
+                Some(connection) => connection,
+                None => self.connect().await?,
+            };
+            match work(&client).await {
+                Err(failure) if failure.cause == Cause::HostLost => {
+                    let earlier = failing.filter(|(token, _)| *token == endpoint.token);
+                    let (token, since) = earlier.unwrap_or((endpoint.token, Instant::now()));
+                    let is_still_host = live_endpoint(&self.site.folder).is_some_and(|live| live.token == token);
+                    if is_still_host && since.elapsed() > PATIENCE_WITH_ONE_HOST {
+                        return Err(failure);
+                    }
+                    failing = Some((token, since));
+                    tokio::time::sleep(PAUSE).await;
+                }
+                outcome => {
+                    self.connection = Some((client, endpoint));
+                    return outcome;
+                }
+            }
+        }
+    }
+
+    /// Gives up the folder, if this process hosts it.
+    pub async fn end(mut self) {
+        self.connection = None;
+        // Whatever the user was told had been synced by then, so a failure now changes nothing for them.
+        self.stop_hosting().await.ok();
+    }
+
+    async fn connect(&mut self) -> Result<(Client, Endpoint)> {
+        let began = Instant::now();
+        loop {
+            let obstacle = match live_endpoint(&self.site.folder) {
+                Some(endpoint) => match Client::connect(&endpoint).await {
+                    Ok(client) => {
+                        return Ok((self.owner.map_or(client.clone(), |owner| client.for_owner(owner)), endpoint));
+                    }
+                    Err(error) => Failure::new(format!("process {} hosts the data folder, but {error}", endpoint.pid)),
+                },
+                None => match self.begin_hosting().await {
+                    Ok(()) => continue,
+                    Err(failure) if failure.cause == Cause::FolderInUse => failure,
+                    Err(failure) => return Err(failure),
+                },
+            };
+            if began.elapsed() > PATIENCE {
+                return Err(obstacle);
+            }
+            tokio::time::sleep(PAUSE).await;
+        }
+    }
+
+    async fn begin_hosting(&mut self) -> Result<()> {
+        // If this process was the host that went away, its reason is the user's answer.
+        self.stop_hosting().await?;
+        if ServeLock::is_taken(&self.site.folder) {
+            let message = "a server has the data folder but is not answering yet; try again";
+            return Err(Failure { cause: Cause::FolderInUse, ..Failure::new(message) });
+        }
+        let (leave, left) = oneshot::channel();
+        let serving = tokio::spawn(Host::open(&self.site, Role::StandIn).await?.serve_until(left));
+        self.own_host = Some(OwnHost { leave, serving });
+        Ok(())
+    }
+
+    async fn stop_hosting(&mut self) -> Result<()> {
+        let Some(OwnHost { leave, serving }) = self.own_host.take() else { return Ok(()) };
+        drop(leave);
+        serving.await.map_err(Failure::while_trying("host the data folder"))?
+    }
+}

@@ -1,0 +1,89 @@
+//! The `quittance` binary. Every subcommand but `serve` is an RPC client.
+
+mod args;
+mod cancel;
+mod config;
+mod failure;
+mod hosting;
+mod list;
+mod resolve;
+mod run;
+mod serve;
+mod show;
+mod terminal;
+mod watch;
+
+use std::{process::ExitCode, time::Duration};
+
+use clap::Parser;
+use quittance::Supervisor;
+use tracing::level_filters::LevelFilter;
+use tracing_subscriber::{filter::Targets, prelude::*};
+
+use self::{
+    args::{Args, Subcommand},
+    failure::{Failure, Result},
+    hosting::{Session, Site},
+};
+
+/// `run` exits with the program's code, so its own failures need one that programs leave alone.
+const RUN_FAILED: u8 = 125;
+
+fn main() -> ExitCode {
+    let supervisor = quittance::supervise();
+    let args = match Args::try_parse() {
+        Ok(args) => args,
+        Err(usage) => {
+            usage.print().ok();
+            return ExitCode::from(if !usage.use_stderr() {
+                0
+            } else if args::names_run() {
+                RUN_FAILED
+            } else {
+                2
+            });
+        }
+    };
+    let (json, is_run) = (args.common.json, matches!(args.subcommand, Subcommand::Run(_)));
+    ExitCode::from(
+        start(args, supervisor).unwrap_or_else(|failure| failure.report(json, if is_run { RUN_FAILED } else { 1 })),
+    )
+}
+
+fn start(args: Args, supervisor: Supervisor) -> Result<u8> {
+    start_logging(matches!(args.subcommand, Subcommand::Serve(_)))?;
+    let site = Site { folder: args.common.data_folder()?, supervisor };
+    let runtime = tokio::runtime::Runtime::new().map_err(Failure::while_trying("start"))?;
+    let outcome = runtime.block_on(dispatch(args, site));
+    // A write to a pipe that nobody reads must not keep the process alive.
+    runtime.shutdown_timeout(Duration::from_millis(500));
+    outcome
+}
+
+async fn dispatch(Args { common, subcommand }: Args, site: Site) -> Result<u8> {
+    let mut session = Session::new(site.clone(), common.user);
+    let outcome = match subcommand {
+        Subcommand::Serve(args) => serve::serve(&site, args, &common).await.map(|()| 0),
+        Subcommand::Run(args) => run::run(&mut session, args, &common).await,
+        Subcommand::List(args) => list::list(&mut session, args, &common).await.map(|()| 0),
+        Subcommand::Show(args) => show::show(&mut session, args, &common).await.map(|()| 0),
+        Subcommand::Cancel(args) => cancel::cancel(&mut session, args, &common).await.map(|()| 0),
+        Subcommand::Resolve(args) => resolve::resolve(&mut session, args, &common).await.map(|()| 0),
+        Subcommand::Watch(args) => watch::watch(&mut session, args, &common).await.map(|()| 0),
+    };
+    session.end().await;
+    outcome
+}
+
+/// Only our own events are let through, because libraries log whole requests at their finer levels.
+fn start_logging(is_server: bool) -> Result<()> {
+    let level = match std::env::var("QUITTANCE_LOG") {
+        Ok(level) => level.parse().map_err(|_| Failure::new("QUITTANCE_LOG takes off, error, warn, info or debug"))?,
+        Err(_) if is_server => LevelFilter::INFO,
+        Err(_) => return Ok(()),
+    };
+    let lines =
+        tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
+    tracing_subscriber::registry().with(lines).with(Targets::new().with_target("quittance", level)).init();
+    Ok(())
+}

@@ -1,0 +1,74 @@
+//! `quittance serve`
+
+use std::{
+    net::{SocketAddr, ToSocketAddrs},
+    time::{Duration, Instant},
+};
+
+use quittance::rpc::{Client, Server};
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::{
+    args::Common,
+    config::Config,
+    failure::{Cause, Failure, Result},
+    hosting::{Host, Role, ServeLock, Site, live_endpoint},
+    terminal::print_json,
+};
+
+/// How long the process that has the folder may take to give it up.
+const HANDOVER: Duration = Duration::from_secs(15);
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A loopback address. Port 0 picks a free one, which endpoint.json then names
+    #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:0", value_parser = loopback)]
+    listen: SocketAddr,
+}
+
+pub async fn serve(site: &Site, args: Args, common: &Common) -> Result<()> {
+    let [terminate, interrupt] = [SignalKind::terminate(), SignalKind::interrupt()].map(signal);
+    let (mut terminate, mut interrupt) =
+        terminate.and_then(|first| Ok((first, interrupt?))).map_err(Failure::while_trying("handle signals"))?;
+    Config::load(&site.folder)?.folder(&site.folder).prepare()?;
+    let lock = ServeLock::take(&site.folder).await.map_err(Failure::while_trying("lock the data folder"))?;
+    let _lock = lock.ok_or_else(|| {
+        let process =
+            live_endpoint(&site.folder).map_or(String::new(), |endpoint| format!(" (process {})", endpoint.pid));
+        Failure::new(format!("another quittance serve{process} is already serving {}", site.folder.display()))
+    })?;
+
+    let host = take_over(site, Role::Server(args.listen)).await?;
+    let url = &host.endpoint().url;
+    tracing::info!("serving {} at {url}", site.folder.display());
+    if common.json {
+        print_json(&serde_json::json!({ "url": url, "pid": host.endpoint().pid }))?;
+    }
+    host.serve_until(async {
+        tokio::select! { _ = terminate.recv() => {} _ = interrupt.recv() => {} }
+    })
+    .await?;
+    tracing::info!("stopped; programs that are running go on, and the next start finds them");
+    Ok(())
+}
+
+async fn take_over(site: &Site, role: Role) -> Result<Host> {
+    let began = Instant::now();
+    loop {
+        match Host::open(site, role).await {
+            Err(failure) if failure.cause == Cause::FolderInUse && began.elapsed() < HANDOVER => {}
+            opened => return opened,
+        }
+        if let Some(endpoint) = live_endpoint(&site.folder) {
+            // The stand-in may be leaving by itself just now, so only the next try tells.
+            let ask = async { Client::connect(&endpoint).await?.ask_to_yield().await };
+            tokio::time::timeout(Duration::from_secs(1), ask).await.ok();
+        }
+        tokio::time::sleep(Duration::from_millis(10)).await;
+    }
+}
+
+fn loopback(text: &str) -> std::io::Result<SocketAddr> {
+    let address = text.to_socket_addrs()?.next().ok_or(std::io::ErrorKind::NotFound)?;
+    Server::check_address(address).map(|()| address)
+}

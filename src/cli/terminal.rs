@@ -1,0 +1,66 @@
+//! Writing for people, in a way that users' text cannot drive the terminal.
+
+use std::io::{self, Write};
+
+use serde::Serialize;
+
+use crate::failure::{Failure, Result};
+
+pub fn print(text: &str) -> Result<()> {
+    let mut stdout = io::stdout().lock();
+    stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()).map_err(Failure::of_output)
+}
+
+/// One line. A payload keeps the spacing that it came with, and a line break there is never inside a string.
+pub fn print_json(value: &impl Serialize) -> Result<()> {
+    let json = serde_json::to_string(value).map_err(Failure::while_trying("write JSON"))?;
+    print(&(json.replace(['\n', '\r'], " ") + "\n"))
+}
+
+/// A message of our own, on standard error so that it never mixes with a program's output.
+pub fn notice(message: &str) {
+    let lines: Vec<_> = message.lines().map(plain).collect();
+    io::stderr().write_all(format!("quittance: {}\n", lines.join("\n")).as_bytes()).ok();
+}
+
+/// The text with its control characters spelled out.
+pub fn plain(text: &str) -> String {
+    text.chars()
+        .map(|letter| if is_unsafe(letter) { letter.escape_default().collect() } else { String::from(letter) })
+        .collect()
+}
+
+/// The text as one word of a shell's command line.
+pub fn shell_word(text: &str) -> String {
+    if text.contains(is_unsafe) {
+        let escaped: String = text.bytes().map(|byte| format!("\\x{byte:02x}")).collect();
+        format!("$'{escaped}'")
+    } else if text.contains(|letter: char| !letter.is_alphanumeric() && !"-_./:@+,".contains(letter)) {
+        format!("'{}'", text.replace('\'', r"'\''"))
+    } else {
+        text.into()
+    }
+}
+
+/// The name that an enum's variant has in JSON.
+pub fn name_of(value: &impl Serialize) -> String {
+    serde_json::to_string(value).unwrap_or_default().replace('"', "")
+}
+
+/// Rows with their columns lined up.
+pub fn table<const COLUMNS: usize>(rows: impl IntoIterator<Item = [String; COLUMNS]>) -> String {
+    let rows: Vec<_> = rows.into_iter().map(|row| row.map(|cell| plain(&cell))).collect();
+    let widths: [_; COLUMNS] = std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max());
+    let line = |row: &[String; COLUMNS]| {
+        let pad = |(cell, width): (&String, Option<usize>)| {
+            cell.clone() + &" ".repeat(width.unwrap_or(0) - cell.chars().count())
+        };
+        row.iter().zip(widths).map(pad).collect::<Vec<_>>().join("  ").trim_end().to_owned() + "\n"
+    };
+    rows.iter().map(line).collect()
+}
+
+/// Control characters, and those that reorder the text around them.
+fn is_unsafe(letter: char) -> bool {
+    letter.is_control() || matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}

@@ -1,0 +1,23 @@
+//! An embeddable durable state-machine runtime for work that must not happen twice.
+//!
+//! Open an [`Engine`] on a data folder, register a [`Function`], and call it under an id of your choosing.
+//! The same id never runs again. After a crash the engine asks for evidence, and without any it says
+//! [`CommandState::RecoveryRequired`] and waits for you.
+//!
+//! ```no_run
+#![doc = include_str!("../examples/charge.rs")]
+//! ```
+//!
+//! | feature | adds |
+//! |---|---|
+//! | `process` | the runner for programs, and its supervisor |
+//! | `rpc` | the JSON-RPC server and client |
+//! | `cli` (default) | both of those, and the `quittance` binary |
+//! | `sled` | sled as a storage engine |
+
+pub use quittance_engine::*;
+#[cfg(feature = "rpc")]
+pub use quittance_rpc as rpc;
+#[cfg(feature = "process")]
+pub use quittance_runners::{ProcessInput, ProcessResult, ProcessRunner, Supervisor, supervise};
+pub use quittance_store as store;
