@@ -12,7 +12,7 @@ use quittance_bench::contenders::{self, Entry};
 use quittance_bench::hardware::Hardware;
 use quittance_bench::network::Network;
 use quittance_bench::report::{IN_FLIGHT, Report, Row};
-use quittance_bench::{TARGET_DIR, isolation};
+use quittance_bench::{TARGET_DIR, footprint, isolation};
 
 /// Measures durable runtimes side by side and prints a Markdown table.
 #[derive(Parser)]
@@ -38,6 +38,13 @@ struct Options {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Measure Quittance's memory, disk and start-up time around many commands
+    Footprint {
+        #[arg(long, value_name = "N", default_value = "1000000")]
+        commands: NonZeroU64,
+    },
+    #[command(name = footprint::IDLE_COMMAND, hide = true)]
+    Idle { folder: PathBuf, name: String },
     #[command(name = isolation::CHILD_COMMAND, hide = true)]
     Child { cell_json: String },
 }
@@ -46,6 +53,8 @@ fn main() -> Result<()> {
     let options = Options::parse();
     match &options.command {
         Some(Command::Child { cell_json }) => isolation::run_as_child(cell_json),
+        Some(Command::Footprint { commands }) => footprint::report(&scratch_folder(&options)?, commands.get()),
+        Some(Command::Idle { folder, name }) => footprint::report_idle(folder, name),
         None => compare(options),
     }
 }
@@ -58,10 +67,7 @@ fn compare(options: Options) -> Result<()> {
         entrants.push((entry.name, network));
     }
 
-    // Not the system's temporary folder: that is often in memory, where a sync costs nothing.
-    let scratch = options.dir.unwrap_or_else(|| Path::new(TARGET_DIR).join("scratch"));
-    fs::create_dir_all(&scratch).with_context(|| format!("cannot create {}", scratch.display()))?;
-    let scratch = scratch.canonicalize()?;
+    let scratch = scratch_folder(&options)?;
     let hardware = Hardware::probe(&scratch)?;
 
     // Contenders take turns at each level, so that drift in the machine's speed falls on all of them alike.
@@ -77,6 +83,13 @@ fn compare(options: Options) -> Result<()> {
     let rows = measure_rounds(cells, options.rounds)?;
     println!("{}", Report { rows, hardware });
     Ok(())
+}
+
+/// Not the system's temporary folder: that is often in memory, where a sync costs nothing.
+fn scratch_folder(options: &Options) -> Result<PathBuf> {
+    let scratch = options.dir.clone().unwrap_or_else(|| Path::new(TARGET_DIR).join("scratch"));
+    fs::create_dir_all(&scratch).with_context(|| format!("cannot create {}", scratch.display()))?;
+    Ok(scratch.canonicalize()?)
 }
 
 fn chosen(only: &[String]) -> Result<Vec<&'static Entry>> {
