@@ -8,7 +8,7 @@ use jsonrpsee::server::{HttpBody, HttpResponse};
 use quittance_engine::{Error, ErrorCode};
 use tower::{Layer, Service};
 
-use crate::{error::to_wire, server::MAX_REQUEST_BYTES};
+use crate::{error::to_wire, routing::note_transport, server::MAX_REQUEST_BYTES};
 
 #[derive(Clone)]
 pub(crate) struct Door {
@@ -71,7 +71,8 @@ impl<S: Service<Request<B>, Response = HttpResponse>, B> Service<Request<B>> for
         self.inner.poll_ready(context)
     }
 
-    fn call(&mut self, request: Request<B>) -> Self::Future {
+    fn call(&mut self, mut request: Request<B>) -> Self::Future {
+        note_transport(&mut request);
         match self.door.refusal(&request) {
             Some(response) => Either::Left(ready(Ok(response))),
             None => Either::Right(self.inner.call(request)),

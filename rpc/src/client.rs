@@ -17,6 +17,7 @@ use serde_json::value::RawValue;
 use crate::{
     Endpoint,
     error::from_wire,
+    feed::{BUFFERED_CHANGES, Feed},
     methods::{self, Method, NoParams, Subscribe},
     params::Addressed,
     server::{MAX_REQUEST_BYTES, MAX_RESPONSE_BYTES},
@@ -72,6 +73,7 @@ impl Client {
         let connection = client::ClientBuilder::default()
             .request_timeout(NO_TIMEOUT)
             .max_concurrent_requests(4096)
+            .max_buffer_capacity_per_subscription(BUFFERED_CHANGES)
             .build_with_tokio(sender, receiver);
         Ok(Self { connection: Arc::new(connection), owner: None })
     }
@@ -86,8 +88,12 @@ impl Client {
         Ok(self.connection.request(M::NAME, self.address(params)).await?)
     }
 
-    /// Subscribes to the owner's changes. If the subscription ends, go on from the last `cursor` seen.
-    pub async fn subscribe(&self, params: &Subscribe) -> Result<Subscription<Change>, ClientError> {
+    /// Subscribes to the owner's changes.
+    pub async fn subscribe(&self, params: &Subscribe) -> Result<Feed, ClientError> {
+        Ok(Feed::new(self.clone(), self.open_subscription(params).await?))
+    }
+
+    pub(crate) async fn open_subscription(&self, params: &Subscribe) -> Result<Subscription<Change>, ClientError> {
         Ok(self.connection.subscribe(methods::SUBSCRIBE, self.address(params), methods::UNSUBSCRIBE).await?)
     }
 

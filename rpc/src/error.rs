@@ -17,6 +17,11 @@ struct Data {
 pub(crate) fn to_wire(error: Error) -> ErrorObjectOwned {
     let is_about_params = matches!(error.code, ErrorCode::BadRequest | ErrorCode::TooLarge);
     let number = if is_about_params { INVALID_PARAMS_CODE } else { REFUSED_CODE };
+    numbered(number, error)
+}
+
+/// For the errors to which JSON-RPC itself gives a number.
+pub(crate) fn numbered(number: i32, error: Error) -> ErrorObjectOwned {
     ErrorObjectOwned::owned(number, error.message, Some(Data { code: error.code, receipt: error.receipt }))
 }
 

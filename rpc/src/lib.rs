@@ -4,10 +4,13 @@
 mod auth;
 mod client;
 mod error;
+mod feed;
 pub mod methods;
 mod openrpc;
 mod params;
+mod routing;
 mod server;
 
 pub use client::{Client, ClientError};
+pub use feed::Feed;
 pub use server::{Endpoint, Server};

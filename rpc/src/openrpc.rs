@@ -17,6 +17,14 @@ pub(crate) fn document() -> Value {
         format!("Over WebSocket, sends each of the owner's transitions as a {} notification.", methods::CHANGE);
     writer.add::<Subscribe, u64>(methods::SUBSCRIBE, &subscribe);
     writer.add::<NoParams, bool>(methods::YIELD, "Asks a host that stands in for a server to give up the data folder.");
+    writer.add::<NoParams, Value>(methods::DISCOVER, "Gives this document.");
+    writer.methods.push(json!({
+        "name": methods::UNSUBSCRIBE,
+        "summary": "Over WebSocket, ends a subscription.",
+        "paramStructure": "by-position",
+        "params": [{ "name": "subscription", "required": true, "schema": writer.schemas.subschema_for::<u64>() }],
+        "result": { "name": "result", "schema": writer.schemas.subschema_for::<bool>() },
+    }));
     json!({
         "openrpc": "1.3.2",
         "info": { "title": "Quittance", "version": env!("CARGO_PKG_VERSION") },

@@ -5,7 +5,7 @@ use std::{io, net::SocketAddr, sync::Arc, time::Duration};
 use jsonrpsee::{
     PendingSubscriptionSink, RpcModule,
     core::{RegisterMethodError, SubscriptionResult},
-    server::{BatchRequestConfig, ServerConfig, ServerHandle},
+    server::{BatchRequestConfig, ServerConfig, ServerHandle, middleware::rpc::RpcServiceBuilder},
     types::Params,
 };
 use quittance_engine::{Engine, Result, limits::PAGE_ITEMS, request::ListChanges};
@@ -18,6 +18,7 @@ use crate::{
     error::to_wire,
     methods::{self, Method, NoParams, Subscribe, Visitor},
     openrpc, params,
+    routing::Routing,
 };
 
 pub(crate) const MAX_REQUEST_BYTES: u32 = 16 << 20;
@@ -56,14 +57,16 @@ impl Server {
             .max_connections(MAX_CONNECTIONS)
             .set_batch_request_config(BatchRequestConfig::Limit(MAX_CALLS_A_BATCH))
             .build();
+        let yield_asked = Arc::default();
+        let module = module(engine, Arc::clone(&yield_asked)).map_err(io::Error::other)?;
+        let names: Arc<[_]> = module.method_names().collect();
         let server = jsonrpsee::server::Server::builder()
             .set_config(config)
             .set_http_middleware(tower::ServiceBuilder::new().layer(Door::new(&token)))
+            .set_rpc_middleware(RpcServiceBuilder::new().layer_fn(move |inner| Routing::new(Arc::clone(&names), inner)))
             .build(listen)
             .await?;
         let endpoint = Endpoint { url: format!("http://{}", server.local_addr()?), token, pid: std::process::id() };
-        let yield_asked = Arc::default();
-        let module = module(engine, Arc::clone(&yield_asked)).map_err(io::Error::other)?;
         Ok(Self { handle: server.start(module), endpoint, yield_asked })
     }
 

@@ -1,0 +1,77 @@
+//! Refuses a call that no method can take, with a code and a next step, which jsonrpsee's own refusals lack.
+
+use std::sync::Arc;
+
+use futures_util::future::{Either, ready};
+use jsonrpsee::{
+    MethodResponse,
+    core::middleware::{Batch, BatchEntry, BatchEntryErr, Notification, RpcServiceT},
+    types::{ErrorObjectOwned, Request, error::METHOD_NOT_FOUND_CODE},
+};
+use quittance_engine::{Error, ErrorCode};
+
+use crate::{
+    error::numbered,
+    methods::{DISCOVER, ListChanges, Method, SUBSCRIBE, UNSUBSCRIBE},
+};
+
+/// Marks the calls that came by HTTP POST.
+#[derive(Clone)]
+struct Posted;
+
+pub(crate) fn note_transport<B>(request: &mut http::Request<B>) {
+    if request.method() == http::Method::POST {
+        request.extensions_mut().insert(Posted);
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Routing<S> {
+    names: Arc<[&'static str]>,
+    inner: S,
+}
+
+impl<S> Routing<S> {
+    pub fn new(names: Arc<[&'static str]>, inner: S) -> Self {
+        Self { names, inner }
+    }
+
+    fn refusal(&self, call: &Request<'_>) -> Option<ErrorObjectOwned> {
+        let message = match call.method_name() {
+            name @ (SUBSCRIBE | UNSUBSCRIBE) if call.extensions().get::<Posted>().is_some() => {
+                format!("{name} needs a WebSocket; over HTTP, call {} with waitMs", ListChanges::NAME)
+            }
+            name if self.names.contains(&name) => return None,
+            name => format!("there is no method \"{name:.100}\"; {DISCOVER} lists them all"),
+        };
+        Some(numbered(METHOD_NOT_FOUND_CODE, Error::new(ErrorCode::BadRequest, message)))
+    }
+}
+
+impl<S: RpcServiceT<MethodResponse = MethodResponse>> RpcServiceT for Routing<S> {
+    type MethodResponse = MethodResponse;
+    type NotificationResponse = S::NotificationResponse;
+    type BatchResponse = S::BatchResponse;
+
+    fn call<'a>(&self, call: Request<'a>) -> impl Future<Output = MethodResponse> + Send + 'a {
+        match self.refusal(&call) {
+            Some(error) => Either::Left(ready(MethodResponse::error(call.id, error))),
+            None => Either::Right(self.inner.call(call)),
+        }
+    }
+
+    fn batch<'a>(&self, mut batch: Batch<'a>) -> impl Future<Output = S::BatchResponse> + Send + 'a {
+        for entry in batch.iter_mut() {
+            if let Ok(BatchEntry::Call(call)) = entry
+                && let Some(error) = self.refusal(call)
+            {
+                *entry = Err(BatchEntryErr::new(call.id.clone(), error));
+            }
+        }
+        self.inner.batch(batch)
+    }
+
+    fn notification<'a>(&self, sent: Notification<'a>) -> impl Future<Output = S::NotificationResponse> + Send + 'a {
+        self.inner.notification(sent)
+    }
+}
