@@ -128,7 +128,9 @@ impl AttemptFolder {
     pub fn remove(&self) -> io::Result<()> {
         // The ticket goes first, so that a supervisor that is late to start cannot claim half a folder.
         files::if_found(fs::remove_file(self.0.join(OPEN)))?;
-        files::if_found(fs::remove_dir_all(&self.0)).map(drop)
+        let remove = || files::if_found(fs::remove_dir_all(&self.0)).map(drop);
+        // A reader of its output may leave a last mark in between.
+        remove().or_else(|_| remove()).or_else(|_| remove())
     }
 
     /// Opens a pipe without blocking. An end that can write also reads, so it needs nobody at the other end.
@@ -150,4 +152,42 @@ fn check_format(ticket: &Path) -> io::Result<()> {
         return Ok(());
     }
     Err(io::Error::other("the ticket is in a format that this version of Quittance does not know"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn new_folder() -> AttemptFolder {
+        let folder = AttemptFolder(std::env::temp_dir().join(format!("quittance-test-{:x}", rand::random::<u64>())));
+        folder.create().unwrap();
+        folder
+    }
+
+    #[test]
+    fn of_a_claim_and_a_fence_that_race_exactly_one_wins() {
+        let group = Group::of_supervisor().unwrap();
+        for round in 0..40 {
+            let folder = new_folder();
+            let (claim, ticket) = std::thread::scope(|threads| {
+                let claim = threads.spawn(|| folder.claim(&group));
+                std::thread::sleep(std::time::Duration::from_micros(round * 10));
+                let ticket = folder.fence().unwrap();
+                (claim.join().unwrap(), ticket)
+            });
+            assert_eq!(ticket, if claim.is_ok() { Ticket::Claimed } else { Ticket::Fenced });
+            assert_eq!(folder.fence().unwrap(), ticket);
+            assert!(folder.claim(&group).is_err());
+            folder.remove().unwrap();
+        }
+    }
+
+    #[test]
+    fn a_ticket_in_a_newer_format_is_neither_claimed_nor_fenced() {
+        let folder = new_folder();
+        fs::write(folder.0.join(OPEN), "quittance attempt 2\n").unwrap();
+        assert!(folder.claim(&Group::of_supervisor().unwrap()).is_err() && folder.fence().is_err());
+        assert!(folder.0.join(OPEN).exists());
+        folder.remove().unwrap();
+    }
 }

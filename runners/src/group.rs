@@ -96,3 +96,53 @@ impl Process {
 fn boot_id() -> io::Result<String> {
     fs::read_to_string("/proc/sys/kernel/random/boot_id")
 }
+
+#[cfg(test)]
+mod tests {
+    use std::{
+        os::unix::process::CommandExt,
+        process::{Child, Command, Stdio},
+    };
+
+    use super::*;
+
+    /// A program in a group of its own, and that group as the leader of this session would have noted it.
+    fn program() -> (Child, Group) {
+        let child = Command::new("cat").stdin(Stdio::piped()).process_group(0).spawn().unwrap();
+        let session = Process::read("self").unwrap().session;
+        let unseen = Identity { pid: session, start_ticks: 0 };
+        let supervisor = Process::read(&session.to_string()).map_or(unseen, |leader| leader.identity);
+        let mut group = Group { boot_id: boot_id().unwrap(), supervisor, leader: None };
+        group.set_leader(child.id()).unwrap();
+        (child, group)
+    }
+
+    #[test]
+    fn a_group_is_alive_until_its_last_process_ends_even_if_nobody_reaps_it() {
+        let (mut child, group) = program();
+        assert!(group.is_alive().unwrap());
+        group.signal(Signal::KILL).unwrap();
+        let options = rustix::process::WaitIdOptions::EXITED | rustix::process::WaitIdOptions::NOWAIT;
+        rustix::process::waitid(rustix::process::WaitId::Pid(Pid::from_child(&child)), options).unwrap();
+        assert!(!group.is_alive().unwrap());
+        child.wait().unwrap();
+    }
+
+    #[test]
+    fn a_stranger_under_a_reused_id_is_neither_alive_nor_signalled() {
+        let (mut stranger, group) = program();
+        let earlier = group.leader.map(|leader| Identity { start_ticks: leader.start_ticks - 1, ..leader });
+        for ours in [Group { leader: earlier, ..group.clone() }, Group { boot_id: "an earlier boot".into(), ..group }] {
+            assert!(!ours.is_alive().unwrap());
+            ours.signal(Signal::KILL).unwrap();
+        }
+        assert!(stranger.wait().unwrap().success());
+    }
+
+    #[test]
+    fn a_programs_name_cannot_pose_as_other_fields() {
+        let stat = "41 (a) Z 1 2 (b) S 1 42 43 0 -1 0 0 0 0 0 0 0 0 0 20 0 1 0 4400 0";
+        let Process { identity, group, session, has_ended } = Process::parse(stat).unwrap();
+        assert_eq!((identity, group, session, has_ended), (Identity { pid: 41, start_ticks: 4400 }, 42, 43, false));
+    }
+}

@@ -112,6 +112,8 @@ impl Runner for ProcessRunner {
         let folder = self.folder_of(execution.id);
         let new = folder.clone();
         if let Err(error) = blocking(move || new.create()).await {
+            let error =
+                if error.kind() == io::ErrorKind::StorageFull { io::Error::other("the disk is full") } else { error };
             return Evidence::NeverBegan { reason: format!("its ticket cannot be written: {error}") };
         }
         if execution.started(Binding::default()).await == Permission::Stop {
@@ -164,12 +166,15 @@ impl Runner for ProcessRunner {
         let (root, prefix) = (self.folder.clone(), format!("{incarnation}-"));
         let open: HashSet<_> = open.iter().map(AttemptId::to_string).collect();
         let is_left_over = move |name: &str| name.starts_with(&prefix) && !open.contains(name);
-        let find = move || {
+        let sweep = move || {
             let entries = std::fs::read_dir(root)?.flatten();
-            Ok(entries.filter(|entry| entry.file_name().to_str().is_some_and(&is_left_over)).collect::<Vec<_>>())
+            let left_over = entries.filter(|entry| entry.file_name().to_str().is_some_and(&is_left_over));
+            // The first try is made here, because a short-lived host may be gone before a task of its own runs.
+            let folders = left_over.map(|entry| AttemptFolder(entry.path()));
+            Ok(folders.filter(|folder| !remove_if_read(folder).unwrap_or(false)).collect::<Vec<_>>())
         };
-        for entry in blocking(find).await.unwrap_or_default() {
-            tokio::spawn(remove_once_read(AttemptFolder(entry.path())));
+        for folder in blocking(sweep).await.unwrap_or_default() {
+            tokio::spawn(remove_once_read(folder));
         }
     }
 
@@ -180,24 +185,26 @@ impl Runner for ProcessRunner {
 
 /// Removes a finished attempt's files, once nobody needs output that only they hold.
 async fn remove_once_read(folder: AttemptFolder) {
-    let try_remove = move || {
-        if spool::is_wanted(&folder.0) {
-            folder.mark_released().map(|()| false)
-        } else {
-            folder.remove().map(|()| true)
-        }
-    };
-    // A reader may add a mark while the folder is being removed, so a failure is tried again a few times.
-    let mut failures = 0;
-    while failures < 3 {
-        match blocking(try_remove.clone()).await {
+    loop {
+        let folder = folder.clone();
+        match blocking(move || remove_if_read(&folder)).await {
             Ok(true) => return,
-            Ok(false) => {}
-            Err(_) => failures += 1,
+            Ok(false) => tokio::time::sleep(Duration::from_secs(1)).await,
+            Err(error) => {
+                return tracing::warn!(%error, "a finished attempt's files cannot be removed; the next start tries again");
+            }
         }
-        tokio::time::sleep(Duration::from_secs(1)).await;
     }
-    tracing::warn!("the files of a finished attempt cannot be removed; the next start tries again");
+}
+
+/// Whether the files are gone now.
+fn remove_if_read(folder: &AttemptFolder) -> io::Result<bool> {
+    if spool::is_wanted(&folder.0) {
+        // Without the mark, as on a full disk, they only go a little later.
+        folder.mark_released().ok();
+        return Ok(false);
+    }
+    folder.remove().map(|()| true)
 }
 
 async fn blocking<T: Send + 'static>(work: impl FnOnce() -> io::Result<T> + Send + 'static) -> io::Result<T> {

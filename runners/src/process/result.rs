@@ -91,3 +91,35 @@ fn fit(captured: &Captured) -> (String, Option<String>, Option<u64>) {
         kept = &kept[..(share - share / 100) as usize];
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn captured(bytes: &[u8]) -> Captured {
+        let mut captured = Captured::default();
+        captured.extend(bytes);
+        captured
+    }
+
+    #[test]
+    fn two_long_streams_of_any_bytes_fit_one_result_with_their_exact_starts() {
+        for unit in [&b"a"[..], b"\0", b"\xff", "語".as_bytes()] {
+            let output = unit.repeat((5 << 20) / unit.len());
+            let result = ProcessResult::new(Some(0), None, &captured(&output), &captured(&output));
+            assert!(serde_json::to_string(&result).unwrap().len() <= RESULT_BYTES);
+            let (stored, cut) = result.bytes(Stream::Stderr);
+            // The spool is dropped unread if it holds less than this.
+            assert!(stored.len() >= 512 << 10 && output.starts_with(&stored));
+            assert_eq!(stored.len() + cut as usize, output.len());
+            assert_eq!(result.stderr_base64.is_some(), unit == b"\xff");
+        }
+    }
+
+    #[test]
+    fn output_that_itself_ends_inside_a_character_is_kept_whole() {
+        let output = &"a語".as_bytes()[..3];
+        let result = ProcessResult::new(Some(0), None, &captured(output), &Captured::default());
+        assert_eq!(result.bytes(Stream::Stdout), (output.into(), 0));
+    }
+}
