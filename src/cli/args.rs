@@ -84,7 +84,10 @@ impl Common {
     /// A command line that the user can paste to do `subcommand` to `command`.
     pub fn suggest(&self, subcommand: &str, command: &CommandRef) -> String {
         let (id, task) = (command.command_id.as_str(), command.task_id.as_str());
-        let mut line = format!("quittance {subcommand} --id={}", shell_word(id));
+        // As it was started, since under `cargo run` it is not on PATH.
+        let program = std::env::args_os().next().and_then(|name| name.into_string().ok());
+        let program = shell_word(program.as_deref().unwrap_or("quittance"));
+        let mut line = format!("{program} {subcommand} --id={}", shell_word(id));
         if task != id {
             line += &format!(" --task={}", shell_word(task));
         }

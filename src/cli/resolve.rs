@@ -1,6 +1,9 @@
 //! `quittance resolve`
 
-use std::io::{self, IsTerminal, Write};
+use std::{
+    io::{self, IsTerminal, Write},
+    time::{Duration, Instant},
+};
 
 use quittance::{
     CommandState, Error, ErrorCode, Liveness, Receipt,
@@ -16,6 +19,9 @@ use crate::{
     show::{facts, find, way_out},
     terminal::{print, print_json},
 };
+
+/// Longer than the engine leaves between two looks at something that is alive.
+const NEXT_LOOK: Duration = Duration::from_secs(3);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -36,7 +42,7 @@ pub struct Args {
 }
 
 pub async fn resolve(session: &mut Session, args: Args, common: &Common) -> Result<()> {
-    let mut receipt = find(session, args.target.command()).await?;
+    let mut receipt = find_afresh(session, &args.target).await?;
     if receipt.state != CommandState::Abandoned {
         check_resolvable(&receipt, common)?;
         receipt = abandon(session, &receipt, args).await?;
@@ -45,6 +51,19 @@ pub async fn resolve(session: &mut Session, args: Args, common: &Common) -> Resu
         print_json(&receipt)
     } else {
         print("Abandoned. Its outcome stays unknown, and its id never runs again.\n")
+    }
+}
+
+/// The owner may have ended the program a moment ago, so a proof of life counts only once it has been renewed.
+async fn find_afresh(session: &mut Session, target: &Target) -> Result<Receipt> {
+    let began = Instant::now();
+    loop {
+        let receipt = find(session, target.command()).await?;
+        let is_alive = receipt.evidence.as_ref().is_some_and(|evidence| evidence.liveness == Liveness::Alive);
+        if !is_alive || began.elapsed() > NEXT_LOOK {
+            return Ok(receipt);
+        }
+        tokio::time::sleep(Duration::from_millis(50)).await;
     }
 }
 

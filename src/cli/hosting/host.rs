@@ -50,8 +50,8 @@ impl Host {
         let server = Server::start(engine.clone(), listen)
             .await
             .map_err(Failure::while_trying(format!("listen on {listen}")))?;
-        let published = PublishedEndpoint::new(&site.folder, server.endpoint());
-        Ok(Self { role, engine, server, published: published.map_err(Failure::while_trying("write endpoint.json"))? })
+        let published = PublishedEndpoint::new(&site.folder, server.endpoint())?;
+        Ok(Self { role, engine, server, published })
     }
 
     pub fn endpoint(&self) -> &Endpoint {

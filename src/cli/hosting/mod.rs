@@ -4,6 +4,7 @@
 mod host;
 mod session;
 mod signs;
+mod stand_in;
 
 use std::path::PathBuf;
 

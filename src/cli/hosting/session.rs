@@ -6,9 +6,8 @@ use quittance::{
     OwnerId,
     rpc::{Client, Endpoint, methods::Method},
 };
-use tokio::{sync::oneshot, task::JoinHandle};
 
-use super::{Host, Role, ServeLock, Site, live_endpoint};
+use super::{Site, live_endpoint, stand_in::StandIn};
 use crate::failure::{Cause, Failure, Result};
 
 const PAUSE: Duration = Duration::from_millis(10);
@@ -21,17 +20,12 @@ pub struct Session {
     site: Site,
     owner: Option<OwnerId>,
     connection: Option<(Client, Endpoint)>,
-    own_host: Option<OwnHost>,
-}
-
-struct OwnHost {
-    leave: oneshot::Sender<()>,
-    serving: JoinHandle<Result<()>>,
+    stand_in: StandIn,
 }
 
 impl Session {
     pub fn new(site: Site, owner: Option<OwnerId>) -> Self {
-        Self { site, owner, connection: None, own_host: None }
+        Self { site, owner, connection: None, stand_in: StandIn::default() }
     }
 
     /// Calls a method that is safe to repeat.
@@ -70,7 +64,7 @@ impl Session {
     pub async fn end(mut self) {
         self.connection = None;
         // Whatever the user was told had been synced by then, so a failure now changes nothing for them.
-        self.stop_hosting().await.ok();
+        self.stand_in.leave().await.ok();
     }
 
     async fn connect(&mut self) -> Result<(Client, Endpoint)> {
@@ -81,9 +75,12 @@ impl Session {
                     Ok(client) => {
                         return Ok((self.owner.map_or(client.clone(), |owner| client.for_owner(owner)), endpoint));
                     }
-                    Err(error) => Failure::new(format!("process {} hosts the data folder, but {error}", endpoint.pid)),
+                    Err(error) => Failure::new(format!(
+                        "process {} hosts the data folder, but {error}; resume that process, or end it",
+                        endpoint.pid
+                    )),
                 },
-                None => match self.begin_hosting().await {
+                None => match self.stand_in.begin(&self.site).await {
                     Ok(()) => continue,
                     Err(failure) if failure.cause == Cause::FolderInUse => failure,
                     Err(failure) => return Err(failure),
@@ -94,24 +91,5 @@ impl Session {
             }
             tokio::time::sleep(PAUSE).await;
         }
-    }
-
-    async fn begin_hosting(&mut self) -> Result<()> {
-        // If this process was the host that went away, its reason is the user's answer.
-        self.stop_hosting().await?;
-        if ServeLock::is_taken(&self.site.folder) {
-            let message = "a server has the data folder but is not answering yet; try again";
-            return Err(Failure { cause: Cause::FolderInUse, ..Failure::new(message) });
-        }
-        let (leave, left) = oneshot::channel();
-        let serving = tokio::spawn(Host::open(&self.site, Role::StandIn).await?.serve_until(left));
-        self.own_host = Some(OwnHost { leave, serving });
-        Ok(())
-    }
-
-    async fn stop_hosting(&mut self) -> Result<()> {
-        let Some(OwnHost { leave, serving }) = self.own_host.take() else { return Ok(()) };
-        drop(leave);
-        serving.await.map_err(Failure::while_trying("host the data folder"))?
     }
 }

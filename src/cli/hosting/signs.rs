@@ -9,7 +9,10 @@ use std::{
     time::Duration,
 };
 
-use quittance::{rpc::Endpoint, store::files};
+use quittance::{
+    rpc::Endpoint,
+    store::{StoreError, files},
+};
 
 const ENDPOINT: &str = "endpoint.json";
 const SERVE_LOCK: &str = "serve.lock";
@@ -22,7 +25,11 @@ pub struct PublishedEndpoint {
 
 impl PublishedEndpoint {
     /// Only the holder of the store may call this.
-    pub fn new(folder: &Path, endpoint: &Endpoint) -> io::Result<Self> {
+    pub fn new(folder: &Path, endpoint: &Endpoint) -> Result<Self, StoreError> {
+        Self::write(folder, endpoint).map_err(StoreError::at(folder.join(ENDPOINT)))
+    }
+
+    fn write(folder: &Path, endpoint: &Endpoint) -> io::Result<Self> {
         let (draft, path) = (folder.join("endpoint.draft"), folder.join(ENDPOINT));
         let mut file = files::private_file().truncate(true).open(&draft)?;
         file.lock()?;

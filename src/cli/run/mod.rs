@@ -3,12 +3,13 @@
 mod relay;
 mod request;
 mod verdict;
+mod waits;
 
 use std::cell::Cell;
 
 use quittance::{
-    CommandState, ErrorCode, NewCommand, Receipt, WaitingOn,
-    request::{CommandRef, ListCommands},
+    ErrorCode, NewCommand, Receipt,
+    request::CommandRef,
     rpc::{Client, ClientError, methods},
 };
 pub use request::Args;
@@ -17,12 +18,11 @@ use tokio::{
     sync::SetOnce,
 };
 
-use self::{relay::Relay, verdict::INTERRUPTED};
+use self::{relay::Relay, verdict::INTERRUPTED, waits::Waits};
 use crate::{
     args::Common,
     failure::{Cause, Failure, Result},
     hosting::Session,
-    show::way_out,
     terminal::{notice, print_json},
 };
 
@@ -35,6 +35,7 @@ struct Run<'a> {
     is_submitted: Cell<bool>,
     is_repeat: Cell<bool>,
     cancel_wanted: SetOnce<()>,
+    waits: Waits,
 }
 
 /// A hang-up or SIGTERM needs no handling: it ends this process, and the program goes on under its supervisor.
@@ -47,6 +48,7 @@ pub async fn run(session: &mut Session, args: Args, common: &Common) -> Result<u
         is_submitted: false.into(),
         is_repeat: false.into(),
         cancel_wanted: SetOnce::new(),
+        waits: Waits::default(),
     };
     let mut relay = Relay::new(run.command.clone());
     let followed = tokio::select! {
@@ -72,11 +74,11 @@ impl Run<'_> {
         }
         self.is_submitted.set(true);
         let receipt = client.call::<methods::Create>(&self.new).await?;
-        if is_first {
-            self.announce(client, &receipt).await?;
-        }
-        if !receipt.state.is_pending() && is_first && self.is_repeat.get() {
-            return Ok(receipt);
+        if is_first && self.is_repeat.get() {
+            self.announce_repeat(&receipt);
+            if !receipt.state.is_pending() {
+                return Ok(receipt);
+            }
         }
         let cancel = async {
             self.cancel_wanted.wait().await;
@@ -87,6 +89,7 @@ impl Run<'_> {
         tokio::select! {
             ended = end => ended,
             failed = cancel => failed,
+            Err(failure) = self.waits.explain(client, receipt, self.common) => Err(failure),
         }
     }
 
@@ -102,26 +105,12 @@ impl Run<'_> {
         Ok(client.call::<methods::GetCommand>(&request).await?)
     }
 
-    async fn announce(&self, client: &Client, receipt: &Receipt) -> Result<()> {
+    fn announce_repeat(&self, receipt: &Receipt) {
         let id = self.command.command_id.as_str();
-        match receipt.waiting_on {
-            Some(WaitingOn::Task) => notice(&format!("{id:?} waits for the commands before it in its task")),
-            Some(WaitingOn::Recovery) => {
-                let state = Some(CommandState::RecoveryRequired);
-                let request = ListCommands { task_id: Some(receipt.task_id.clone()), state, ..Default::default() };
-                for blocker in client.call::<methods::ListCommands>(&request).await?.items {
-                    let (blocker_id, way_out) = (blocker.command_id.as_str(), way_out(&blocker, self.common));
-                    notice(&format!("{id:?} waits for {blocker_id:?}, which is recovery_required.\n{way_out}"));
-                }
-            }
-            _ if !self.is_repeat.get() => {}
-            _ if receipt.state.is_pending() => notice(&format!("{id:?} is already {}; reattaching", receipt.state)),
-            _ => notice(&format!(
-                "{id:?} was already run (accepted {}); this is its recorded result",
-                receipt.accepted_at
-            )),
-        }
-        Ok(())
+        notice(&match receipt.state {
+            state if state.is_pending() => format!("{id:?} is already {state}; reattaching"),
+            _ => format!("{id:?} was already run (accepted {}); this is its recorded result", receipt.accepted_at),
+        });
     }
 
     /// Returns if the user leaves without waiting for the outcome.

@@ -1,0 +1,19 @@
+//! End-to-end tests: the real binary, real processes and real sockets, each test in a folder of its own.
+
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a test's helpers fail by panicking")]
+
+mod config;
+mod examples;
+mod full_disk;
+mod hosting;
+mod inspecting;
+mod output;
+mod privacy;
+mod recovery;
+mod resolving;
+mod rpc_commands;
+mod rpc_feed;
+mod rpc_transport;
+mod running;
+mod stopping;
+mod support;

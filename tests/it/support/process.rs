@@ -1,0 +1,76 @@
+//! A process that the test started, directly or not.
+
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+
+use super::wait_until;
+
+/// Known by its start time too, so that a stranger who gets its id later is never signalled.
+pub struct Process {
+    id: u32,
+    start: String,
+}
+
+impl Process {
+    pub(super) fn with_id(id: u32) -> Self {
+        Self { id, start: Stat::of(id).unwrap_or_else(|| panic!("process {id} has ended already")).start }
+    }
+
+    pub fn is_alive(&self) -> bool {
+        self.stat().is_some_and(|stat| stat.is_alive())
+    }
+
+    pub fn is_suspended(&self) -> bool {
+        self.stat().is_some_and(|stat| stat.state == "T")
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        if self.is_alive() {
+            kill_process(Pid::from_raw(self.id.cast_signed()).unwrap(), signal).ok();
+        }
+    }
+
+    /// `kill -9`. It returns once the process is gone.
+    pub fn kill(&self) {
+        self.signal(Signal::KILL);
+        self.wait();
+    }
+
+    /// `kill -9` of the group that it leads. It returns once all of that is gone.
+    pub fn kill_group(&self) {
+        assert!(self.is_alive());
+        kill_process_group(Pid::from_raw(self.id.cast_signed()).unwrap(), Signal::KILL).unwrap();
+        wait_until("a group to end", || {
+            let entries = std::fs::read_dir("/proc").unwrap().flatten();
+            let mut stats = entries.filter_map(|entry| Stat::of(entry.file_name().to_str()?.parse().ok()?));
+            !stats.any(|stat| stat.group == self.id && stat.is_alive())
+        });
+    }
+
+    /// Its first thread may be gone while others still hold its files and locks.
+    pub fn wait(&self) {
+        let threads = || std::fs::read_dir(format!("/proc/{}/task", self.id)).map_or(0, Iterator::count);
+        wait_until("a process to end", || self.stat().is_none() || !self.is_alive() && threads() <= 1);
+    }
+
+    fn stat(&self) -> Option<Stat> {
+        Stat::of(self.id).filter(|stat| stat.start == self.start)
+    }
+}
+
+struct Stat {
+    state: String,
+    group: u32,
+    start: String,
+}
+
+impl Stat {
+    fn of(id: u32) -> Option<Self> {
+        let stat = std::fs::read_to_string(format!("/proc/{id}/stat")).ok()?;
+        let mut fields = stat.rsplit_once(") ")?.1.split(' ');
+        Some(Self { state: fields.next()?.into(), group: fields.nth(1)?.parse().ok()?, start: fields.nth(16)?.into() })
+    }
+
+    fn is_alive(&self) -> bool {
+        self.state != "Z" && self.state != "X"
+    }
+}
