@@ -21,3 +21,8 @@ pub use quittance_rpc as rpc;
 #[cfg(feature = "process")]
 pub use quittance_runners::{ProcessInput, ProcessResult, ProcessRunner, Supervisor, supervise};
 pub use quittance_store as store;
+
+/// Runs the manual's Rust examples as tests.
+#[cfg(doctest)]
+#[doc = include_str!("../docs/embedding.md")]
+struct Manual;

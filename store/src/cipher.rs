@@ -56,7 +56,7 @@ impl SecretKey {
     /// Starts sealing values under a fresh salt.
     pub fn sealer(&self) -> Result<Sealer> {
         let salt = rand::random();
-        Ok(Sealer { cipher: self.cipher(&salt)?, salt, sealed: 0 })
+        Ok(Sealer { cipher: self.cipher(&salt)?, salt, sealed: 0, scratch: Vec::new() })
     }
 
     /// Decrypts and decodes what was sealed for `place`.
@@ -87,6 +87,7 @@ pub struct Sealer {
     cipher: LessSafeKey,
     salt: [u8; SALT_BYTES],
     sealed: u32,
+    scratch: Vec<u8>,
 }
 
 impl Sealer {
@@ -94,12 +95,13 @@ impl Sealer {
     pub fn seal(&mut self, place: &[u8], value: &(impl Serialize + ?Sized)) -> Result<Vec<u8>> {
         let counter = self.sealed.to_le_bytes();
         self.sealed = self.sealed.checked_add(1).ok_or_else(|| unsealable("too many values under one salt"))?;
-        let mut bytes = Vec::with_capacity(384);
-        rmp_serde::encode::write_named(&mut bytes, value).map_err(unsealable)?;
-        self.cipher.seal_in_place_append_tag(nonce(counter), Aad::from(place), &mut bytes).map_err(unsealable)?;
+        let bytes = &mut self.scratch;
+        bytes.clear();
+        rmp_serde::encode::write_named(bytes, value).map_err(unsealable)?;
+        self.cipher.seal_in_place_append_tag(nonce(counter), Aad::from(place), bytes).map_err(unsealable)?;
         bytes.extend_from_slice(&self.salt);
         bytes.extend_from_slice(&counter);
-        Ok(bytes)
+        Ok(bytes.clone())
     }
 }
 

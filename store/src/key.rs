@@ -28,7 +28,7 @@ impl Key for u64 {
     fn write(&self, bytes: &mut KeyBytes) {
         let zeros = self.leading_zeros() as usize / 8;
         bytes.push(8 - zeros as u8);
-        bytes.extend_from_slice(&self.to_be_bytes()[zeros..]);
+        self.to_be_bytes().into_iter().skip(zeros).for_each(|digit| bytes.push(digit));
     }
 
     fn read(bytes: &mut &[u8]) -> Option<Self> {

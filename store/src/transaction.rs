@@ -47,6 +47,11 @@ impl<'a> Transaction<'a> {
         Self { store, view, rows: HashMap::default(), undo: Vec::new() }
     }
 
+    /// Makes room for about so many rows.
+    pub fn reserve(&mut self, rows: usize) {
+        self.rows.reserve(rows);
+    }
+
     /// The store as it was before this transaction.
     pub fn before(&self) -> &View<'a> {
         &self.view
@@ -90,6 +95,11 @@ impl<'a> Transaction<'a> {
         Savepoint(self.undo.len())
     }
 
+    /// Makes the changes so far final within this transaction. Earlier savepoints are void.
+    pub fn forget_savepoints(&mut self) {
+        self.undo.clear();
+    }
+
     /// Undoes every change since `savepoint`.
     pub fn roll_back(&mut self, savepoint: Savepoint) {
         for (key, row) in self.undo.drain(savepoint.0.min(self.undo.len())..).rev() {
@@ -113,7 +123,7 @@ impl<'a> Transaction<'a> {
             let value = row.value.map(|value| value.seal(&mut sealer, &key)).transpose()?;
             writes.push(Write { space: row.space, key, value });
         }
-        writes.sort_unstable_by(|a, b| a.key.cmp(&b.key));
+        writes.sort_unstable_by(|a, b| a.key.as_slice().cmp(&b.key));
         Ok(Batch { writes })
     }
 

@@ -30,6 +30,9 @@ use crate::{
     tables::{COMMAND_IDS, TASK_IDS, machines},
 };
 
+/// About how many rows a submission stages.
+const ROWS_AN_INPUT: usize = 8;
+
 /// Every decision of one partition.
 pub struct Core {
     store: Arc<Store>,
@@ -144,6 +147,7 @@ impl Core {
 
 impl State {
     fn decide(&mut self, mut txn: Txn<'_>, inputs: Vec<Input>, now: Now) -> Result<(Batch, Decided)> {
+        txn.rows.reserve(inputs.len() * ROWS_AN_INPUT);
         prefetch(&mut txn, &inputs)?;
         for timer in self.timers.take_due(&txn)? {
             self.settle(&mut txn, |_, txn| txn.fire_timer(&timer))?.ok();
@@ -183,7 +187,7 @@ impl State {
             self.scheduler.observe(*key, &record.machine);
             self.inquiries.observe(*key, &record.machine);
         }
-        for (owner, origin) in txn.take_stepped_origins() {
+        for (owner, origin) in txn.end_unit() {
             self.scheduler.unpark(owner, origin);
         }
         Ok(outcome)

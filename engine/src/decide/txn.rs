@@ -92,7 +92,8 @@ impl<'a> Txn<'a> {
     }
 
     /// Ends one unit of work, giving the machines that stepped in it and may have commands waiting on them.
-    pub(super) fn take_stepped_origins(&mut self) -> Vec<(OwnerId, MachineRef)> {
+    pub(super) fn end_unit(&mut self) -> Vec<(OwnerId, MachineRef)> {
+        self.rows.forget_savepoints();
         self.cascade = 0;
         std::mem::take(&mut self.stepped_origins)
     }

@@ -23,6 +23,8 @@ impl Fjall {
     /// Opens or makes the database in the folder `path`.
     pub fn open(path: &Path) -> Result<Self> {
         let database = Database::builder(path)
+            // With more, the first spins whenever a compaction is waiting and the others are busy.
+            .worker_threads(1)
             .cache_size(16 * MIB)
             .max_journaling_size(64 * MIB)
             .journal_compression(fjall::CompressionType::None)
@@ -46,7 +48,8 @@ fn name(space: Space) -> &'static str {
 
 fn options(space: Space) -> KeyspaceCreateOptions {
     KeyspaceCreateOptions::default()
-        .max_memtable_size(if space == Space::Transient { 4 * MIB } else { 8 * MIB })
+        // What is not flushed is read back into memory at every start.
+        .max_memtable_size(if matches!(space, Space::Transient | Space::Log) { 2 * MIB } else { 4 * MIB })
         // Ciphertext does not compress.
         .data_block_compression_policy(CompressionPolicy::disabled())
         // Only digests are looked up in the hope of finding nothing.
