@@ -1,0 +1,21 @@
+//! Tests of the engine: mostly of its core on a virtual clock, and the rest through [`quittance_engine::Engine`].
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a test's helpers fail by panicking")]
+
+mod admission;
+mod callers;
+mod commits;
+mod crashes;
+mod disk;
+mod driver;
+mod errand;
+mod functions;
+mod kinds;
+mod live;
+mod origins;
+mod probes;
+mod reading;
+mod recovery;
+mod rig;
+mod scheduling;
+mod tasks;
+mod timing;
