@@ -75,6 +75,19 @@ fn a_second_opener_is_refused_by_name_until_the_first_leaves() {
 }
 
 #[test]
+fn closing_frees_the_folder_though_the_process_is_starting_programs() {
+    let scratch = Scratch::new();
+    let folder = used(&scratch);
+    std::thread::scope(|scope| {
+        let reopening = scope.spawn(|| (0..100).try_for_each(|_| folder.open().map(drop)));
+        while !reopening.is_finished() {
+            std::process::Command::new("true").status().unwrap();
+        }
+        reopening.join().unwrap().unwrap();
+    });
+}
+
+#[test]
 fn of_many_first_openers_one_makes_the_store() {
     let scratch = Scratch::new();
     let folder = shared_folder(&scratch.join("data"));

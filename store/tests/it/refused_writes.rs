@@ -1,12 +1,6 @@
 //! A write that the operating system really refuses, part-way through a batch.
 
-use std::{
-    env,
-    process::{Command, Stdio},
-    sync::mpsc,
-    thread,
-    time::Duration,
-};
+use std::{env, process::Command, sync::mpsc, thread, time::Duration};
 
 use quittance_store::{Backend, Folder};
 
@@ -30,22 +24,18 @@ fn fail_inside_a_batch(backend: Backend) {
     if let Some(path) = env::var_os(CHILD_FOLDER) {
         return write_past_the_limit(&Folder::new(path));
     }
-    let scratch = tempfile::tempdir().unwrap();
-    let folder = Folder { backend, ..Folder::new(scratch.path().join("data")) };
-    let alone = NO_SPAWNING.write();
+    let scratch = Scratch::new();
+    let folder = Folder { backend, ..Folder::new(scratch.join("data")) };
     drop(folder.open().unwrap());
     let child = Command::new("sh")
         .args(["-c", r#"trap '' XFSZ; ulimit -f 512; exec "$0" --exact "$1""#])
         .arg(env::current_exe().unwrap())
         .arg(thread::current().name().unwrap())
         .env(CHILD_FOLDER, &folder.path)
-        .stdout(Stdio::piped())
-        .spawn();
-    drop(alone);
-    let child = child.unwrap().wait_with_output().unwrap();
+        .output()
+        .unwrap();
     assert!(child.status.success(), "{}", String::from_utf8_lossy(&child.stdout));
 
-    let _no_spawning = NO_SPAWNING.read_recursive();
     put_note(&folder.open().unwrap().store, 3, "D");
     assert_eq!(rows(&folder.open().unwrap().store, &NOTES), [(1, "A".to_owned()), (3, "D".to_owned())]);
 }

@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use parking_lot::{RwLock, RwLockReadGuard};
+use parking_lot::{Mutex, MutexGuard};
 use quittance_store::{
     Backend, Incarnation, Key, KeyValue, Order, Scan, SecretKey, Space, Store, Table, Transaction, Value,
     backend::{self, Memory},
@@ -21,17 +21,17 @@ pub const ON_DISK: &[Backend] = &[
     Backend::Sled,
 ];
 
-/// A child shares every open file until it execs, and with them the locks of other tests' folders.
-pub static NO_SPAWNING: RwLock<()> = RwLock::new(());
+/// sled starts a program when it opens, and a child shares every test's file locks until it execs.
+static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
 
 pub struct Scratch {
     folder: TempDir,
-    _no_spawning: RwLockReadGuard<'static, ()>,
+    _turn: MutexGuard<'static, ()>,
 }
 
 impl Scratch {
     pub fn new() -> Self {
-        Self { folder: TempDir::new().unwrap(), _no_spawning: NO_SPAWNING.read_recursive() }
+        Self { folder: TempDir::new().unwrap(), _turn: ONE_AT_A_TIME.lock() }
     }
 
     pub fn join(&self, name: &str) -> PathBuf {
