@@ -30,6 +30,15 @@ impl Caller {
         matches!(self, Self::Device | Self::User { host_grant: true, .. })
     }
 
+    pub(crate) fn check_is_device(self) -> Result<()> {
+        match self {
+            Self::Device => Ok(()),
+            Self::User { .. } => {
+                Err(Error::new(ErrorCode::PermissionDenied, "only the device owner may act on the whole store"))
+            }
+        }
+    }
+
     pub(crate) fn check_may_act_for(self, selected: OwnerId) -> Result<()> {
         match self {
             Self::User { owner, .. } if owner != selected => {

@@ -28,6 +28,8 @@ pub struct Settings {
     pub close_grace: Duration,
     /// Launches only in tasks that were submitted to since opening, and leaves other work queued.
     pub only_submitted_tasks: bool,
+    /// Prunes what has been finished for this long. By default nothing is.
+    pub retention: Option<Duration>,
     /// Limits for single runners.
     pub runners: BTreeMap<RuntimeName, RunnerLimits>,
 }
@@ -40,6 +42,7 @@ impl Default for Settings {
             evidence_grace: Duration::from_secs(30),
             close_grace: Duration::from_secs(10),
             only_submitted_tasks: false,
+            retention: None,
             runners: BTreeMap::new(),
         }
     }

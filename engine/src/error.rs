@@ -52,6 +52,12 @@ impl Error {
     }
 }
 
+/// The cause of a decoding error. Its position is within one field's text, and would only mislead.
+pub fn without_position(error: &serde_json::Error) -> String {
+    let cause = error.to_string();
+    cause.rsplit_once(" at line ").map_or(cause.as_str(), |(cause, _)| cause).into()
+}
+
 impl From<Refusal> for Error {
     fn from(refusal: Refusal) -> Self {
         Self::new(refusal.code, refusal.message)
@@ -60,6 +66,9 @@ impl From<Refusal> for Error {
 
 impl From<StoreError> for Error {
     fn from(error: StoreError) -> Self {
-        Self { code: ErrorCode::Unavailable, message: error.to_string(), receipt: None, store: Some(Arc::new(error)) }
+        let is_damage =
+            matches!(error, StoreError::Damaged(_) | StoreError::BehindMark { .. } | StoreError::Gone { .. });
+        let code = if is_damage { ErrorCode::Damaged } else { ErrorCode::Unavailable };
+        Self { code, message: error.to_string(), receipt: None, store: Some(Arc::new(error)) }
     }
 }

@@ -10,7 +10,7 @@ use crate::{
     Json, NewCommand, OwnerId, Receipt, Result, Seq, WaitingOn,
     decide::{Sponsor, Txn},
     request::CommandRef,
-    tables::{machine_key, machines, required},
+    tables::{Record, machine_key, read_record, required},
 };
 
 /// A [`Machine`] that an engine can hold. These methods run inside a transaction, so they must be quick, and
@@ -87,6 +87,16 @@ pub(crate) struct Outline {
     pub state: &'static str,
     pub subject: Vec<(&'static str, SmolStr)>,
     pub latest: Seq,
+    pub is_finished: bool,
+    pub parent: Option<MachineRef>,
+}
+
+impl Outline {
+    fn of<M: Machine>(record: &Record<M>) -> Self {
+        let machine = &record.machine;
+        let (is_finished, parent) = (machine.is_finished(), machine.parent().cloned());
+        Self { state: machine.state_name(), subject: machine.subject(), latest: record.latest, is_finished, parent }
+    }
 }
 
 /// A [`Kind`] whose type is known only by its name in the store.
@@ -96,6 +106,8 @@ pub(crate) trait AnyKind: Send + Sync {
     fn deliver(&self, txn: &mut Txn<'_>, owner: OwnerId, seq: Seq, receipt: &Receipt) -> Result<()>;
     fn clear(&self, txn: &mut Txn<'_>, owner: OwnerId, seq: Seq, receipt: &Receipt) -> Result<Clearance>;
     fn outline(&self, view: &View<'_>, owner: OwnerId, seq: Seq) -> Result<Option<Outline>>;
+    fn staged_outline(&self, txn: &mut Txn<'_>, owner: OwnerId, seq: Seq) -> Result<Option<Outline>>;
+    fn shrink(&self, txn: &mut Txn<'_>, owner: OwnerId, seq: Seq) -> Result<()>;
 }
 
 pub(crate) struct Registered<M>(PhantomData<fn() -> M>);
@@ -132,10 +144,14 @@ impl<M: Kind> AnyKind for Registered<M> {
     }
 
     fn outline(&self, view: &View<'_>, owner: OwnerId, seq: Seq) -> Result<Option<Outline>> {
-        Ok(view.get(&machines::<M>(), &machine_key::<M>(owner, seq))?.map(|record| Outline {
-            state: record.machine.state_name(),
-            subject: record.machine.subject(),
-            latest: record.latest,
-        }))
+        Ok(read_record::<M>(view, &machine_key::<M>(owner, seq))?.as_ref().map(Outline::of))
+    }
+
+    fn staged_outline(&self, txn: &mut Txn<'_>, owner: OwnerId, seq: Seq) -> Result<Option<Outline>> {
+        Ok(txn.load::<M>(owner, seq)?.as_deref().map(Outline::of))
+    }
+
+    fn shrink(&self, txn: &mut Txn<'_>, owner: OwnerId, seq: Seq) -> Result<()> {
+        txn.shrink::<M>(owner, seq)
     }
 }

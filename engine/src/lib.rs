@@ -23,10 +23,12 @@ mod runner;
 mod tables;
 mod task;
 
-pub use api::{Builder, Engine};
+pub use api::{BackupReport, Builder, Engine, PruneReport};
 pub use caller::Caller;
 pub use catalog::{Catalog, Rate, RunnerLimits, Settings};
-pub use driver::Execution;
+pub use driver::{Execution, wall_clock};
+#[doc(hidden)]
+pub use error::without_position;
 pub use error::{Error, Result};
 pub use function::{Call, CallError, Data, Fault, Function, Probe};
 pub use kind::{Clearance, Kind, Lookup, Scope};

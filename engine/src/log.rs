@@ -9,7 +9,10 @@ use quittance_store::{Order, Scan, Transaction, View};
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
-use crate::{Error, OwnerId, Result, Seq, Timestamp, tables::LOG};
+use crate::{
+    Error, OwnerId, Result, Seq, Timestamp,
+    tables::{LOG, OwnedKey},
+};
 
 /// Four names an entry, so a chunk's names can be numbered in one byte.
 const CHUNK_ENTRIES: usize = 64;
@@ -27,15 +30,15 @@ pub(crate) struct Entry {
     pub cause: SmolStr,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Chunk {
-    at: Timestamp,
+    pub at: Timestamp,
     names: Vec<SmolStr>,
     entries: Vec<Packed>,
 }
 
 /// Position, kind, machine, previous position and state, new state, cause.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 struct Packed(Seq, u8, Seq, Option<(Seq, u8)>, u8, u8);
 
 /// Stages the transitions of one commit, which all happened `at`.
@@ -73,16 +76,32 @@ pub(crate) fn history(view: &View<'_>, owner: OwnerId, latest: Seq, limit: usize
 }
 
 fn read_chunk(view: &View<'_>, owner: OwnerId, position: Seq) -> Result<Vec<Entry>> {
+    find_chunk(view, owner, position)?.map_or(Ok(Vec::new()), |(_, chunk)| chunk.entries())
+}
+
+/// The first chunk that reaches `position`, and its key.
+pub(crate) fn find_chunk(view: &View<'_>, owner: OwnerId, position: Seq) -> Result<Option<(OwnedKey, Chunk)>> {
     let from = Bound::Included(&(owner.0, position.0));
-    let Some((_, chunk)) = view.scan(&LOG, Scan { prefix: &owner.0, from, order: Order::Ascending, limit: 1 })?.pop()
-    else {
-        return Ok(Vec::new());
-    };
-    let entries = chunk.entries.iter().map(|packed| chunk.unpack(packed)).collect::<Option<_>>();
-    entries.ok_or_else(|| Error::damaged("a transition has no name"))
+    Ok(view.scan(&LOG, Scan { prefix: &owner.0, from, order: Order::Ascending, limit: 1 })?.pop())
 }
 
 impl Chunk {
+    pub fn entries(&self) -> Result<Vec<Entry>> {
+        let entries = self.entries.iter().map(|packed| self.unpack(packed)).collect::<Option<_>>();
+        entries.ok_or_else(|| Error::damaged("a transition has no name"))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
+    /// Removes a machine's entries, and gives the position of the one before them.
+    pub fn remove(&mut self, machine: Seq) -> Option<Seq> {
+        let earliest = self.entries.iter().find(|packed| packed.2 == machine).copied();
+        self.entries.retain(|packed| packed.2 != machine);
+        earliest?.3.map(|(previous, _)| previous)
+    }
+
     fn push(&mut self, entry: &Entry) {
         let previous = entry.previous.as_ref().map(|(position, state)| (*position, self.number(state)));
         let (kind, to, cause) = (self.number(&entry.kind), self.number(&entry.to), self.number(&entry.cause));

@@ -58,9 +58,12 @@ pub struct Receipt {
     /// Set once it is abandoned.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub native_outcome: Option<NativeOutcome>,
-    /// The decision that abandoned it.
+    /// Its owner's latest decision.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub owner_resolution: Option<OwnerResolution>,
+    /// Whether it is `recovery_required` because the store was restored from a backup. It can then be released.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub restored: bool,
     /// Whether its result was dropped, leaving its identity and state.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub erased: bool,
@@ -117,9 +120,10 @@ impl Receipt {
             result: command.result.clone(),
             error: command.error.clone(),
             evidence: command.uncertainty.clone(),
-            native_outcome: command.resolution.as_ref().map(|_| NativeOutcome::Unknown),
+            native_outcome: (command.state == CommandState::Abandoned).then_some(NativeOutcome::Unknown),
             owner_resolution: command.resolution.clone(),
-            erased: command.erased,
+            restored: command.restored,
+            erased: command.erased || command.pruned,
         }
     }
 

@@ -164,10 +164,25 @@ requests! {
         pub id: String,
     }
 
+    /// Asks for a backup.
+    pub struct Backup {
+        /// Where the host writes it, as an absolute path. Only an earlier backup there is replaced.
+        pub path: std::path::PathBuf,
+    }
+
+    /// Drops old results and history.
+    pub struct Prune {
+        /// Only of what has been finished for this long.
+        pub older_than_ms: u64,
+        /// Every owner's, in place of the selected one's.
+        #[serde(default)]
+        pub all_users: bool,
+    }
+
     /// Asks for the owner's transitions, oldest first.
     #[derive(Default)]
     pub struct ListChanges {
-        /// A change's `cursor`, or `start` for the whole log. Without it the feed begins now.
+        /// A change's `cursor`, or `start` for all that is kept. Without it the feed begins now.
         pub after: Option<String>,
         /// The most items; 100 by default.
         pub limit: Option<usize>,

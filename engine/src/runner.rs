@@ -152,7 +152,7 @@ impl Payload {
         let mut json = serde_json::Deserializer::from_str(self.input.as_str());
         serde_path_to_error::deserialize(&mut json).map_err(|error| {
             let field = if error.path().iter().len() == 0 { "input".into() } else { format!("input.{}", error.path()) };
-            Error::bad_request(format!("{field}: {}", error.inner()))
+            Error::bad_request(format!("{field}: {}", crate::error::without_position(error.inner())))
         })
     }
 }

@@ -1,12 +1,16 @@
 //! The stored layout. Records sit under an owner and a rising number, so that writes append; only a small
 //! pointer sits under the digest of a caller's id.
 
+use std::borrow::Borrow;
+
 use quittance_machines::{IndexEntry, Machine, Term, command::Command};
-use quittance_store::{SecretKey, Space, StoreError, Table};
+use quittance_store::{Incarnation, SecretKey, Space, StoreError, Table, View};
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
-use crate::{CommandId, OwnerId, Payload, Result, Seq, TaskId, TaskStatus, log::Chunk, task::TaskRecord};
+use crate::{
+    CommandId, Error, ErrorCode, OwnerId, Payload, Result, Seq, TaskId, TaskStatus, log::Chunk, task::TaskRecord,
+};
 
 pub(crate) type Digest = [u8; 16];
 /// An owner and a sequence number.
@@ -38,6 +42,9 @@ pub(crate) const PAYLOADS: Table<OwnedKey, Payload> = Table::new(10, Space::Tran
 /// Deleted tasks whose commands are not all erased yet.
 pub(crate) const ERASURES: Table<OwnedKey, ()> = Table::new(11, Space::Transient);
 
+/// Each owner's last log position that retention has removed. A feed cannot begin before it.
+pub(crate) const PRUNED_THROUGH: Table<u64, Seq> = Table::new(15, Space::Listings);
+
 pub(crate) const fn machines<M: Machine>() -> Table<MachineKey, Record<M>> {
     Table::new(MACHINES_TAG, Space::Records)
 }
@@ -65,18 +72,40 @@ pub(crate) struct Record<M> {
     /// Whether its commands may use runners that execute on this host.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub host_grant: bool,
+    /// While it is unfinished, the life of the store that wrote it. Any other shows that it came from a backup.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub incarnation: Option<Incarnation>,
     pub machine: M,
 }
 
-impl<M: Machine> Record<M> {
-    pub fn check_version(&self) -> Result<()> {
-        if self.version > M::VERSION {
-            let (kind, stored, known) = (M::KIND, self.version, M::VERSION);
-            let message = format!("a {kind} was stored by version {stored} of its code, and this is version {known}");
-            return Err(crate::Error::new(crate::ErrorCode::Conflict, message));
+/// What can be read of a record of any version.
+#[derive(Serialize, Deserialize)]
+struct AnyRecord {
+    version: u32,
+}
+
+pub(crate) fn read_record<M: Machine>(view: &View<'_>, key: &MachineKey) -> Result<Option<Record<M>>> {
+    check_version::<M, _>(view, key, view.get(&machines::<M>(), key))
+}
+
+/// Refuses a record that later code wrote, whether or not this code could decode it.
+pub(crate) fn check_version<M: Machine, R: Borrow<Record<M>>>(
+    view: &View<'_>,
+    key: &MachineKey,
+    read: std::result::Result<Option<R>, StoreError>,
+) -> Result<Option<R>> {
+    let stored = match &read {
+        Ok(record) => record.as_ref().map(|record| record.borrow().version),
+        Err(_) => {
+            view.get(&Table::<_, AnyRecord>::new(MACHINES_TAG, Space::Records), key)?.map(|record| record.version)
         }
-        Ok(())
+    };
+    if let Some(stored) = stored.filter(|&stored| stored > M::VERSION) {
+        let message =
+            format!("a {} was stored by version {stored} of its code, and this is version {}", M::KIND, M::VERSION);
+        return Err(Error::new(ErrorCode::Conflict, message));
     }
+    Ok(read?)
 }
 
 /// A command's place in the store.

@@ -17,5 +17,6 @@ pub use ids::{CommandId, Generation, MachineRef, OwnerId, RuntimeName, Seq, Task
 pub use json::Json;
 pub use machine::{IndexEntry, Machine, Moment, Step, Term};
 pub use refusal::{ErrorCode, Refusal};
+pub use smol_str::SmolStr;
 pub use statechart::{Statechart, Turn, step_statechart};
 pub use time::Timestamp;

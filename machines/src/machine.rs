@@ -3,7 +3,7 @@
 use serde::{Serialize, de::DeserializeOwned};
 use smol_str::SmolStr;
 
-use crate::{Refusal, Timestamp};
+use crate::{MachineRef, Refusal, Timestamp};
 
 /// A durable state machine. The value is the whole state of one instance, and is stored with named fields.
 pub trait Machine: Clone + Serialize + DeserializeOwned + Send + Sync + 'static {
@@ -39,6 +39,16 @@ pub trait Machine: Clone + Serialize + DeserializeOwned + Send + Sync + 'static 
     /// The entries under which it can be found. Every machine is also indexed by its state.
     fn index_entries(&self) -> Vec<IndexEntry> {
         Vec::new()
+    }
+
+    /// What is left of a finished instance once retention has dropped its history. `None` keeps it whole.
+    fn pruned(&self) -> Option<Self> {
+        None
+    }
+
+    /// The machine that refers to this one, and so keeps it from being pruned while that is unfinished.
+    fn parent(&self) -> Option<&MachineRef> {
+        None
     }
 
     /// The ids by which people know it, as pairs of field and value.

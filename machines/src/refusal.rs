@@ -36,6 +36,8 @@ pub enum ErrorCode {
     CursorExpired,
     /// A queue is full. Nothing was stored, so try again later.
     Overloaded,
+    /// The store is not whole. Repeating the call does not help.
+    Damaged,
     /// Not decided yet. Repeat the call.
     Unavailable,
 }

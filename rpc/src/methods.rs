@@ -1,8 +1,8 @@
 //! Every method, once. The server, the client and the OpenRPC document are all made from this list.
 
 use quittance_engine::{
-    Engine, NewCommand, OutputPage, Receipt, Result, Task,
-    read::{Changes, MachineDetail, MachineSummary, Page},
+    BackupReport, Engine, NewCommand, OutputPage, PruneReport, Receipt, Result, Task,
+    read::{Audit, Changes, MachineDetail, MachineSummary, Page},
     request as params,
 };
 use schemars::JsonSchema;
@@ -89,7 +89,7 @@ methods! {
     Cancel = "runtime.tasks.commands.cancel", |engine, command: params::CommandRef| -> Receipt {
         engine.cancel(command).await
     }
-    /// Abandons a command whose outcome is unknown.
+    /// Abandons a command whose outcome is unknown, or releases one that a restore made unknown.
     Resolve = "runtime.tasks.commands.resolve", |engine, request: params::Resolve| -> Receipt {
         engine.resolve(request).await
     }
@@ -107,6 +107,12 @@ methods! {
     RestoreTask = "runtime.tasks.restore", |engine, task: params::TaskRef| -> Task { engine.restore_task(task.task_id).await }
     /// Deletes a task with no unfinished command. Its results go, and its ids stay spent.
     DeleteTask = "runtime.tasks.delete", |engine, task: params::TaskRef| -> Task { engine.delete_task(task.task_id).await }
+    /// Writes a consistent, encrypted backup to a file on the host.
+    Backup = "runtime.store.backup", |engine, request: params::Backup| -> BackupReport { engine.backup(request).await }
+    /// Reads the whole store, and fails if it is damaged.
+    Verify = "runtime.store.verify", |engine, _none: NoParams| -> Audit { engine.verify().await }
+    /// Drops old results and history. Their ids stay spent.
+    Prune = "runtime.store.prune", |engine, request: params::Prune| -> PruneReport { engine.prune(request).await }
     /// Lists machines of any kind, newest first.
     ListMachines = "runtime.machines.list", |engine, request: params::ListMachines| -> Page<MachineSummary> {
         engine.machines(request).await
@@ -128,7 +134,7 @@ pub struct NoParams {}
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Subscribe {
-    /// A change's `cursor`, or `start` for the whole log. Without it the feed begins now.
+    /// A change's `cursor`, or `start` for all that is kept. Without it the feed begins now.
     pub after: Option<String>,
 }
 

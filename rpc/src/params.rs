@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use quittance_engine::{Error, ErrorCode, OwnerId, Result};
+use quittance_engine::{Error, ErrorCode, OwnerId, Result, without_position};
 use serde::{
     Serialize,
     de::{DeserializeOwned, value::MapDeserializer},
@@ -21,10 +21,8 @@ pub(crate) fn parse<P: DeserializeOwned>(params: Option<&str>) -> Result<(Option
     let owner = owner.map_err(|_| bad(format!("{USER_ID} must be an integer from 0 to {}", u64::MAX)))?;
     let params = serde_path_to_error::deserialize(MapDeserializer::<_, serde_json::Error>::new(members.into_iter()));
     params.map(|params| (owner, params)).map_err(|error| {
-        let cause = error.inner().to_string();
-        // A position within one member would only mislead.
-        let cause = cause.rsplit_once(" at line ").map_or(cause.as_str(), |(cause, _)| cause);
-        bad(if error.path().iter().len() == 0 { cause.into() } else { format!("{}: {cause}", error.path()) })
+        let cause = without_position(error.inner());
+        bad(if error.path().iter().len() == 0 { cause } else { format!("{}: {cause}", error.path()) })
     })
 }
 

@@ -9,7 +9,7 @@ use crate::{
     failure::{Failure, Result},
     list, resolve, run, serve,
     terminal::shell_word,
-    watch,
+    upkeep, watch,
 };
 
 /// Runs work at most once, and knows what happened after a crash.
@@ -47,10 +47,18 @@ pub enum Subcommand {
     Show(Target),
     /// Stop a command, and wait for its runner to confirm
     Cancel(Target),
-    /// Abandon a command whose outcome is unknown, so that its task can go on
+    /// Abandon a command whose outcome is unknown, or release it after a restore
     Resolve(resolve::Args),
     /// Print each transition as it happens
     Watch(watch::Args),
+    /// Write a consistent, encrypted copy of the store, also while it is served
+    Backup(upkeep::BackupArgs),
+    /// Fill a data folder that has no store from a backup
+    Restore(upkeep::RestoreArgs),
+    /// Read the whole store, or a backup, and say whether it is damaged
+    Verify(upkeep::VerifyArgs),
+    /// Drop old results and history; their ids stay spent
+    Prune(upkeep::PruneArgs),
 }
 
 /// Names one command, in the way that `run` does or by its id alone.
@@ -64,7 +72,7 @@ pub struct Target {
     id: Option<String>,
     /// Its task [default: ID]
     #[arg(long)]
-    task: Option<String>,
+    pub task: Option<String>,
 }
 
 impl Target {
@@ -84,14 +92,20 @@ impl Common {
     /// A command line that the user can paste to do `subcommand` to `command`.
     pub fn suggest(&self, subcommand: &str, command: &CommandRef) -> String {
         let (id, task) = (command.command_id.as_str(), command.task_id.as_str());
+        let mut words = format!("{subcommand} --id={}", shell_word(id));
+        if task != id {
+            words += &format!(" --task={}", shell_word(task));
+        }
+        self.suggest_for(&words, self.user)
+    }
+
+    /// A command line of `words`, for this data folder and `user`.
+    pub fn suggest_for(&self, words: &str, user: Option<OwnerId>) -> String {
         // As it was started, since under `cargo run` it is not on PATH.
         let program = std::env::args_os().next().and_then(|name| name.into_string().ok());
         let program = shell_word(program.as_deref().unwrap_or("quittance"));
-        let mut line = format!("{program} {subcommand} --id={}", shell_word(id));
-        if task != id {
-            line += &format!(" --task={}", shell_word(task));
-        }
-        if let Some(user) = self.user {
+        let mut line = format!("{program} {words}");
+        if let Some(user) = user {
             line += &format!(" --user={user}");
         }
         if let Some(folder) = &self.data_dir {

@@ -4,6 +4,7 @@ use std::{
     fs, io,
     num::{NonZeroU32, NonZeroUsize},
     path::{Path, PathBuf},
+    time::Duration,
 };
 
 use quittance::{
@@ -21,6 +22,7 @@ pub struct Config {
     max_queued: Option<NonZeroUsize>,
     key_file: Option<PathBuf>,
     store: Backend,
+    retention: Option<WrittenDuration>,
     runners: Runners,
 }
 
@@ -42,6 +44,11 @@ struct Limits {
 #[derive(Deserialize)]
 #[serde(try_from = "String")]
 struct WrittenRate(Rate);
+
+/// A span of time as people write it: `30d`, `12 hours`.
+#[derive(Deserialize)]
+#[serde(try_from = "String")]
+struct WrittenDuration(Duration);
 
 impl Config {
     pub fn load(data_folder: &Path) -> Result<Self> {
@@ -70,9 +77,18 @@ impl Config {
     pub fn apply(&self, settings: &mut Settings) {
         settings.max_running = self.max_running.map_or(settings.max_running, usize::from);
         settings.max_queued = self.max_queued.map_or(settings.max_queued, usize::from);
+        settings.retention = self.retention.as_ref().map(|WrittenDuration(age)| *age);
         let Limits { max_running, rate, burst } = &self.runners.process;
         let rate = rate.as_ref().map(|WrittenRate(rate)| Rate { burst: burst.unwrap_or(rate.burst), ..*rate });
         settings.runners.insert(ProcessRunner::RUNTIME.into(), RunnerLimits { max_running: *max_running, rate });
+    }
+}
+
+impl TryFrom<String> for WrittenDuration {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> std::result::Result<Self, Self::Error> {
+        humantime::parse_duration(text.trim()).map(Self).map_err(|_| "a time is a number and a unit, such as \"30d\"")
     }
 }
 

@@ -1,4 +1,4 @@
-//! The `quittance` binary. Every subcommand but `serve` is an RPC client.
+//! The `quittance` binary. Subcommands that use a working store are RPC clients, `serve` aside.
 
 mod args;
 mod cancel;
@@ -11,6 +11,7 @@ mod run;
 mod serve;
 mod show;
 mod terminal;
+mod upkeep;
 mod watch;
 
 use std::{process::ExitCode, time::Duration};
@@ -70,6 +71,10 @@ async fn dispatch(Args { common, subcommand }: Args, site: Site) -> Result<u8> {
         Subcommand::Cancel(args) => cancel::cancel(&mut session, args, &common).await.map(|()| 0),
         Subcommand::Resolve(args) => resolve::resolve(&mut session, args, &common).await.map(|()| 0),
         Subcommand::Watch(args) => watch::watch(&mut session, args, &common).await.map(|()| 0),
+        Subcommand::Backup(args) => upkeep::backup(&mut session, args, &common).await.map(|()| 0),
+        Subcommand::Restore(args) => upkeep::restore(&args, &common).map(|()| 0),
+        Subcommand::Verify(args) => upkeep::verify(&mut session, args, &common).await.map(|()| 0),
+        Subcommand::Prune(args) => upkeep::prune(&mut session, args, &common).await.map(|()| 0),
     };
     session.end().await;
     outcome

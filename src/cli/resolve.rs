@@ -1,12 +1,14 @@
 //! `quittance resolve`
 
 use std::{
+    collections::BTreeSet,
     io::{self, IsTerminal, Write},
     time::{Duration, Instant},
 };
 
 use quittance::{
-    CommandState, Error, ErrorCode, Liveness, Receipt,
+    CommandState, Decision, Error, ErrorCode, Liveness, Receipt, TaskId,
+    read::Page,
     request::{ListCommands, Resolve},
     rpc::methods,
 };
@@ -24,12 +26,19 @@ use crate::{
 const NEXT_LOOK: Duration = Duration::from_secs(3);
 
 #[derive(clap::Args)]
+#[command(mut_arg("bare_id", |id| id.required_unless_present("all")))]
 pub struct Args {
     #[command(flatten)]
     target: Target,
     /// Abandon it without being asked
     #[arg(long, visible_alias = "yes")]
     abandon: bool,
+    /// After a restore: queue it again, on your word that it has not run since the backup
+    #[arg(long, conflicts_with_all = ["abandon", "cancel_held"])]
+    release: bool,
+    /// After a restore: every command that it made unknown, or all of those in --task
+    #[arg(long, conflicts_with_all = ["bare_id", "id"])]
+    all: bool,
     /// Cancel the commands that are held behind it
     #[arg(long, conflicts_with = "keep_held")]
     cancel_held: bool,
@@ -41,17 +50,44 @@ pub struct Args {
     note: Option<String>,
 }
 
+impl Args {
+    fn decision(&self) -> Decision {
+        if self.release { Decision::Release } else { Decision::Abandon }
+    }
+}
+
 pub async fn resolve(session: &mut Session, args: Args, common: &Common) -> Result<()> {
+    if args.all {
+        return resolve_all(session, &args, common).await;
+    }
     let mut receipt = find_afresh(session, &args.target).await?;
-    if receipt.state != CommandState::Abandoned {
-        check_resolvable(&receipt, common)?;
-        receipt = abandon(session, &receipt, args).await?;
+    let is_repeat = receipt.evidence.is_none()
+        && receipt.owner_resolution.as_ref().is_some_and(|decided| decided.decision == args.decision());
+    if !is_repeat {
+        check_resolvable(&receipt, args.decision(), common)?;
+        tell(&facts(&receipt));
+        receipt = decide(session, std::slice::from_ref(&receipt), &args).await?.pop().unwrap_or(receipt);
+    }
+    match (common.json, args.release) {
+        (true, _) => print_json(&receipt),
+        (false, true) => print(&format!("Released. It is {}.\n", list::standing(&receipt))),
+        (false, false) => print("Abandoned. Its outcome stays unknown, and its id never runs again.\n"),
+    }
+}
+
+async fn resolve_all(session: &mut Session, args: &Args, common: &Common) -> Result<()> {
+    let mut restored =
+        in_state(session, args.target.task.as_deref().map(Into::into), CommandState::RecoveryRequired).await?;
+    restored.retain(|receipt| receipt.restored);
+    if !restored.is_empty() {
+        tell(&list::rows(&restored));
+        restored = decide(session, &restored, args).await?;
     }
     if common.json {
-        print_json(&receipt)
-    } else {
-        print("Abandoned. Its outcome stays unknown, and its id never runs again.\n")
+        return print_json(&Page { items: restored, next_cursor: None });
     }
+    let done = if args.release { "Released" } else { "Abandoned" };
+    print(&format!("{done} {} commands that a restore had made unknown.\n", restored.len()))
 }
 
 /// The owner may have ended the program a moment ago, so a proof of life counts only once it has been renewed.
@@ -67,18 +103,20 @@ async fn find_afresh(session: &mut Session, target: &Target) -> Result<Receipt> 
     }
 }
 
-async fn abandon(session: &mut Session, receipt: &Receipt, args: Args) -> Result<Receipt> {
-    let queued = ListCommands {
-        task_id: Some(receipt.task_id.clone()),
-        state: Some(CommandState::Queued),
-        ..Default::default()
-    };
-    let held = list::fetch(session, queued, usize::MAX).await?.items;
-    tell(&facts(receipt));
-    if !held.is_empty() {
-        tell(&format!("\nThese are held behind it, and start once it is abandoned:\n{}", list::rows(&held)));
+async fn decide(session: &mut Session, unknown: &[Receipt], args: &Args) -> Result<Vec<Receipt>> {
+    // What waits behind a released command keeps its place, so only an abandonment raises the question.
+    let mut held = Vec::new();
+    if !args.release {
+        let tasks: BTreeSet<_> = unknown.iter().map(|receipt| &receipt.task_id).collect();
+        let only_task = tasks.first().filter(|_| tasks.len() == 1).map(|&task| task.clone());
+        held = in_state(session, only_task, CommandState::Queued).await?;
+        held.retain(|queued| tasks.contains(&queued.task_id));
     }
-    if !args.abandon && !confirm("Abandon it, with its outcome unknown?", "--abandon")? {
+    let (it, its) = if args.all { ("them", "their") } else { ("it", "its") };
+    if !held.is_empty() {
+        tell(&format!("\nThese are held behind {it}, and start after the abandonment:\n{}", list::rows(&held)));
+    }
+    if !args.abandon && !args.release && !confirm(&format!("Abandon {it}, with {its} outcome unknown?"), "--abandon")? {
         return Err(Failure::new("nothing was changed"));
     }
     let is_decided = held.is_empty() || args.cancel_held || args.keep_held;
@@ -91,13 +129,22 @@ async fn abandon(session: &mut Session, receipt: &Receipt, args: Args) -> Result
     for command in held.iter().filter(|_| cancel_held) {
         session.call::<methods::Cancel>(&command.command()).await?;
     }
-    let request =
-        Resolve { note: args.note, ..Resolve::abandon(receipt, format!("cli-{:032x}", rand::random::<u128>())) };
-    session.call::<methods::Resolve>(&request).await
+    let (request_id, mut decided) = (format!("cli-{:032x}", rand::random::<u128>()), Vec::new());
+    for receipt in unknown {
+        let request =
+            Resolve { note: args.note.clone(), decision: args.decision(), ..Resolve::abandon(receipt, &request_id) };
+        decided.push(session.call::<methods::Resolve>(&request).await?);
+    }
+    Ok(decided)
+}
+
+async fn in_state(session: &mut Session, task_id: Option<TaskId>, state: CommandState) -> Result<Vec<Receipt>> {
+    let request = ListCommands { task_id, state: Some(state), ..Default::default() };
+    Ok(list::fetch(session, request, usize::MAX).await?.items)
 }
 
 /// The engine has the last word. This only spares the held commands a cancel that would be for nothing.
-fn check_resolvable(receipt: &Receipt, common: &Common) -> Result<()> {
+fn check_resolvable(receipt: &Receipt, decision: Decision, common: &Common) -> Result<()> {
     let (code, message) = match &receipt.evidence {
         None => (
             ErrorCode::CommandResolutionConflict,
@@ -106,6 +153,10 @@ fn check_resolvable(receipt: &Receipt, common: &Common) -> Result<()> {
         Some(evidence) if evidence.liveness == Liveness::Alive => {
             (ErrorCode::CommandResolutionActive, format!("{}.\n{}", evidence.reason, way_out(receipt, common)))
         }
+        Some(_) if decision == Decision::Release && !receipt.restored => (
+            ErrorCode::CommandResolutionConflict,
+            format!("only a command that a restore made unknown can be released.\n{}", way_out(receipt, common)),
+        ),
         Some(_) => return Ok(()),
     };
     Err(Error::new(code, message).into())

@@ -14,7 +14,7 @@ use crate::{
     failure::{Failure, Result},
     hosting::Session,
     list::standing,
-    terminal::{plain, print, print_json, table},
+    terminal::{name_of, plain, print, print_json, table},
 };
 
 /// How much of a long result is shown to people.
@@ -68,7 +68,7 @@ pub fn facts(receipt: &Receipt) -> String {
         ("fingerprint", Some(receipt.command_fingerprint.to_string())),
         ("error", receipt.error.as_ref().map(|error| error.message.clone())),
         ("evidence", receipt.evidence.as_ref().map(|evidence| evidence.reason.clone())),
-        ("abandoned", resolution.map(|decided| format!("{}, with the outcome unknown", decided.resolved_at))),
+        ("decision", resolution.map(|decided| format!("{} at {}", name_of(&decided.decision), decided.resolved_at))),
         ("note", resolution.and_then(|decided| decided.note.clone())),
     ];
     let labels = receipt.labels.iter().map(|(name, value)| ["label".into(), format!("{name}={value}")]);
@@ -85,10 +85,18 @@ pub fn way_out(receipt: &Receipt, common: &Common) -> String {
             "Wait for it to end, or stop it:\n  {cancel}\nThen check what it did, and give this id up:\n  {resolve}"
         );
     }
+    if receipt.restored {
+        return format!(
+            "If it has not run since the backup, queue it again:\n  {resolve} --release\nOtherwise give this id up:\n  {resolve}"
+        );
+    }
     format!("Check what it did, then give this id up:\n  {resolve}\nTo do the work again, use a new id.")
 }
 
 fn result(receipt: &Receipt) -> String {
+    if receipt.erased {
+        return "\nIts result is no longer stored.\n".into();
+    }
     let Some(result) = &receipt.result else { return String::new() };
     match result.decode::<ProcessResult>() {
         Ok(process) => excerpt("stdout", &process.stdout) + &excerpt("stderr", &process.stderr),

@@ -53,6 +53,11 @@ impl SecretKey {
         std::array::from_fn(|index| hash[index])
     }
 
+    /// A value that can be kept in the clear, to tell this key from a wrong one.
+    pub(crate) fn check(&self) -> String {
+        self.derive("key check", &[]).to_hex()
+    }
+
     /// Starts sealing values under a fresh salt.
     pub fn sealer(&self) -> Result<Sealer> {
         let salt = rand::random();

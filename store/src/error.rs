@@ -39,11 +39,39 @@ pub enum StoreError {
     #[error("the key file {} is not 64 hexadecimal digits; put the store's own key back", .0.display())]
     MalformedKey(PathBuf),
 
-    #[error("the key is not the one that this store was made with; put the store's own key file back")]
+    #[error("the key is not the one that the store was made with; put the store's own key file back")]
     WrongKey,
 
     #[error("the store is damaged: {0}; keep the folder as it is, and restore a backup into a new one")]
     Damaged(String),
+
+    #[error(
+        "the store is damaged: it holds {found} commits, but its high-water mark shows that {acknowledged} were \
+         acknowledged, so its journal was cut short or an old copy was put in its place; restore a backup into \
+         a new folder (`quittance backup --salvage FILE` makes one of what is left)"
+    )]
+    BehindMark { found: u64, acknowledged: u64 },
+
+    #[error(
+        "the store is gone from {}, and a new one would run its ids again; put it back or restore a backup, \
+         or delete the high-water mark {} to begin afresh", folder.display(), mark.display()
+    )]
+    Gone { folder: PathBuf, mark: PathBuf },
+
+    #[error("there is no store in {}; check the name of the data folder", .0.display())]
+    NoStore(PathBuf),
+
+    #[error("a restore into {} was cut short; run it again", .0.display())]
+    RestoreCutShort(PathBuf),
+
+    #[error("{} already has a store; restore into another folder", .0.display())]
+    AlreadyExists(PathBuf),
+
+    #[error("the backup cannot be used: {0}; try another")]
+    BadBackup(String),
+
+    #[error("{} is there already and is not a backup; choose another name", .0.display())]
+    NotABackup(PathBuf),
 
     #[error("a value cannot be stored: {0}")]
     Unencodable(String),

@@ -30,16 +30,19 @@ pub fn create_private_folder(path: &Path) -> io::Result<()> {
 
 /// Puts `bytes` at `path` in one step, replacing what was there.
 pub fn replace_synced(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    fs::rename(write_draft(path, bytes)?, path)?;
-    sync_parent(path)
+    let mut draft = Draft::new(path)?;
+    draft.file.write_all(bytes)?;
+    draft.replace()
 }
 
 /// Puts `bytes` at `path` in one step, unless something is there already.
 pub fn create_synced(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let draft = write_draft(path, bytes)?;
-    let linked = fs::hard_link(&draft, path);
-    fs::remove_file(draft)?;
-    linked.and_then(|()| sync_parent(path))
+    let mut draft = Draft::new(path)?;
+    draft.file.write_all(bytes)?;
+    draft.file.sync_all()?;
+    fs::hard_link(&draft.path, path)?;
+    drop(draft);
+    sync_parent(path)
 }
 
 /// Makes the creation, renaming or removal of `path` durable.
@@ -60,10 +63,29 @@ pub fn parent(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
-fn write_draft(path: &Path, bytes: &[u8]) -> io::Result<PathBuf> {
-    let mut draft = path.as_os_str().to_owned();
-    draft.push(format!(".{:08x}.draft", rand::random::<u32>()));
-    let mut file = private_file().create_new(true).open(&draft)?;
-    file.write_all(bytes).and_then(|()| file.sync_all()).inspect_err(|_| drop(fs::remove_file(&draft)))?;
-    Ok(draft.into())
+/// A file that is written beside its target, and removed unless it takes the target's place.
+pub(crate) struct Draft<'a> {
+    pub file: File,
+    path: PathBuf,
+    target: &'a Path,
+}
+
+impl<'a> Draft<'a> {
+    pub fn new(target: &'a Path) -> io::Result<Self> {
+        let mut path = target.as_os_str().to_owned();
+        path.push(format!(".{:08x}.draft", rand::random::<u32>()));
+        Ok(Self { file: private_file().create_new(true).open(&path)?, path: path.into(), target })
+    }
+
+    pub fn replace(self) -> io::Result<()> {
+        self.file.sync_all()?;
+        fs::rename(&self.path, self.target)?;
+        sync_parent(self.target)
+    }
+}
+
+impl Drop for Draft<'_> {
+    fn drop(&mut self) {
+        fs::remove_file(&self.path).ok();
+    }
 }

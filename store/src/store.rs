@@ -1,46 +1,27 @@
 //! A back end, its key and its identity.
 
-use std::{
-    fmt,
-    fs::File,
-    sync::{
-        OnceLock,
-        atomic::{AtomicU64, Ordering},
-    },
+use std::sync::OnceLock;
+
+use parking_lot::Mutex;
+
+use crate::{
+    Batch, Incarnation, KeyValue, Result, SecretKey, StoreError, Transaction, View,
+    backend::Memory,
+    folder::FolderLock,
+    head::{HEAD, Head},
+    mark::Mark,
 };
-
-use serde::{Deserialize, Serialize};
-
-use crate::{Batch, KeyValue, Result, SecretKey, Space, StoreError, Table, Transaction, View, backend::Memory};
-
-/// Tells one life of a store from any other, so that evidence and cursors cannot cross between them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Incarnation(pub u64);
-
-impl fmt::Display for Incarnation {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:016x}", self.0)
-    }
-}
-
-/// The one row that every commit rewrites.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Head {
-    pub incarnation: Incarnation,
-    pub commits: u64,
-}
-
-pub(crate) const HEAD: Table<(), Head> = Table::new(0, Space::Transient);
 
 /// An open store. It has one writer and any number of readers, and every call blocks.
 pub struct Store {
     backend: Box<dyn KeyValue>,
     secret: SecretKey,
     incarnation: Incarnation,
-    commits: AtomicU64,
+    head: Mutex<Head>,
     failure: OnceLock<String>,
-    /// Declared after the back end, so that it is released only once that has closed.
-    pub(crate) folder_lock: Option<File>,
+    pub(crate) mark: Option<Mark>,
+    /// Declared last, so that it is released only once the rest has closed.
+    pub(crate) folder_lock: Option<FolderLock>,
 }
 
 impl Store {
@@ -51,24 +32,33 @@ impl Store {
 
     /// Makes a store on an empty back end.
     pub fn create(backend: Box<dyn KeyValue>, secret: SecretKey, incarnation: Incarnation) -> Result<Self> {
-        let store = Self::new(backend, secret, incarnation);
-        let mut transaction = store.transaction()?;
-        transaction.put(&HEAD, &(), Head { incarnation, commits: 1 });
-        store.commit(transaction.finish()?)?;
-        Ok(store)
+        Self::begin(backend, secret, Head { incarnation, ..Head::default() })
     }
 
     /// Opens the store on a back end that has one. An empty back end is damage, never a new store.
     pub fn open(backend: Box<dyn KeyValue>, secret: SecretKey) -> Result<Self> {
-        let mut store = Self::new(backend, secret, Incarnation(0));
-        let head = store.view()?.get(&HEAD, &())?;
-        let head = head.ok_or_else(|| StoreError::Damaged("its first record is gone".into()))?;
-        (store.incarnation, store.commits) = (head.incarnation, head.commits.into());
+        let store = Self::open_unchecked(backend, secret)?;
+        store.head().check_stamps(&store.view()?)?;
         Ok(store)
     }
 
-    fn new(backend: Box<dyn KeyValue>, secret: SecretKey, incarnation: Incarnation) -> Self {
-        Self { backend, secret, incarnation, commits: 0.into(), failure: OnceLock::new(), folder_lock: None }
+    /// Writes the first commit, after which the back end holds a store.
+    pub(crate) fn begin(backend: Box<dyn KeyValue>, secret: SecretKey, head: Head) -> Result<Self> {
+        let store = Self::new(backend, secret, head);
+        let mut transaction = store.transaction()?;
+        transaction.put(&HEAD, &(), head);
+        store.commit(transaction.finish()?)?;
+        Ok(store)
+    }
+
+    pub(crate) fn open_unchecked(backend: Box<dyn KeyValue>, secret: SecretKey) -> Result<Self> {
+        let head = Head::read(&View { snapshot: backend.snapshot()?, secret: &secret })?;
+        Ok(Self::new(backend, secret, head))
+    }
+
+    fn new(backend: Box<dyn KeyValue>, secret: SecretKey, head: Head) -> Self {
+        let (incarnation, head) = (head.incarnation, Mutex::new(head));
+        Self { backend, secret, incarnation, head, failure: OnceLock::new(), mark: None, folder_lock: None }
     }
 
     /// Reads the latest commit.
@@ -90,14 +80,16 @@ impl Store {
         if batch.writes.is_empty() {
             return Ok(());
         }
+        let head = self.head().after(batch.writes.iter().map(|write| write.space));
         self.backend.commit(batch).inspect_err(|error| drop(self.failure.set(error.to_string())))?;
-        self.commits.fetch_add(1, Ordering::Release);
+        *self.head.lock() = head;
+        self.mark.iter().for_each(|mark| mark.raise(head.commits));
         Ok(())
     }
 
     /// How many commits the store holds.
     pub fn commits(&self) -> u64 {
-        self.commits.load(Ordering::Acquire)
+        self.head().commits
     }
 
     /// This life of the store.
@@ -105,9 +97,18 @@ impl Store {
         self.incarnation
     }
 
+    /// When this life was made from a backup, in Unix milliseconds.
+    pub fn restored_at_ms(&self) -> Option<u64> {
+        self.head().restored_at_ms
+    }
+
     /// The key, for digests and derived keys.
     pub fn secret(&self) -> &SecretKey {
         &self.secret
+    }
+
+    pub(crate) fn head(&self) -> Head {
+        *self.head.lock()
     }
 
     fn check_running(&self) -> Result<()> {

@@ -22,7 +22,7 @@ pub struct Table<K, V> {
 }
 
 impl<K: Key, V: Value> Table<K, V> {
-    /// The table whose keys begin with `tag`, which is unique in the store. Tag 0 is the store's own.
+    /// The table whose keys begin with `tag`, which is unique in the store. Tag 0 and those from 240 are the store's own.
     pub const fn new(tag: u8, space: Space) -> Self {
         Self { space, tag, types: PhantomData }
     }

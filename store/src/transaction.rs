@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use crate::{
     Batch, Key, KeyBytes, Result, Sealer, Space, Store, StoreError, Table, Value, View,
     backend::Write,
-    store::{HEAD, Head},
+    head::{HEAD, stamp},
     table::is_bare,
 };
 
@@ -116,7 +116,11 @@ impl<'a> Transaction<'a> {
         if !self.rows.values().any(must_write) {
             return Ok(Batch::default());
         }
-        self.put(&HEAD, &(), Head { incarnation: self.store.incarnation(), commits: self.store.commits() + 1 });
+        let head = self.store.head().after(self.rows.values().filter(|row| must_write(row)).map(|row| row.space));
+        for space in Space::ALL.into_iter().filter(|&space| head.stamps[space as usize] == head.commits) {
+            self.put(&stamp(space), &(), head.commits);
+        }
+        self.put(&HEAD, &(), head);
         let mut sealer = self.view.secret.sealer()?;
         let mut writes = Vec::with_capacity(self.rows.len());
         for (key, row) in self.rows.into_iter().filter(|(_, row)| must_write(row)) {

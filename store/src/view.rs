@@ -2,10 +2,12 @@
 
 use std::ops::Bound;
 
+use serde::de::IgnoredAny;
+
 use crate::{
-    Key, KeyBytes, Order, Result, SecretKey, Table, Value,
+    Key, KeyBytes, Order, Result, SecretKey, Space, Table, Value,
     backend::{KeyRange, Snapshot},
-    store::HEAD,
+    head::{Head, is_own_row},
 };
 
 /// The store as of one commit. Later commits do not show in it.
@@ -64,7 +66,32 @@ impl View<'_> {
 
     /// How many commits this view holds.
     pub fn commits(&self) -> Result<u64> {
-        Ok(self.get(&HEAD, &())?.map_or(0, |head| head.commits))
+        Ok(Head::read(self)?.commits)
+    }
+
+    /// Reads every row from the disk and authenticates its value. It gives their count.
+    pub fn verify(&self) -> Result<u64> {
+        Head::read(self)?.check_stamps(self)?;
+        let mut rows = 0;
+        self.check_rows(|_, key, _| {
+            rows += u64::from(!is_own_row(&key));
+            Ok(())
+        })?;
+        Ok(rows)
+    }
+
+    pub(crate) fn check_rows(&self, mut take: impl FnMut(Space, KeyBytes, Vec<u8>) -> Result<()>) -> Result<()> {
+        for space in Space::ALL {
+            let everything = KeyRange { start: KeyBytes::new(), end: successor(&[]) };
+            for row in self.snapshot.range(space, everything, Order::Ascending, usize::MAX) {
+                let (key, value) = row?;
+                if !value.is_empty() {
+                    self.secret.open::<IgnoredAny>(&key, &value)?;
+                }
+                take(space, key, value)?;
+            }
+        }
+        Ok(())
     }
 
     pub(crate) fn fetch<K: Key, V: Value>(&self, table: &Table<K, V>, keys: &[KeyBytes]) -> Result<Vec<Option<V>>> {

@@ -61,7 +61,7 @@ impl Builder {
             return Err(mistake);
         }
         let running = Arc::new(Running(driver::start(store, self.catalog, self.runners).await?));
-        running.0.first_evidence().await;
+        running.0.recovered().await?;
         Ok(Engine { running, caller: Caller::Device, owner: Caller::Device.default_owner() })
     }
 }

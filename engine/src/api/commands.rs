@@ -6,7 +6,7 @@ use tokio::sync::oneshot;
 
 use super::{Engine, mismatched_reply, wait_of};
 use crate::{
-    CommandKey, CommandState, Error, ErrorCode, Evidence, NewCommand, Receipt, Result,
+    CommandKey, CommandState, Error, ErrorCode, Evidence, Liveness, NewCommand, Receipt, Result,
     decide::{Action, Reply, Submission},
     driver::Until,
     read::Page,
@@ -58,8 +58,8 @@ impl Engine {
         receipt_of(self.act(Action::Cancel(command)).await?).map(|(_, receipt)| receipt)
     }
 
-    /// Gives up a command whose outcome is unknown, so that its task can go on. Its id never runs again.
-    /// The runner is asked once more first, and whatever it now proves wins.
+    /// Abandons a command whose outcome is unknown, so that its task can go on, or releases one that a restore
+    /// made unknown. The runner is asked once more first, and whatever it now proves wins.
     pub async fn resolve(&self, request: Resolve) -> Result<Receipt> {
         let key = self.find(CommandRef::new(request.task_id.clone(), request.command_id.clone())).await?;
         let (receipt, attempt) = self.read(move |reader, _| reader.receipt_and_attempt(key)).await?;
@@ -70,6 +70,7 @@ impl Engine {
             None => None,
             Some(attempt) => match self.shared().inquire(attempt).await? {
                 Evidence::Unknown(uncertainty) => Some(uncertainty.liveness),
+                Evidence::Unavailable { .. } => Some(Liveness::Unsure),
                 Evidence::Running(_) => {
                     let message = "the execution turned out to be running; cancel it or wait for it to end";
                     return Err(Error::new(ErrorCode::CommandResolutionActive, message));

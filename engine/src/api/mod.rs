@@ -5,10 +5,12 @@ mod commands;
 mod machines;
 mod output;
 mod tasks;
+mod upkeep;
 
 use std::{sync::Arc, time::Duration};
 
 pub use builder::Builder;
+pub use upkeep::{BackupReport, PruneReport};
 
 use crate::{
     Caller, Error, ErrorCode, OwnerId, Result,

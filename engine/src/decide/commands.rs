@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use quittance_machines::command::{self, Abandonment, Command, Event};
+use quittance_machines::command::{self, Command, Event, Ruling};
 
 use super::{Effect, Txn, txn::Changed};
 use crate::{
@@ -57,13 +57,11 @@ impl Txn<'_> {
     ) -> Result<(CommandKey, Arc<Record<Command>>)> {
         check_id("requestId", &request.request_id)?;
         check_text("note", request.note.as_deref())?;
-        if request.decision != Decision::Abandon {
-            return Err(Error::bad_request("decision must be abandon"));
-        }
         let key = self.find_command(owner, &CommandRef::new(request.task_id, request.command_id))?;
         let Resolve { expected_fingerprint: fingerprint, expected_native: native, request_id, note, .. } = request;
-        let abandonment = Abandonment { fingerprint, native, request_id, note, liveness };
-        Ok((key, self.step_command(key, &Event::Abandon(Box::new(abandonment)))?))
+        let event = if request.decision == Decision::Release { Event::Release } else { Event::Abandon };
+        let ruling = Box::new(Ruling { fingerprint, native, request_id, note, liveness });
+        Ok((key, self.step_command(key, &event(ruling))?))
     }
 
     /// Hands each change from `first` on to its command's origin, and so too the changes that those cause.
@@ -71,7 +69,9 @@ impl Txn<'_> {
         let mut next = first;
         while let Some(change) = self.changed().get(next) {
             next += 1;
-            let Some(origin) = change.record.machine.accepted.origin.clone() else { continue };
+            // An erasure is no news to an origin, which has had the final receipt.
+            let command = &change.record.machine;
+            let Some(origin) = command.accepted.origin.clone().filter(|_| !command.erased) else { continue };
             let Changed { key, record } = change.clone();
             // Without the origin's code the change could not reach it, so it must not happen here.
             let kind = self.catalog.kind(&origin.kind).map_err(|_| {

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use super::{Submission, Txn, txn::Changed};
+use super::{PrunePass, Submission, Txn, txn::Changed};
 use crate::{
-    Attempt, AttemptId, Caller, CommandKey, Evidence, Kind, Launch, Liveness, OwnerId, Permission, Receipt, Result,
-    RuntimeName, Seq, Task, TaskId, Timestamp,
+    Attempt, AttemptId, Caller, CommandKey, Error, ErrorCode, Evidence, Kind, Launch, Liveness, OwnerId, Permission,
+    Receipt, Result, RuntimeName, Seq, Task, TaskId, Timestamp,
     request::{CommandRef, Resolve},
 };
 
@@ -37,6 +37,8 @@ pub enum Input {
         /// What the runner saw.
         evidence: Evidence,
     },
+    /// Only do what is due.
+    Wake,
     /// Launch nothing more.
     Drain,
 }
@@ -51,6 +53,8 @@ pub enum Action {
     Resolve(Box<Resolve>, Option<Liveness>),
     /// Change a task.
     EditTask(TaskId, TaskEdit),
+    /// Take a pass of pruning one step on.
+    Prune(PrunePass),
     /// Start or step a machine of any kind.
     Machine(MachineAction),
 }
@@ -85,8 +89,12 @@ impl MachineAction {
 
     /// Gives a stored machine an event.
     pub fn signal<M: Kind>(seq: Seq, event: M::Event) -> Self {
-        Self(Box::new(move |txn, owner, _| {
+        Self(Box::new(move |txn, owner, host_grant| {
             txn.check_is_open_to_callers::<M>()?;
+            if txn.existing::<M>(owner, seq)?.host_grant && !host_grant {
+                let message = "the machine may run programs on this host, so signalling it needs the host grant";
+                return Err(Error::new(ErrorCode::PermissionDenied, message));
+            }
             txn.step::<M>(owner, seq, &event).map(|_| seq)
         }))
     }
@@ -106,6 +114,8 @@ pub enum Reply {
     Task(Task),
     /// A machine's number.
     Machine(Seq),
+    /// The pass, after its step.
+    Pruned(PrunePass),
     /// Whether the reporting runner may go on.
     Report(Permission),
     /// Nothing to tell.

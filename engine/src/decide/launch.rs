@@ -8,15 +8,23 @@ use crate::{
     tables::{PAYLOADS, required},
 };
 
+/// An origin that resubmits whatever it revokes would otherwise keep one batch open for ever.
+const LAUNCHES_A_BATCH: usize = 4096;
+
 impl State {
     pub(super) fn fill_slots(&mut self, txn: &mut Txn<'_>, now: Now) -> Result<()> {
-        while let Some(key) = self.scheduler.next(now.monotonic) {
+        for _ in 0..LAUNCHES_A_BATCH {
+            let Some(key) = self.scheduler.next(now.monotonic) else {
+                self.has_more_to_launch = false;
+                return Ok(());
+            };
             // A command that cannot be launched here, for want of its origin's code, waits for a host that can.
             let waits_on = self.settle(txn, |_, txn| txn.launch(key))?.unwrap_or(Some(WaitingOn::Paused));
             if let Some(reason) = waits_on {
                 self.scheduler.park(key, &txn.command(key)?.machine, reason);
             }
         }
+        self.has_more_to_launch = true;
         Ok(())
     }
 }

@@ -6,6 +6,7 @@ mod erasures;
 mod inquiries;
 mod io;
 mod launch;
+mod retention;
 mod scheduler;
 mod submit;
 mod tasks;
@@ -18,10 +19,13 @@ pub use io::{Action, Effect, Input, MachineAction, Now, Output, Reply, TaskEdit}
 use quittance_machines::command::{Command, Event};
 use quittance_store::{Batch, Store, StoreError};
 use rand::Rng;
+pub use retention::PrunePass;
 pub(crate) use submit::Sponsor;
 pub(crate) use txn::Txn;
 
-use self::{erasures::Erasures, inquiries::Inquiries, scheduler::Scheduler, timers::Timers, txn::Changed};
+use self::{
+    erasures::Erasures, inquiries::Inquiries, retention::Retention, scheduler::Scheduler, timers::Timers, txn::Changed,
+};
 pub use crate::admission::Submission;
 use crate::{
     AttemptId, Caller, Catalog, CommandKey, Error, ErrorCode, OwnerId, Result,
@@ -48,6 +52,10 @@ struct State {
     inquiries: Inquiries,
     timers: Timers,
     erasures: Erasures,
+    retention: Retention,
+    /// The commands that the first batch must hold, because they were unfinished in a backup.
+    from_backup: Vec<CommandKey>,
+    has_more_to_launch: bool,
 }
 
 enum Phase {
@@ -65,6 +73,7 @@ struct Decided {
     changed: Vec<Changed>,
 }
 
+#[allow(clippy::large_enum_variant, reason = "it lives for one batch, and boxing would cost every report")]
 enum Answer {
     /// The command as the whole batch left it.
     Command(Changed),
@@ -81,10 +90,16 @@ impl Core {
             inquiries: Inquiries::new(catalog.settings.evidence_grace),
             timers: Timers::default(),
             erasures: Erasures::load(&view)?,
+            retention: Retention::new(catalog.settings.retention),
+            from_backup: Vec::new(),
+            has_more_to_launch: false,
         };
-        open_commands(&view, |key, command| {
+        open_commands(&view, |key, record| {
+            let command = &record.machine;
             state.scheduler.observe(key, command);
-            if command.state.has_open_attempt() {
+            if record.incarnation != Some(store.incarnation()) {
+                state.from_backup.push(key);
+            } else if command.is_attempting(command.generation) {
                 state.inquiries.ask_at_start(key, command);
             }
         })?;
@@ -149,14 +164,25 @@ impl State {
     fn decide(&mut self, mut txn: Txn<'_>, inputs: Vec<Input>, now: Now) -> Result<(Batch, Decided)> {
         txn.rows.reserve(inputs.len() * ROWS_AN_INPUT);
         prefetch(&mut txn, &inputs)?;
+        for key in std::mem::take(&mut self.from_backup) {
+            // Where its origin's code is missing this is refused, and so is every other step of the command.
+            self.settle(&mut txn, |_, txn| txn.step_command(key, &Event::Restore))?.ok();
+        }
+        if inputs.is_empty() {
+            self.timers.skip_cleared(&txn)?;
+        }
         for timer in self.timers.take_due(&txn)? {
-            self.settle(&mut txn, |_, txn| txn.fire_timer(&timer))?.ok();
+            if let Err(refusal) = self.settle(&mut txn, |_, txn| txn.fire_timer(&timer))? {
+                let (_, (kind, owner, machine)) = timer;
+                tracing::warn!(%kind, owner, machine, code = ?refusal.code, "a timer was refused; the next start tries again");
+            }
         }
         let mut answers = Vec::with_capacity(inputs.len());
         for input in inputs {
             answers.push(self.settle(&mut txn, |state, txn| state.apply(txn, input, now))?);
         }
         self.settle(&mut txn, |state, txn| state.erasures.advance(txn))?.ok();
+        self.settle(&mut txn, |state, txn| state.retention.advance(txn, now))?.ok();
         self.fill_slots(&mut txn, now)?;
         self.inquiries.ask_due(&mut txn, now.monotonic)?;
 
@@ -203,6 +229,7 @@ impl State {
                 let permission = self.inquiries.report(txn, attempt, evidence, now.monotonic)?;
                 Ok(Answer::Other(Reply::Report(permission)))
             }
+            Input::Wake => Ok(Answer::Other(Reply::Done)),
             Input::Drain => {
                 self.scheduler.drain();
                 Ok(Answer::Other(Reply::Done))
@@ -229,6 +256,10 @@ impl State {
                 let task = txn.edit_task(owner, &task_id, edit, &self.scheduler, &mut self.erasures)?;
                 return Ok(Answer::Other(Reply::Task(task)));
             }
+            Action::Prune(pass) => {
+                pass.check_scope(caller, owner)?;
+                return Ok(Answer::Other(Reply::Pruned(txn.prune(pass)?)));
+            }
             Action::Machine(action) => {
                 return Ok(Answer::Other(Reply::Machine(action.apply(txn, owner, caller.has_host_grant())?)));
             }
@@ -237,11 +268,17 @@ impl State {
     }
 
     fn deadline(&self, now: Now) -> Option<Duration> {
-        let erasure = self.erasures.is_pending().then_some(now.monotonic);
-        [self.timers.deadline(now), self.inquiries.deadline(), self.scheduler.deadline(), erasure]
-            .into_iter()
-            .flatten()
-            .min()
+        let at_once = (self.erasures.is_pending() || self.has_more_to_launch).then_some(now.monotonic);
+        [
+            self.timers.deadline(now),
+            self.inquiries.deadline(),
+            self.scheduler.deadline(),
+            self.retention.deadline(),
+            at_once,
+        ]
+        .into_iter()
+        .flatten()
+        .min()
     }
 }
 

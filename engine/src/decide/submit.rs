@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use quittance_machines::{
     MachineRef,
-    command::{Acceptance, Command},
+    command::{Acceptance, Command, Event},
 };
 use rand::RngExt;
 
@@ -81,7 +81,9 @@ impl Txn<'_> {
             CommandKey { owner, seq: self.create(owner, Command::new(accepted, new.not_before), false, "accepted")? };
         self.rows.put_new(&COMMAND_IDS, &new.command_digest, key.seq);
         self.rows.put_new(&PAYLOADS, &key.payload(), new.payload);
-        Ok((key, self.command(key)?))
+        let record =
+            if self.is_replaying_the_past { self.step_command(key, &Event::Restore) } else { self.command(key) };
+        Ok((key, record?))
     }
 
     fn replay(

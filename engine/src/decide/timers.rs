@@ -45,6 +45,15 @@ impl Timers {
         Ok(due)
     }
 
+    /// Moves the cursor on to a timer that still exists, so that a cleared one does not keep waking the writer.
+    pub fn skip_cleared(&mut self, txn: &Txn<'_>) -> Result<()> {
+        if let Some(from) = self.earliest.take() {
+            let scan = Scan { prefix: &(), from: Bound::Included(&from), order: Order::Ascending, limit: 1 };
+            self.earliest = txn.rows.before().scan(&TIMERS, scan)?.pop().map(|(timer, ())| timer);
+        }
+        Ok(())
+    }
+
     /// Takes in the earliest timer that a batch set.
     pub fn note(&mut self, timer: Option<TimerKey>) {
         self.earliest = self.earliest.take().into_iter().chain(timer).min();
@@ -63,7 +72,8 @@ impl Txn<'_> {
         if self.rows.get(&TIMERS, timer)?.is_none() {
             return Ok(());
         }
-        let (_, (kind, owner, seq)) = timer;
+        let (at, (kind, owner, seq)) = timer;
+        self.is_replaying_the_past = self.store.restored_at_ms().is_some_and(|restored_at| *at <= restored_at);
         self.catalog.kind(kind)?.fire_timer(self, OwnerId(*owner), Seq(*seq))
     }
 }

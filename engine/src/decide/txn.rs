@@ -11,8 +11,8 @@ use super::Effect;
 use crate::{
     Catalog, CommandKey, Error, Kind, OwnerId, Result, Scope, Seq, Timestamp, log,
     tables::{
-        DECLARED_INDEXES, FINISHED_BY_STATE, LOG_HEADS, OPEN_BY_STATE, Record, TIMERS, TimerKey, index_prefix,
-        machine_key, machines,
+        DECLARED_INDEXES, FINISHED_BY_STATE, LOG_HEADS, OPEN_BY_STATE, Record, TIMERS, TimerKey, check_version,
+        index_prefix, machine_key, machines,
     },
 };
 
@@ -32,6 +32,8 @@ pub(crate) struct Txn<'a> {
     pub(super) effects: Vec<Effect>,
     /// How many commands machines have submitted in answer to the current input.
     pub(super) cascade: usize,
+    /// Whether the current unit of work may also have been done by the store that this one is a backup of.
+    pub(super) is_replaying_the_past: bool,
     log: Vec<(OwnerId, log::Entry)>,
     changed: Vec<Changed>,
     stepped_origins: Vec<(OwnerId, MachineRef)>,
@@ -55,6 +57,7 @@ impl<'a> Txn<'a> {
             rng,
             effects: Vec::new(),
             cascade: 0,
+            is_replaying_the_past: false,
             log: Vec::new(),
             changed: Vec::new(),
             stepped_origins: Vec::new(),
@@ -94,7 +97,7 @@ impl<'a> Txn<'a> {
     /// Ends one unit of work, giving the machines that stepped in it and may have commands waiting on them.
     pub(super) fn end_unit(&mut self) -> Vec<(OwnerId, MachineRef)> {
         self.rows.forget_savepoints();
-        self.cascade = 0;
+        (self.cascade, self.is_replaying_the_past) = (0, false);
         std::mem::take(&mut self.stepped_origins)
     }
 
@@ -104,9 +107,9 @@ impl<'a> Txn<'a> {
     }
 
     pub fn load<M: Machine>(&mut self, owner: OwnerId, seq: Seq) -> Result<Option<Arc<Record<M>>>> {
-        let record = self.rows.get(&machines::<M>(), &machine_key::<M>(owner, seq))?;
-        record.iter().try_for_each(|record| record.check_version())?;
-        Ok(record)
+        let key = machine_key::<M>(owner, seq);
+        let read = self.rows.get(&machines::<M>(), &key);
+        check_version::<M, _>(self.rows.before(), &key, read)
     }
 
     pub(super) fn create<M: Machine>(
@@ -141,6 +144,16 @@ impl<'a> Txn<'a> {
         self.save(owner, seq, Some(&before), before.machine.clone(), before.host_grant, cause).map(drop)
     }
 
+    /// Leaves what its kind keeps of a finished machine. That is no transition, so it is not logged.
+    pub fn shrink<M: Machine>(&mut self, owner: OwnerId, seq: Seq) -> Result<()> {
+        let before = self.existing::<M>(owner, seq)?;
+        if let Some(machine) = before.machine.pruned() {
+            self.index_declared(owner, seq, Some(&before.machine), &machine);
+            self.rows.put(&machines::<M>(), &machine_key::<M>(owner, seq), Record { machine, ..*before });
+        }
+        Ok(())
+    }
+
     /// Commands move only through their own requests, which carry the checks that raw events would skip.
     pub(super) fn check_is_open_to_callers<M: Machine>(&self) -> Result<()> {
         if M::KIND == Command::KIND {
@@ -149,7 +162,7 @@ impl<'a> Txn<'a> {
         self.catalog.kind(M::KIND).map(drop)
     }
 
-    fn existing<M: Machine>(&mut self, owner: OwnerId, seq: Seq) -> Result<Arc<Record<M>>> {
+    pub(super) fn existing<M: Machine>(&mut self, owner: OwnerId, seq: Seq) -> Result<Arc<Record<M>>> {
         self.load(owner, seq)?.ok_or_else(|| Error::not_found(format_args!("{} {seq}", M::KIND)))
     }
 
@@ -181,7 +194,8 @@ impl<'a> Txn<'a> {
         self.index_declared(owner, seq, before, &machine);
         self.index_timer(owner, seq, before, &machine);
 
-        let record = Arc::new(Record { version: M::VERSION, latest: position, host_grant, machine });
+        let incarnation = (!machine.is_finished()).then(|| self.store.incarnation());
+        let record = Arc::new(Record { version: M::VERSION, latest: position, host_grant, incarnation, machine });
         self.rows.put(&machines::<M>(), &machine_key::<M>(owner, seq), Arc::clone(&record));
         let erased: Arc<dyn std::any::Any + Send + Sync> = record.clone();
         if let Ok(record) = erased.downcast() {

@@ -64,7 +64,7 @@ impl Inbox {
         let bytes = match input {
             Input::Request { action: Action::Submit(submission), .. } => BYTES_A_REQUEST + submission.bytes(),
             Input::Request { .. } => BYTES_A_REQUEST,
-            Input::Report { .. } | Input::Drain => return Ok(0),
+            Input::Report { .. } | Input::Wake | Input::Drain => return Ok(0),
         };
         if self.bytes.fetch_add(bytes, Ordering::Relaxed) + bytes > MAX_BYTES {
             self.refund(bytes);

@@ -17,6 +17,7 @@ use quittance_store::SecretKey;
 pub(crate) use runners::{AnyRunner, Runners};
 use tokio::sync::{SetOnce, watch};
 pub(crate) use waiters::{Until, Waiters};
+pub use writer::wall_clock;
 pub(crate) use writer::{cannot_start, start};
 
 use crate::{Catalog, Error, ErrorCode, Result, read::Reader};

@@ -54,9 +54,11 @@ pub(crate) async fn start(store: Store, catalog: Catalog, runners: Runners) -> R
 }
 
 impl Shared {
-    /// Waits, briefly, until what the runners first said of the open attempts is committed.
-    pub async fn first_evidence(&self) {
+    /// Waits for the first batch and, briefly, until what the runners say of the open attempts is committed.
+    pub async fn recovered(&self) -> Result<()> {
+        self.ask(Input::Wake, None).await?;
         tokio::time::timeout(FIRST_EVIDENCE, self.attendants.first_answers()).await.ok();
+        Ok(())
     }
 }
 
@@ -144,8 +146,12 @@ impl Writer {
     }
 
     fn now(&self) -> Now {
-        let since_1970 = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-        let wall = Timestamp::from_unix_ms(since_1970.as_millis().try_into().unwrap_or(u64::MAX));
-        Now { wall, monotonic: self.opened.elapsed() }
+        Now { wall: wall_clock(), monotonic: self.opened.elapsed() }
     }
+}
+
+/// The system's time.
+pub fn wall_clock() -> Timestamp {
+    let since_1970 = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+    Timestamp::from_unix_ms(since_1970.as_millis().try_into().unwrap_or(u64::MAX))
 }

@@ -11,7 +11,11 @@ use super::{
     listing::page_limit,
     machines::{Subject, subject},
 };
-use crate::{Error, ErrorCode, OwnerId, Result, Seq, log, request::ListChanges, tables::LOG_HEADS};
+use crate::{
+    Error, ErrorCode, OwnerId, Result, Seq, log,
+    request::ListChanges,
+    tables::{LOG_HEADS, PRUNED_THROUGH},
+};
 
 /// One transition in an owner's feed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -45,14 +49,21 @@ impl Reader {
         let limit = page_limit(request.limit)?;
         let view = self.store.view()?;
         let head = view.get(&LOG_HEADS, &owner.0)?.unwrap_or_default();
-        let mut position = request.after.as_deref().map_or(Ok(head), |cursor| self.position_of(owner, cursor, head))?;
+        let mut position = match request.after.as_deref() {
+            None => head,
+            Some("start") => view.get(&PRUNED_THROUGH, &owner.0)?.unwrap_or_default(),
+            Some(cursor) => self.position_of(owner, cursor, head)?,
+        };
         let (mut items, mut subjects) = (Vec::new(), BTreeMap::<Seq, Subject>::new());
         while position < head && items.len() < limit {
             let entries = log::read_from(&view, owner, Seq(position.0 + 1))?;
-            if entries.first().is_none_or(|first| first.position.0 != position.0 + 1) {
+            if entries.is_empty() {
                 return Err(expired());
             }
             for entry in entries.into_iter().take(limit - items.len()) {
+                if entry.position.0 != position.0 + 1 {
+                    return Err(expired());
+                }
                 position = entry.position;
                 let subject = match (subjects.entry(entry.machine), self.catalog.kind(&entry.kind)) {
                     (Entry::Occupied(known), _) => known.get().clone(),
@@ -73,9 +84,6 @@ impl Reader {
     }
 
     fn position_of(&self, owner: OwnerId, cursor: &str, head: Seq) -> Result<Seq> {
-        if cursor == "start" {
-            return Ok(Seq(0));
-        }
         let position = cursor.rsplit_once('-').and_then(|(_, position)| position.parse().ok()).map(Seq);
         let position =
             position.ok_or_else(|| Error::bad_request("after is neither a change's cursor nor \"start\""))?;

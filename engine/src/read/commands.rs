@@ -14,7 +14,10 @@ use crate::{
     Attempt, CommandKey, CommandState, Error, OwnerId, Payload, Receipt, Result, Seq,
     limits::check_id,
     request::{CommandRef, ListCommands},
-    tables::{COMMAND_IDS, OPEN_BY_STATE, PAYLOADS, command_digest, index_prefix, machines, required},
+    tables::{
+        COMMAND_IDS, ERASURES, OPEN_BY_STATE, PAYLOADS, Record, check_version, command_digest, index_prefix, machines,
+        read_record, required,
+    },
 };
 
 const RECOVERED_A_READ: usize = 1024;
@@ -39,7 +42,8 @@ impl Reader {
     pub fn receipt_and_attempt(&self, key: CommandKey) -> Result<(Receipt, Option<Attempt>)> {
         let view = self.store.view()?;
         let command = load(&view, key)?;
-        let attempt = command.native().map(|_| Attempt::latest(&self.store, key, &command));
+        let attempt =
+            command.native().filter(|_| !command.restored).map(|_| Attempt::latest(&self.store, key, &command));
         Ok((self.show(&view, key, &command)?, attempt))
     }
 
@@ -55,7 +59,7 @@ impl Reader {
         let task = request.task_id.as_ref().map(|task_id| self.live_task(&view, owner, task_id)).transpose()?;
         let task = task.map(|pointer| pointer.0);
         // A task has few open commands beside its finished ones, and an owner few open beside all of theirs.
-        let is_rare = request.state.is_some_and(|state| state == CommandState::Queued || state.has_open_attempt());
+        let is_rare = request.state.is_some_and(|state| !state.is_finished());
         let source = match task.filter(|_| !is_rare) {
             Some(task) => {
                 Source::Declared(index_prefix(self.store.secret(), Command::KIND, owner, &Command::in_task(task)))
@@ -64,10 +68,13 @@ impl Reader {
         };
         let candidates =
             |before, limit| Ok(source.newest(&view, before, limit)?.into_iter().map(|seq| (seq, ())).collect());
+        let scan = Scan { prefix: &owner.0, from: Bound::Unbounded, order: Order::Ascending, limit: usize::MAX };
+        let being_erased = view.scan(&ERASURES, scan)?;
         window.fill(candidates, |seq, ()| {
             let key = CommandKey { owner, seq };
             let command = load(&view, key)?;
             let is_wanted = !command.erased
+                && being_erased.binary_search(&((owner.0, command.accepted.task.0), ())).is_err()
                 && task.is_none_or(|task| task == command.accepted.task)
                 && request.state.is_none_or(|state| state == command.state);
             let labels = command.accepted.labels.iter().map(|(name, value)| name.len() + value.len());
@@ -85,7 +92,7 @@ impl Reader {
 }
 
 /// Visits every unfinished command, each owner's in the order of their acceptance.
-pub(crate) fn open_commands(view: &View<'_>, mut visit: impl FnMut(CommandKey, &Command)) -> Result<()> {
+pub(crate) fn open_commands(view: &View<'_>, mut visit: impl FnMut(CommandKey, &Record<Command>)) -> Result<()> {
     let prefix = SmolStr::new_static(Command::KIND);
     let (mut keys, mut last) = (Vec::new(), None);
     loop {
@@ -102,9 +109,8 @@ pub(crate) fn open_commands(view: &View<'_>, mut visit: impl FnMut(CommandKey, &
     for keys in keys.chunks(RECOVERED_A_READ) {
         let places: Vec<_> = keys.iter().map(|key| key.record()).collect();
         for (key, record) in keys.iter().zip(view.get_many(&machines::<Command>(), &places)?) {
-            let record = required(record, "an unfinished command")?;
-            record.check_version()?;
-            visit(*key, &record.machine);
+            let record = check_version::<Command, _>(view, &key.record(), Ok(record))?;
+            visit(*key, &required(record, "an unfinished command")?);
         }
     }
     Ok(())
@@ -115,5 +121,5 @@ pub(crate) fn no_such_command(command: &CommandRef) -> Error {
 }
 
 fn load(view: &View<'_>, key: CommandKey) -> Result<Command> {
-    Ok(required(view.get(&machines::<Command>(), &key.record())?, "a command")?.machine)
+    Ok(required(read_record::<Command>(view, &key.record())?, "a command")?.machine)
 }

@@ -17,7 +17,7 @@ use crate::{
     limits::check_id,
     log,
     request::{GetMachine, ListMachines},
-    tables::{index_prefix, machine_key, machines},
+    tables::{index_prefix, machine_key, read_record},
 };
 
 /// A history longer than this is shown from its newest end.
@@ -71,9 +71,8 @@ impl From<log::Entry> for HistoryStep {
 impl Reader {
     /// A machine of a known type.
     pub fn machine_state<M: Machine>(&self, owner: OwnerId, seq: Seq) -> Result<M> {
-        let record = self.store.view()?.get(&machines::<M>(), &machine_key::<M>(owner, seq))?;
-        let record = record.ok_or_else(|| Error::not_found(format_args!("{} {seq}", M::KIND)))?;
-        record.check_version().map(|()| record.machine)
+        let record = read_record::<M>(&self.store.view()?, &machine_key::<M>(owner, seq))?;
+        Ok(record.ok_or_else(|| Error::not_found(format_args!("{} {seq}", M::KIND)))?.machine)
     }
 
     /// A page of the numbers of the machines that declare `entry`.

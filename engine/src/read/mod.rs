@@ -1,5 +1,6 @@
 //! Reads. Each sees one committed snapshot, and none waits for the writer.
 
+mod audit;
 mod changes;
 mod commands;
 mod listing;
@@ -8,6 +9,7 @@ mod tasks;
 
 use std::sync::Arc;
 
+pub use audit::{Audit, unfinished_commands};
 pub use changes::{Change, Changes};
 pub(crate) use commands::{no_such_command, open_commands};
 pub use listing::Page;

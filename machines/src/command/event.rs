@@ -17,7 +17,11 @@ pub enum Event {
     /// Its runner spoke of one attempt.
     Report(Generation, Evidence),
     /// Its owner gives up an unknown outcome.
-    Abandon(Box<Abandonment>),
+    Abandon(Box<Ruling>),
+    /// Its owner lets a restored command run after all.
+    Release(Box<Ruling>),
+    /// Its store was restored from a backup, so it may have run since.
+    Restore,
     /// Its task was deleted.
     Erase,
 }
@@ -31,14 +35,16 @@ impl Event {
             Self::Revoke(_) => "revoke",
             Self::Report(_, evidence) => evidence.name(),
             Self::Abandon(_) => "abandon",
+            Self::Release(_) => "release",
+            Self::Restore => "restore",
             Self::Erase => "erase",
         }
     }
 }
 
-/// An owner's request to give up the execution that they looked at.
+/// An owner's request about the execution that they looked at.
 #[derive(Clone, Debug)]
-pub struct Abandonment {
+pub struct Ruling {
     /// The fingerprint that they saw.
     pub fingerprint: Fingerprint,
     /// The execution that they saw.

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use statig::prelude::{Handled, Super, Transition, state_machine};
 
 use super::{
-    Abandonment, Command, CommandState, Decision, Effect, Event, Evidence, Failure, Liveness, Outcome, OwnerResolution,
-    Retry, StopReason, Uncertainty,
+    Command, CommandState, Decision, Effect, Event, Evidence, Failure, Liveness, Outcome, Retry, StopReason,
+    Uncertainty, resolution::resolution_conflict,
 };
-use crate::{ErrorCode, Generation, Json, Refusal};
+use crate::{ErrorCode, Generation, Json};
 
-type Next = statig::Outcome<CommandState>;
-type Turn = crate::Turn<Effect>;
+pub(super) type Next = statig::Outcome<CommandState>;
+pub(super) type Turn = crate::Turn<Effect>;
 
 #[state_machine(initial = "CommandState::Queued", state(name = "CommandState", custom))]
 impl Command {
@@ -21,6 +21,7 @@ impl Command {
             Event::Dispatch if self.wake_at.is_none() => self.begin_attempt(context),
             Event::Due if self.wake_at.take().is_some() => Transition(CommandState::Queued),
             Event::Cancel => self.finish(CommandState::Cancelled, None, None, context),
+            Event::Restore => self.hold_after_restore(),
             Event::Revoke(reason) => {
                 self.finish(CommandState::Cancelled, None, Some(Failure::new("revoked", reason)), context)
             }
@@ -49,6 +50,7 @@ impl Command {
     fn recovery_required(&mut self, context: &mut Turn, event: &Event) -> Next {
         match event {
             Event::Abandon(request) => self.abandon(request, context),
+            Event::Release(request) if self.restored => self.release(request, context),
             _ => Super,
         }
     }
@@ -57,7 +59,8 @@ impl Command {
     #[superstate(superstate = "any")]
     fn attempting(&mut self, context: &mut Turn, event: &Event) -> Next {
         match event {
-            Event::Report(generation, evidence) if *generation == self.generation => self.weigh(evidence, context),
+            Event::Report(generation, evidence) if self.is_attempting(*generation) => self.weigh(evidence, context),
+            Event::Restore => self.hold_after_restore(),
             Event::Cancel if self.stop == Some(StopReason::Cancel) => Handled,
             Event::Cancel => self.ask_to_stop(StopReason::Cancel, context),
             Event::Due if self.wake_at.is_some() => self.ask_to_stop(StopReason::Timeout, context),
@@ -83,7 +86,11 @@ impl Command {
     #[state(superstate = "finished")]
     fn abandoned(&mut self, event: &Event) -> Next {
         match event {
-            Event::Abandon(request) if self.is_same_decision(request) => Handled,
+            Event::Abandon(request)
+                if self.is_decided_by(request, Decision::Abandon) && request.native == self.native() =>
+            {
+                Handled
+            }
             // The owner acted on "unknown", so the receipt stands. The end is worth one line of history.
             Event::Report(generation, Evidence::Ended(_)) if *generation == self.generation && !self.ended_late => {
                 self.ended_late = true;
@@ -112,10 +119,14 @@ impl Command {
             Event::Report(generation, _) => {
                 context.refuse(ErrorCode::StaleAttempt.because(format!("attempt {generation} is not the current one")))
             }
-            Event::Abandon(_) if self.state == CommandState::Abandoned => {
+            Event::Release(request) if self.is_decided_by(request, Decision::Release) => Handled,
+            Event::Release(_) if self.state == CommandState::RecoveryRequired => {
+                context.refuse(resolution_conflict("only a command that a restore made unknown can be released"))
+            }
+            Event::Abandon(_) | Event::Release(_) if self.state == CommandState::Abandoned => {
                 context.refuse(resolution_conflict("another request has already decided"))
             }
-            Event::Abandon(_) => {
+            Event::Abandon(_) | Event::Release(_) => {
                 context.refuse(resolution_conflict(&format!("it is {}, not recovery_required", self.state)))
             }
             _ => Super,
@@ -135,7 +146,7 @@ impl Command {
     fn ask_to_stop(&mut self, reason: StopReason, turn: &mut Turn) -> Next {
         self.stop = Some(reason);
         self.wake_at = None;
-        turn.effects.push(Effect::Stop);
+        turn.effects.extend((!self.restored).then_some(Effect::Stop));
         Transition(self.state)
     }
 
@@ -219,40 +230,17 @@ impl Command {
         Transition(CommandState::Queued)
     }
 
-    fn finish(&mut self, state: CommandState, result: Option<Json>, error: Option<Failure>, turn: &mut Turn) -> Next {
+    pub(super) fn finish(
+        &mut self,
+        state: CommandState,
+        result: Option<Json>,
+        error: Option<Failure>,
+        turn: &mut Turn,
+    ) -> Next {
         (self.result, self.error) = (result, error);
         (self.stop, self.wake_at, self.uncertainty) = (None, None, None);
         turn.effects.push(Effect::DropInput);
         Transition(state)
-    }
-
-    fn abandon(&mut self, request: &Abandonment, turn: &mut Turn) -> Next {
-        if request.fingerprint != self.accepted.fingerprint {
-            return turn.refuse(resolution_conflict("expectedFingerprint is not this command's"));
-        }
-        if request.native != self.native() {
-            return turn.refuse(resolution_conflict("expectedNative is not its current execution"));
-        }
-        // "Unsure" is no news, so it does not erase an earlier proof of life.
-        let fresh = request.liveness.filter(|&liveness| liveness != Liveness::Unsure);
-        if fresh.or(self.uncertainty.as_ref().map(|known| known.liveness)) == Some(Liveness::Alive) {
-            let message = "the execution is still alive; cancel it or wait for it to end";
-            return turn.refuse(ErrorCode::CommandResolutionActive.because(message));
-        }
-        self.resolution = Some(OwnerResolution {
-            decision: Decision::Abandon,
-            request_id: request.request_id.clone(),
-            resolved_at: turn.moment.now,
-            note: request.note.clone(),
-        });
-        turn.effects.push(Effect::Release);
-        self.finish(CommandState::Abandoned, None, None, turn)
-    }
-
-    fn is_same_decision(&self, request: &Abandonment) -> bool {
-        self.resolution.as_ref().is_some_and(|decided| decided.request_id == request.request_id)
-            && request.fingerprint == self.accepted.fingerprint
-            && request.native == self.native()
     }
 
     fn erase(&mut self) -> Next {
@@ -263,8 +251,4 @@ impl Command {
         self.resolution.iter_mut().for_each(|decided| decided.note = None);
         Transition(self.state)
     }
-}
-
-fn resolution_conflict(reason: &str) -> Refusal {
-    ErrorCode::CommandResolutionConflict.because(format!("the command cannot be abandoned: {reason}"))
 }

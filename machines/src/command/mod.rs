@@ -4,11 +4,12 @@ mod event;
 mod evidence;
 mod lifecycle;
 mod policy;
+mod resolution;
 mod samples;
 
 use std::{collections::BTreeMap, fmt, sync::Arc};
 
-pub use event::{Abandonment, Effect, Event};
+pub use event::{Effect, Event, Ruling};
 pub use evidence::{Binding, Evidence, Failure, Liveness, Native, Outcome, Uncertainty};
 pub use policy::{Policy, Retry};
 use schemars::JsonSchema;
@@ -66,6 +67,11 @@ impl CommandState {
         matches!(self, Self::Queued | Self::Dispatching | Self::Started)
     }
 
+    /// Whether it is final.
+    pub fn is_finished(self) -> bool {
+        !self.is_pending() && self != Self::RecoveryRequired
+    }
+
     /// Whether an attempt is out, with no boundary yet.
     pub fn has_open_attempt(self) -> bool {
         matches!(self, Self::Dispatching | Self::Started | Self::RecoveryRequired)
@@ -88,7 +94,7 @@ pub enum StopReason {
     Timeout,
 }
 
-/// An owner's decision to give up an unknown outcome.
+/// An owner's decision on an unknown outcome.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct OwnerResolution {
@@ -110,6 +116,9 @@ pub struct OwnerResolution {
 pub enum Decision {
     /// Leave the outcome unknown, let the task go on, and never run this id again.
     Abandon,
+    /// Queue it again. This is only for a command that a restore made unknown, on the owner's word that it
+    /// has not run since the backup.
+    Release,
 }
 
 /// What is fixed when a command is accepted. The input is stored apart, and only while it may be needed.
@@ -174,6 +183,15 @@ pub struct Command {
     /// The owner's decision.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub resolution: Option<OwnerResolution>,
+    /// Whether it is unknown because its store was restored from a backup. No runner can speak to that.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub restored: bool,
+    /// While it is `restored`, the earliest launch that it was waiting for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub held_not_before: Option<Timestamp>,
+    /// Whether retention has dropped its result.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub pruned: bool,
     /// Whether an end was reported after the owner gave up.
     #[serde(default, skip_serializing_if = "is_default")]
     pub ended_late: bool,
@@ -201,6 +219,9 @@ impl Command {
             error: None,
             uncertainty: None,
             resolution: None,
+            restored: false,
+            held_not_before: None,
+            pruned: false,
             ended_late: false,
             erased: false,
         }
@@ -215,7 +236,7 @@ impl Command {
 
     /// Whether `generation` is the attempt that is out now.
     pub fn is_attempting(&self, generation: Generation) -> bool {
-        self.state.has_open_attempt() && self.generation == generation
+        self.state.has_open_attempt() && !self.restored && self.generation == generation
     }
 
     /// The index entry shared by the commands of `task`.
@@ -245,7 +266,7 @@ impl Machine for Command {
     }
 
     fn is_finished(&self) -> bool {
-        self.state != CommandState::Queued && !self.state.has_open_attempt()
+        self.state.is_finished()
     }
 
     fn wake_at(&self) -> Option<Timestamp> {
@@ -254,6 +275,15 @@ impl Machine for Command {
 
     fn index_entries(&self) -> Vec<IndexEntry> {
         if self.erased { Vec::new() } else { vec![Self::in_task(self.accepted.task)] }
+    }
+
+    fn pruned(&self) -> Option<Self> {
+        let error = self.error.clone().map(|error| Failure { message: "the details were pruned".into(), ..error });
+        Some(Self { result: None, error, pruned: true, ..self.clone() })
+    }
+
+    fn parent(&self) -> Option<&MachineRef> {
+        self.accepted.origin.as_ref()
     }
 
     fn subject(&self) -> Vec<(&'static str, SmolStr)> {

@@ -2,7 +2,7 @@
 
 use std::num::NonZeroU64;
 
-use super::{Abandonment, Acceptance, Binding, Command, Event, Evidence, Failure, Liveness, Outcome, Policy, Retry};
+use super::{Acceptance, Binding, Command, Event, Evidence, Failure, Liveness, Outcome, Policy, Retry, Ruling};
 use crate::{Explorable, Fingerprint, Json, Seq, Timestamp};
 
 impl Explorable for Command {
@@ -45,7 +45,7 @@ impl Explorable for Command {
             Evidence::Unavailable { reason: String::new() },
         ];
         let success = Json::encode(&()).map(|result| Evidence::Ended(Outcome::Succeeded(result)));
-        let abandonment = Abandonment {
+        let abandonment = Ruling {
             fingerprint: self.accepted.fingerprint,
             native: self.native(),
             request_id: "request".into(),
@@ -57,7 +57,9 @@ impl Explorable for Command {
             Event::Due,
             Event::Cancel,
             Event::Revoke(String::new()),
-            Event::Abandon(Box::new(abandonment)),
+            Event::Abandon(Box::new(abandonment.clone())),
+            Event::Release(Box::new(abandonment)),
+            Event::Restore,
             Event::Erase,
         ];
         let reports = evidence.into_iter().chain(success).map(|evidence| Event::Report(self.generation, evidence));

@@ -3,7 +3,7 @@
 use quittance_machines::{
     ErrorCode::{CommandResolutionActive, CommandResolutionConflict},
     Generation,
-    command::{Abandonment, Command, CommandState, Event, Liveness, Native, Policy},
+    command::{Command, CommandState, Event, Liveness, Native, Policy, Ruling},
 };
 
 use crate::support::*;
@@ -12,7 +12,7 @@ fn lost(liveness: Liveness) -> Command {
     started(Policy::default()).hears(unknown(liveness))
 }
 
-fn abandon(command: &Command, change: impl FnOnce(&mut Abandonment)) -> Event {
+fn abandon(command: &Command, change: impl FnOnce(&mut Ruling)) -> Event {
     let mut request = abandonment(command);
     change(&mut request);
     Event::Abandon(Box::new(request))
@@ -34,7 +34,7 @@ fn an_abandonment_is_recorded_and_claims_no_outcome() {
 
 #[test]
 fn the_owner_must_have_seen_this_input_and_this_execution() {
-    let mistakes: [fn(&mut Abandonment); 4] = [
+    let mistakes: [fn(&mut Ruling); 4] = [
         |request| request.fingerprint = fingerprint("2"),
         |request| request.native = None,
         |request| request.native = Some(Native { generation: Generation(2), thread_id: None, turn_id: None }),
@@ -56,7 +56,7 @@ fn only_proof_of_life_refuses_and_the_freshest_proof_counts() {
         (Unsure, Some(Unsure), false),
         (Alive, Some(Gone), false),
         (Alive, None, true),
-        (Alive, Some(Unsure), true),
+        (Alive, Some(Unsure), false),
         (Gone, Some(Alive), true),
     ] {
         let command = lost(stored);

@@ -6,7 +6,7 @@ use quittance_machines::{
     ErrorCode::{self, CommandResolutionActive, CommandResolutionConflict, Conflict, StaleAttempt},
     Explorable, Generation, Machine, Moment, Step,
     command::{
-        Command,
+        Command, Decision,
         Effect::{self, DropInput, Release, Stop},
         Event, Evidence, Liveness, StopReason,
     },
@@ -34,6 +34,23 @@ type Guard = fn(&Command, &Event) -> bool;
 
 /// States, events, a condition and what follows. The first row that fits counts.
 const TABLE: &[(&str, &str, Guard, Expect<'static>)] = &[
+    ("recovery_required", ENDS, is_restored, Refused(StaleAttempt)),
+    ("recovery_required", OTHER_REPORTS, is_restored, Refused(StaleAttempt)),
+    ("recovery_required", "cancel", |command, event| command.restored && !cancel_asked(command, event), Stays(&[])),
+    (
+        "recovery_required",
+        "release",
+        |command, event| command.restored && cancel_asked(command, event),
+        To("cancelled", &[DropInput]),
+    ),
+    ("recovery_required", "release", is_restored, To("queued", &[])),
+    (OPEN, "release", was_released, Ignored),
+    ("queued settled failed cancelled", "release", was_released, Ignored),
+    (OPEN, "release", always, Refused(CommandResolutionConflict)),
+    ("queued settled failed cancelled abandoned", "release", always, Refused(CommandResolutionConflict)),
+    ("queued dispatching started", "restore", always, To("recovery_required", &[])),
+    ("recovery_required", "restore", always, Stays(&[])),
+    (FINISHED, "restore", always, Refused(Conflict)),
     ("queued", "dispatch", has_timer, Refused(Conflict)),
     ("queued", "dispatch", always, To("dispatching", &[])),
     ("queued", "timer", has_timer, Stays(&[])),
@@ -75,6 +92,14 @@ const TABLE: &[(&str, &str, Guard, Expect<'static>)] = &[
 
 fn always(_: &Command, _: &Event) -> bool {
     true
+}
+
+fn is_restored(command: &Command, _: &Event) -> bool {
+    command.restored
+}
+
+fn was_released(command: &Command, _: &Event) -> bool {
+    command.resolution.as_ref().is_some_and(|decided| decided.decision == Decision::Release)
 }
 
 fn has_timer(command: &Command, _: &Event) -> bool {

@@ -55,6 +55,9 @@ fn full_command() -> Command {
             note,
         }),
         ended_late: true,
+        restored: false,
+        held_not_before: None,
+        pruned: false,
         erased: true,
     }
 }

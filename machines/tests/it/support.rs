@@ -4,7 +4,7 @@ use proptest::{
 };
 use quittance_machines::{
     ErrorCode, Fingerprint, Json, Machine, Moment, Seq, Step, Timestamp,
-    command::{Abandonment, Acceptance, Binding, Command, Event, Evidence, Failure, Liveness, Outcome, Policy},
+    command::{Acceptance, Binding, Command, Event, Evidence, Failure, Liveness, Outcome, Policy, Ruling},
 };
 
 pub const NOW_MS: u64 = 1_000_000;
@@ -64,8 +64,8 @@ pub fn unknown(liveness: Liveness) -> Evidence {
     Evidence::unknown(liveness, "no record")
 }
 
-pub fn abandonment(command: &Command) -> Abandonment {
-    Abandonment {
+pub fn abandonment(command: &Command) -> Ruling {
+    Ruling {
         fingerprint: command.accepted.fingerprint,
         native: command.native(),
         request_id: "r1".into(),

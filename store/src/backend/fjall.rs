@@ -1,6 +1,6 @@
 //! The default back end: a log-structured merge tree with one journal.
 
-use std::path::Path;
+use std::{io::ErrorKind, path::Path};
 
 use fjall::{Database, Keyspace, KeyspaceCreateOptions, PersistMode, Readable, config::CompressionPolicy};
 use parking_lot::Mutex;
@@ -22,6 +22,12 @@ pub struct Fjall {
 impl Fjall {
     /// Opens or makes the database in the folder `path`.
     pub fn open(path: &Path) -> Result<Self> {
+        // fjall asserts some things about its files that damage can make untrue.
+        let unreadable = |_| Err(StoreError::Damaged("the storage engine cannot make sense of its files".into()));
+        std::panic::catch_unwind(|| Self::open_database(path)).unwrap_or_else(unreadable)
+    }
+
+    fn open_database(path: &Path) -> Result<Self> {
         let database = Database::builder(path)
             // With more, the first spins whenever a compaction is waiting and the others are busy.
             .worker_threads(1)
@@ -100,7 +106,13 @@ impl From<fjall::Error> for StoreError {
     fn from(error: fjall::Error) -> Self {
         use fjall::{Error, LsmError};
         match error {
-            Error::Io(error) | Error::Storage(LsmError::Io(error)) => error.into(),
+            // An error that does not come from the operating system, or a missing file, is about the files' contents.
+            Error::Io(error) | Error::Storage(LsmError::Io(error)) => match (error.raw_os_error(), error.kind()) {
+                (None, _) | (_, ErrorKind::NotFound | ErrorKind::AlreadyExists) => {
+                    Self::Damaged(format!("a file of the storage engine is missing, cut short or changed ({error})"))
+                }
+                _ => error.into(),
+            },
             Error::Poisoned => Self::Backend("a write in the background failed; check whether the disk is full".into()),
             Error::Locked => Self::Backend("another process still has its files open".into()),
             other => Self::Damaged(format!("the storage engine reports {other:?}")),

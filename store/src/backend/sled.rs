@@ -1,6 +1,6 @@
 //! An optional back end, much slower than the default.
 
-use std::path::Path;
+use std::{path::Path, sync::Arc};
 
 use parking_lot::{Mutex, RwLock, RwLockReadGuard};
 
@@ -9,7 +9,7 @@ use crate::{KeyBytes, Result, StoreError};
 
 /// [sled](https://docs.rs/sled) 1.0. It has no snapshots, so a read holds off commits and a commit holds off reads.
 pub struct Sled {
-    tree: Mutex<sled::Db>,
+    tree: Arc<Mutex<sled::Db>>,
     /// sled shows a batch before it is flushed, so after a failed flush it shows what may not be on disk.
     in_doubt: RwLock<bool>,
 }
@@ -18,7 +18,16 @@ impl Sled {
     /// Opens or makes the database in the folder `path`.
     pub fn open(path: &Path) -> Result<Self> {
         let tree = sled::Config::new().path(path).flush_every_ms(None).cache_capacity_bytes(32 << 20).open()?;
-        Ok(Self { tree: Mutex::new(tree), in_doubt: RwLock::new(false) })
+        Ok(Self { tree: Arc::new(Mutex::new(tree)), in_doubt: RwLock::new(false) })
+    }
+}
+
+/// After a failed flush, closing sled waits for that flush for ever. So it is left open until the process ends.
+impl Drop for Sled {
+    fn drop(&mut self) {
+        if *self.in_doubt.get_mut() {
+            std::mem::forget(Arc::clone(&self.tree));
+        }
     }
 }
 

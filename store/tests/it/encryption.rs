@@ -15,7 +15,8 @@ fn sealed(store: &Store) -> [Write; 3] {
         rows.put(table, &key, "pay 100".to_owned());
     }
     let writes = rows.finish().unwrap().writes.into_iter().filter(|write| write.space == Space::Records);
-    writes.collect::<Vec<_>>().try_into().unwrap()
+    // The space's own stamp sorts last.
+    writes.take(3).collect::<Vec<_>>().try_into().unwrap()
 }
 
 /// Whether the first note is refused as damage once its raw value is `value`.

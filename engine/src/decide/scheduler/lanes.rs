@@ -94,7 +94,8 @@ impl Lanes {
         };
         self.withdraw(offer);
         let turn = self.ticket();
-        self.lanes.iter_mut().for_each(|lane| lane.send_to_back(offer.owner, turn));
+        // A turn is spent only where it could have been used, or work on one runner would starve its owner on another.
+        self.lanes.iter_mut().filter(|lane| lane.is_open()).for_each(|lane| lane.send_to_back(offer.owner, turn));
         Some((offer.owner, offer.task))
     }
 
@@ -131,7 +132,7 @@ impl Lanes {
         if self.draining || self.running >= self.catalog.settings.max_running {
             return None;
         }
-        let open = self.lanes.iter().filter(|lane| lane.running < lane.slots && lane.resumes_at().is_none());
+        let open = self.lanes.iter().filter(|lane| lane.is_open());
         let (_, owner) = open.clone().filter_map(|lane| lane.turns.first()).min()?;
         open.filter_map(|lane| lane.lines.get(owner)?.offers.first()).min().copied()
     }
@@ -160,6 +161,10 @@ impl Lane {
             lines: BTreeMap::new(),
             turns: BTreeSet::new(),
         }
+    }
+
+    fn is_open(&self) -> bool {
+        self.running < self.slots && self.resumes_at().is_none()
     }
 
     fn resumes_at(&self) -> Option<Duration> {

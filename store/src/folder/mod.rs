@@ -1,5 +1,7 @@
 //! The data folder: its lock, its key and the store inside it.
 
+mod recovery;
+
 use std::{
     fs::{self, File, TryLockError},
     io,
@@ -8,10 +10,13 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Incarnation, KeyValue, Result, SecretKey, Store, StoreError, backend, files};
+use crate::{Incarnation, KeyValue, Result, SecretKey, Store, StoreError, backend, files, mark::Marks};
 
 /// The layout of keys, values and files that this build writes.
 pub const FORMAT_VERSION: u32 = 1;
+
+/// What the creation marker holds during a restore.
+const RESTORING: &[u8] = b"restore";
 
 /// A storage engine on disk.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -70,10 +75,25 @@ impl Folder {
     pub fn open(&self) -> Result<Opened> {
         self.prepare()?;
         let lock = self.lock()?;
-        let is_new = exists(&self.creation_marker())? || !exists(&self.store_path())?;
+        let is_new = !self.has_store()?;
         let mut store = if is_new { self.create()? } else { self.reopen()? };
         store.folder_lock = Some(lock);
         Ok(Opened { store, is_new })
+    }
+
+    /// Fails where [`Self::open`] would make a new store, or finds that one has gone.
+    pub fn check_has_store(&self) -> Result<()> {
+        if self.has_store()? {
+            return Ok(());
+        }
+        if exists(&self.path)? {
+            self.check_is_unused()?;
+        }
+        Err(StoreError::NoStore(self.path.clone()))
+    }
+
+    fn has_store(&self) -> Result<bool> {
+        Ok(!exists(&self.creation_marker())? && exists(&self.store_path())?)
     }
 
     /// Changing the mode of a folder that is used for other things, such as `/tmp`, would break them.
@@ -96,39 +116,80 @@ impl Folder {
         fs::set_permissions(&self.path, fs::Permissions::from_mode(0o700)).map_err(StoreError::at(&self.path))
     }
 
-    fn lock(&self) -> Result<File> {
+    fn lock(&self) -> Result<FolderLock> {
         let path = self.lock_path();
         let lock = files::private_file().open(&path).map_err(StoreError::at(&path))?;
         match lock.try_lock() {
-            Ok(()) => Ok(lock),
+            Ok(()) => Ok(FolderLock(lock)),
             Err(TryLockError::WouldBlock) => Err(StoreError::InUse(self.path.clone())),
             Err(TryLockError::Error(error)) => Err(StoreError::at(path)(error)),
         }
     }
 
-    /// The marker tells a creation that was cut short, which is begun again, from a store that lost its files.
+    fn check_is_unused(&self) -> Result<()> {
+        let marker = self.creation_marker();
+        match (
+            files::if_found(fs::read(&marker)).map_err(StoreError::at(&marker))?,
+            self.marks()?.of_this_folder().pop(),
+        ) {
+            (Some(job), _) if job == RESTORING => Err(StoreError::RestoreCutShort(self.path.clone())),
+            (None, Some(mark)) => Err(StoreError::Gone { folder: self.path.clone(), mark }),
+            _ => Ok(()),
+        }
+    }
+
     fn create(&self) -> Result<Store> {
-        let (marker, path) = (self.creation_marker(), self.store_path());
+        self.check_is_unused()?;
         let secret = self.read_or_make_key()?;
-        files::replace_synced(&marker, b"").map_err(StoreError::at(&marker))?;
+        self.build(b"", |backend| Store::create(backend, secret, Incarnation(rand::random())))
+    }
+
+    /// The marker tells a `job` that was cut short, which is begun again, from a store that lost its files.
+    fn build(&self, job: &[u8], fill: impl FnOnce(Box<dyn KeyValue>) -> Result<Store>) -> Result<Store> {
+        let (marker, path, marks) = (self.creation_marker(), self.store_path(), self.marks()?);
+        files::replace_synced(&marker, job).map_err(StoreError::at(&marker))?;
         files::if_found(fs::remove_dir_all(&path)).map_err(StoreError::at(&path))?;
         files::create_private_folder(&path).map_err(StoreError::at(&path))?;
 
-        let header = Header { format: FORMAT_VERSION, backend: self.backend, key_check: key_check(&secret) };
-        let store = Store::create(self.open_backend(self.backend)?, secret, Incarnation(rand::random()))?;
+        let mut store = fill(self.open_backend(self.backend)?)?;
+        let header = Header { format: FORMAT_VERSION, backend: self.backend, key_check: store.secret().check() };
         let header = serde_json::to_vec(&header).map_err(io::Error::from)?;
         files::replace_synced(&self.header_path(), &header).map_err(StoreError::at(self.header_path()))?;
+        store.mark = Some(marks.keep(store.secret(), store.incarnation(), store.commits())?);
         fs::remove_file(&marker).and_then(|()| files::sync_parent(&marker)).map_err(StoreError::at(&marker))?;
         Ok(store)
     }
 
     fn reopen(&self) -> Result<Store> {
-        let header = self.read_header()?;
-        let secret = self.read_key()?.ok_or_else(|| StoreError::MissingKey(self.key_file.clone()))?;
-        if key_check(&secret) != header.key_check {
+        let (backend, secret) = self.open_parts()?;
+        let (mut store, marks) = (Store::open_unchecked(backend, secret)?, self.marks()?);
+        let (found, acknowledged) = (store.commits(), marks.read(store.secret(), store.incarnation())?);
+        if found < acknowledged {
+            return Err(StoreError::BehindMark { found, acknowledged });
+        }
+        store.head().check_stamps(&store.view()?)?;
+        store.mark = Some(marks.keep(store.secret(), store.incarnation(), found)?);
+        Ok(store)
+    }
+
+    fn open_parts(&self) -> Result<(Box<dyn KeyValue>, SecretKey)> {
+        let (header, secret) = (self.read_header()?, self.existing_key()?);
+        if secret.check() != header.key_check {
             return Err(StoreError::WrongKey);
         }
-        Store::open(self.open_backend(header.backend)?, secret)
+        // Given no files, an engine would make an empty database in their place.
+        if !exists(&self.data_path())? {
+            return Err(StoreError::Damaged(format!("{} is missing", self.data_path().display())));
+        }
+        Ok((self.open_backend(header.backend)?, secret))
+    }
+
+    fn marks(&self) -> Result<Marks> {
+        Marks::new(&self.path, &self.key_file)
+    }
+
+    fn existing_key(&self) -> Result<SecretKey> {
+        self.read_key()?.ok_or_else(|| StoreError::MissingKey(self.key_file.clone()))
     }
 
     fn read_header(&self) -> Result<Header> {
@@ -168,7 +229,7 @@ impl Folder {
     }
 
     fn open_backend(&self, backend: Backend) -> Result<Box<dyn KeyValue>> {
-        let path = self.store_path().join("data");
+        let path = self.data_path();
         match backend {
             Backend::Fjall => Ok(Box::new(backend::Fjall::open(&path)?)),
             #[cfg(feature = "sled")]
@@ -180,6 +241,10 @@ impl Folder {
 
     fn store_path(&self) -> PathBuf {
         self.path.join("store")
+    }
+
+    fn data_path(&self) -> PathBuf {
+        self.store_path().join("data")
     }
 
     fn header_path(&self) -> PathBuf {
@@ -195,14 +260,19 @@ impl Folder {
     }
 }
 
+pub(crate) struct FolderLock(File);
+
+/// Closing the file is not enough: a child that is being spawned shares the lock until it calls `exec`.
+impl Drop for FolderLock {
+    fn drop(&mut self) {
+        self.0.unlock().ok();
+    }
+}
+
 impl<P: AsRef<Path>> From<P> for Folder {
     fn from(path: P) -> Self {
         Self::new(path.as_ref())
     }
-}
-
-fn key_check(secret: &SecretKey) -> String {
-    secret.derive("key check", &[]).to_hex()
 }
 
 fn exists(path: &Path) -> Result<bool> {

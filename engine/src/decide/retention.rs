@@ -1,0 +1,137 @@
+//! Pruning: drops the history and results of machines that finished long ago, and keeps their identity.
+//!
+//! A pass walks the log from its oldest end, a little in each batch. What it leaves behind belongs to open
+//! work, so the next pass need remember nothing.
+
+use std::{collections::BTreeMap, ops::Bound, time::Duration};
+
+use quittance_store::{Order, Scan};
+
+use super::{Now, Txn};
+use crate::{
+    Caller, OwnerId, Result, Seq, Timestamp,
+    log::{self, Chunk},
+    tables::{LOG, OwnedKey, PRUNED_THROUGH},
+};
+
+const ENTRIES_A_STEP: usize = 256;
+const SHORTEST_PAUSE: Duration = Duration::from_secs(1);
+const LONGEST_PAUSE: Duration = Duration::from_secs(3600);
+
+/// One walk over the log.
+#[derive(Clone, Copy, Debug)]
+pub struct PrunePass {
+    finished_before: Timestamp,
+    only: Option<OwnerId>,
+    /// The next chunk to look at, or `None` at the end.
+    next: Option<OwnedKey>,
+    pruned: u64,
+}
+
+impl PrunePass {
+    /// A pass over what has been finished for `age` at `now`, of one owner or of all.
+    pub fn new(now: Timestamp, age: Duration, only: Option<OwnerId>) -> Self {
+        let age_ms = u64::try_from(age.as_millis()).unwrap_or(u64::MAX);
+        let finished_before = Timestamp::from_unix_ms((now.unix_ms() + 1).saturating_sub(age_ms));
+        Self { finished_before, only, next: Some((only.unwrap_or_default().0, 0)), pruned: 0 }
+    }
+
+    /// How many machines it has pruned, once it has reached the end.
+    pub fn outcome(&self) -> Option<u64> {
+        self.next.is_none().then_some(self.pruned)
+    }
+
+    pub(super) fn check_scope(&self, caller: Caller, owner: OwnerId) -> Result<()> {
+        if self.only == Some(owner) { Ok(()) } else { caller.check_is_device() }
+    }
+}
+
+/// The passes that the `retention` setting asks for.
+pub(super) struct Retention {
+    age: Option<Duration>,
+    pass: Option<PrunePass>,
+    due: Duration,
+}
+
+impl Retention {
+    pub fn new(age: Option<Duration>) -> Self {
+        Self { age, pass: None, due: Duration::ZERO }
+    }
+
+    pub fn deadline(&self) -> Option<Duration> {
+        self.age.map(|_| self.due)
+    }
+
+    pub fn advance(&mut self, txn: &mut Txn<'_>, now: Now) -> Result<()> {
+        let Some(age) = self.age.filter(|_| self.due <= now.monotonic) else { return Ok(()) };
+        let pass = self.pass.take().unwrap_or_else(|| PrunePass::new(now.wall, age, None));
+        self.due = now.monotonic + (age / 10).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
+        self.pass = Some(txn.prune(pass)?).filter(|pass| pass.outcome().is_none());
+        if self.pass.is_some() {
+            self.due = now.monotonic;
+        }
+        Ok(())
+    }
+}
+
+impl Txn<'_> {
+    pub(super) fn prune(&mut self, mut pass: PrunePass) -> Result<PrunePass> {
+        let mut rewritten = BTreeMap::new();
+        let mut budget = ENTRIES_A_STEP;
+        while let Some(from) = pass.next.filter(|_| budget > 0) {
+            let scan = Scan { prefix: &(), from: Bound::Included(&from), order: Order::Ascending, limit: 1 };
+            let found = self.rows.before().scan(&LOG, scan)?.pop();
+            let Some(((owner, last), chunk)) =
+                found.filter(|((owner, _), _)| pass.only.is_none_or(|only| only.0 == *owner))
+            else {
+                pass.next = None;
+                break;
+            };
+            if chunk.at >= pass.finished_before {
+                (pass.next, budget) = (owner.checked_add(1).map(|next| (next, 0)), budget - 1);
+                continue;
+            }
+            pass.next = Some((owner, last + 1));
+            let entries = chunk.entries()?;
+            budget = budget.saturating_sub(entries.len().max(1));
+            for entry in entries {
+                if self.is_prunable(OwnerId(owner), &entry)? && self.forget(OwnerId(owner), &entry, &mut rewritten)? {
+                    pass.pruned += 1;
+                }
+            }
+        }
+        for (key, chunk) in rewritten {
+            if chunk.is_empty() { self.rows.delete(&LOG, &key) } else { self.rows.put(&LOG, &key, chunk) }
+        }
+        Ok(pass)
+    }
+
+    /// Whether `entry` is the last word on a finished machine that no unfinished one refers to. What this host
+    /// cannot read counts as unfinished.
+    fn is_prunable(&mut self, owner: OwnerId, entry: &log::Entry) -> Result<bool> {
+        let catalog = self.catalog;
+        let mut outline = |kind: &str, seq| {
+            let read = self.try_part(|txn| catalog.kind(kind)?.staged_outline(txn, owner, seq));
+            read.map(|outline| outline.ok().flatten().filter(|outline| outline.is_finished))
+        };
+        match outline(&entry.kind, entry.machine)?.filter(|machine| machine.latest == entry.position) {
+            Some(machine) => machine.parent.map_or(Ok(true), |parent| Ok(outline(&parent.kind, parent.seq)?.is_some())),
+            None => Ok(false),
+        }
+    }
+
+    /// Removes a machine's history, walking back from `last`. False if this batch has done so already.
+    fn forget(&mut self, owner: OwnerId, last: &log::Entry, rewritten: &mut BTreeMap<OwnedKey, Chunk>) -> Result<bool> {
+        let mut wanted = Some(last.position);
+        while let Some(position) = wanted {
+            let Some((key, _)) = log::find_chunk(self.rows.before(), owner, position)? else { break };
+            // Another pass may have changed the chunk in this same batch.
+            let Some(staged) = self.rows.get(&LOG, &key)? else { return Ok(position != last.position) };
+            wanted = rewritten.entry(key).or_insert_with(|| Chunk::clone(&staged)).remove(last.machine);
+        }
+        self.catalog.kind(&last.kind)?.shrink(self, owner, last.machine)?;
+        let through = self.rows.get(&PRUNED_THROUGH, &owner.0)?.map_or(Seq(0), |through| *through);
+        self.rows.put(&PRUNED_THROUGH, &owner.0, through.max(last.position));
+        Ok(true)
+    }
+}
