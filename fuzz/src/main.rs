@@ -1,0 +1,59 @@
+//! Runs the simulator over many seeds, or tells the story of one.
+
+use std::{process::ExitCode, time::Instant};
+
+use clap::Parser;
+use quittance_fuzz::sim::{Scenario, Tally};
+
+/// Crashes a simulated Quittance in every way, and checks its invariants after each step.
+#[derive(Parser)]
+struct Args {
+    /// Run this many seeds, and fail unless they reach every transition
+    #[arg(long, value_name = "N", default_value = "10000")]
+    seeds: u64,
+    /// The first of those seeds
+    #[arg(long, value_name = "S", default_value = "0")]
+    from: u64,
+    /// Replay this one seed, and print its story, shrunk if it fails
+    #[arg(long, value_name = "S", conflicts_with_all = ["seeds", "from"])]
+    seed: Option<u64>,
+}
+
+fn main() -> ExitCode {
+    let args = Args::parse();
+    let has_passed = args.seed.map_or_else(|| sweep(args.from, args.seeds), replay);
+    if has_passed { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+fn replay(seed: u64) -> bool {
+    let story = Scenario::from_seed(seed).shrunk().story();
+    println!("{story}");
+    story.violation.is_none()
+}
+
+fn sweep(from: u64, seeds: u64) -> bool {
+    let (began, mut tally) = (Instant::now(), Tally::default());
+    for seed in from..from.saturating_add(seeds) {
+        if Scenario::from_seed(seed).run(&mut tally).is_err() {
+            println!("seed {seed} fails after {:.2?}; replay it with --seed {seed}\n", began.elapsed());
+            return replay(seed);
+        }
+    }
+    let seconds = began.elapsed().as_secs_f64();
+    for (transition, count) in tally.coverage() {
+        println!("{count:>9}  {} --{}--> {}", transition.from, transition.cause, transition.to);
+    }
+    let Tally { recoveries, commits, executions, .. } = tally;
+    println!(
+        "\n{seeds} seeds in {seconds:.1} s: {commits} commits, {executions} executions, {recoveries} crash recoveries"
+    );
+    println!("{:.0} crash recoveries a second, and no invariant broken", recoveries as f64 / seconds);
+    let unreached = tally.unreached();
+    if !unreached.is_empty() {
+        println!(
+            "{} transitions were never reached; run more seeds, or teach the simulator to reach them",
+            unreached.len()
+        );
+    }
+    unreached.is_empty()
+}

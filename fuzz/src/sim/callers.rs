@@ -1,0 +1,239 @@
+//! Callers who submit, repeat, conflict, cancel and resolve whenever they please.
+
+use std::{fmt, num::NonZeroU64, time::Duration};
+
+use quittance_engine::{
+    AttemptId, Caller, CommandState, Decision, Evidence, Generation, Json, Liveness, Native, NewCommand, Retry, Seq,
+    decide::{Action, Input, MachineAction, PrunePass, Submission, TaskEdit},
+    request::{CommandRef, Resolve},
+};
+
+use super::{
+    Checked, Simulation,
+    errand::{Errand, Event, Gate},
+    ledger::{Entry, ErrandEntry, Number, OWNERS},
+    step::Call,
+    world::Style,
+};
+use crate::disk::Disk;
+
+/// The one task that is never deleted, since an errand could not submit to it afterwards.
+const ERRANDS_TASK: &str = "t0";
+
+/// Something on its way to the writer.
+pub(super) enum Message {
+    Request(Number, Request),
+    Report { attempt: AttemptId, evidence: Evidence, is_echo: bool },
+    Prune,
+}
+
+pub(super) enum Request {
+    Submit,
+    SubmitOtherInput,
+    StartErrand(Gate),
+    SetGate(Seq, Gate),
+    Cancel,
+    Resolve { request: Box<Resolve>, liveness: Option<Liveness>, is_faithful: bool },
+    DeleteTask,
+}
+
+impl Simulation<'_> {
+    pub(super) fn call(&mut self, call: Call) {
+        let ledger = &self.ledger;
+        let stored_errand = |entry: &Entry| entry.errand.as_ref().and_then(|errand| errand.stored);
+        let request = match call {
+            Call::Submit { place, options } => Some((self.invent(place, options, false), Request::Submit)),
+            Call::StartErrand { place, options } => {
+                Some((self.invent(place, options, true), Request::StartErrand(Gate::from_byte(place >> 6))))
+            }
+            Call::SetGate { command, gate } => ledger
+                .pick(command, |entry| entry.is_open() && entry.errand.is_some())
+                .and_then(|number| Some((number, Request::SetGate(stored_errand(&ledger.commands[number])?.0, gate)))),
+            Call::Repeat { command } => ledger
+                .pick(command, |_| true)
+                .filter(|&number| ledger.commands[number].errand.is_none())
+                .map(|number| (number, Request::Submit)),
+            Call::Conflict { command } => ledger
+                .pick(command, |_| true)
+                .filter(|&number| ledger.commands[number].stored.is_some())
+                .map(|number| (number, Request::SubmitOtherInput)),
+            Call::Cancel { command } => {
+                ledger.pick(command, Entry::is_unfinished).map(|number| (number, Request::Cancel))
+            }
+            Call::Resolve { command, twist } => {
+                let is_unknown = |entry: &Entry| entry.receipt().is_some_and(|receipt| receipt.evidence.is_some());
+                ledger.pick(command, is_unknown).and_then(|number| Some((number, self.resolution(number, twist)?)))
+            }
+            Call::DeleteTask { command } => ledger
+                .pick(command, |entry| !entry.is_unfinished())
+                .filter(|&number| ledger.commands[number].name.task_id.as_str() != ERRANDS_TASK)
+                .map(|number| (number, Request::DeleteTask)),
+            Call::Prune => {
+                self.inbox.push(Message::Prune);
+                None
+            }
+        };
+        self.inbox.extend(request.map(|(number, request)| Message::Request(number, request)));
+    }
+
+    /// Does what the engine's driver does: asks the runner once more, and passes on what it says.
+    /// A twist of 0 abandons faithfully.
+    pub(super) fn resolution(&mut self, number: Number, twist: u8) -> Option<Request> {
+        let (key, receipt) = self.ledger.commands[number].stored.clone()?;
+        let mut request = Resolve::abandon(&receipt, format!("r{}", twist >> 7));
+        if twist % 2 == 1 && (receipt.restored || twist % 16 == 1) {
+            request.decision = Decision::Release;
+        }
+        let is_faithful = twist % 16 != 2;
+        if !is_faithful {
+            request.expected_native = Some(Native { generation: Generation(99), thread_id: None, turn_id: None });
+        }
+        let mut liveness = None;
+        if let Some(native) =
+            receipt.native.filter(|_| receipt.state == CommandState::RecoveryRequired && !receipt.restored)
+        {
+            let attempt =
+                AttemptId { incarnation: self.host.store.incarnation(), command: key, generation: native.generation };
+            match self.world.ask(attempt) {
+                Evidence::Unknown(uncertainty) => liveness = Some(uncertainty.liveness),
+                Evidence::Unavailable { .. } => liveness = Some(Liveness::Unsure),
+                decisive => {
+                    self.report(attempt, decisive);
+                    return None;
+                }
+            }
+        }
+        Some(Request::Resolve { request: Box::new(request), liveness, is_faithful })
+    }
+
+    fn invent(&mut self, place: u8, options: u8, is_errand: bool) -> Number {
+        let number = self.ledger.commands.len();
+        let (owner, style) = (OWNERS[usize::from(place % 2)], Style::ALL[usize::from(place / 2 % 3)]);
+        let task = if is_errand { ERRANDS_TASK.into() } else { format!("t{}", place / 6 % 4) };
+        let name = CommandRef::new(task, format!("c{number}"));
+        let has = |bit: u8| options & 1 << bit != 0;
+        let request = NewCommand {
+            idempotent: has(0) && has(1),
+            retry: has(2).then(|| Retry::attempts(2)),
+            timeout_ms: NonZeroU64::new(1500).filter(|_| has(3)),
+            not_before: (has(4) && has(5)).then(|| self.clock.wall.plus_ms(1000)),
+            priority: i32::from(options >> 6),
+            ..NewCommand::new(
+                name.task_id.clone(),
+                name.command_id.clone(),
+                style.runtime(),
+                Json::string(&format!("input {number}")),
+            )
+        };
+        let NewCommand { idempotent, retry, timeout_ms, not_before, .. } = request;
+        let options = [
+            (idempotent, ", idempotent"),
+            (retry.is_some(), ", with retry"),
+            (timeout_ms.is_some(), ", with a timeout"),
+            (not_before.is_some(), ", delayed"),
+        ];
+        let options: String = options.into_iter().filter(|(is_set, _)| *is_set).map(|(_, text)| text).collect();
+        self.narrator
+            .say(format_args!("c{number} is a command of user {owner} in task {}: {style:?}{options}", name.task_id));
+        self.ledger.commands.push(Entry {
+            owner,
+            name,
+            request,
+            style,
+            errand: is_errand
+                .then(|| ErrandEntry { due: self.clock.wall.plus_ms(u64::from(place % 4) * 700), stored: None }),
+            may_have_appeared: false,
+            stored: None,
+            cancel_asked: false,
+            cancel_acknowledged: false,
+            abandon_asked: false,
+            held: false,
+        });
+        number
+    }
+
+    /// The core's input for a message that is being decided. The ledger notes what it may now lead to.
+    pub(super) fn input_for(&mut self, message: &Message) -> Checked<Input> {
+        let (number, request) = match message {
+            Message::Request(number, request) => (*number, request),
+            Message::Report { attempt, evidence, .. } => {
+                return Ok(Input::Report { attempt: *attempt, evidence: evidence.clone() });
+            }
+            Message::Prune => {
+                let action = Action::Prune(PrunePass::new(self.clock.wall, Duration::ZERO, None));
+                return Ok(Input::Request { caller: Caller::Device, owner: OWNERS[0], action });
+            }
+        };
+        let entry = &mut self.ledger.commands[number];
+        entry.may_have_appeared = true;
+        let submit = |new| Submission::new(&self.host.catalog, &Disk::key(), entry.owner, new, 0).map(Box::new);
+        let action = match request {
+            Request::Submit => Action::Submit(submit(entry.request.clone())?),
+            Request::SubmitOtherInput => {
+                Action::Submit(submit(NewCommand { input: Json::string("other input"), ..entry.request.clone() })?)
+            }
+            Request::StartErrand(gate) => {
+                let due = entry.errand.as_ref().map_or(self.clock.wall, |errand| errand.due);
+                let errand = Errand {
+                    number: number as u64,
+                    command: Some(entry.request.clone()),
+                    due,
+                    gate: *gate,
+                    seen: None,
+                };
+                Action::Machine(MachineAction::start(errand, Event::SetGate(*gate)))
+            }
+            Request::SetGate(seq, gate) => {
+                Action::Machine(MachineAction::signal::<Errand>(*seq, Event::SetGate(*gate)))
+            }
+            Request::Cancel => {
+                entry.cancel_asked = true;
+                Action::Cancel(entry.name.clone())
+            }
+            Request::Resolve { request, liveness, is_faithful } => {
+                let is_valid = *is_faithful && *liveness != Some(Liveness::Alive);
+                entry.abandon_asked |= is_valid && request.decision == Decision::Abandon;
+                entry.held &= !(is_valid && request.decision == Decision::Release);
+                Action::Resolve(request.clone(), *liveness)
+            }
+            Request::DeleteTask => Action::EditTask(entry.name.task_id.clone(), TaskEdit::Delete),
+        };
+        Ok(Input::Request {
+            caller: Caller::User { owner: entry.owner, host_grant: false },
+            owner: entry.owner,
+            action,
+        })
+    }
+
+    /// A message in words.
+    pub(super) fn describe<'m>(&'m self, message: &'m Message) -> impl fmt::Display + 'm {
+        fmt::from_fn(move |f| match message {
+            Message::Prune => write!(f, "prune"),
+            Message::Report { attempt, evidence, is_echo } => {
+                match self.world.jobs.get(attempt) {
+                    Some(job) => write!(f, "c{}", job.command)?,
+                    None => write!(f, "from before the restore,")?,
+                }
+                write!(
+                    f,
+                    " attempt {} reports {}{}",
+                    attempt.generation,
+                    evidence.name(),
+                    if *is_echo { " again" } else { "" }
+                )
+            }
+            Message::Request(number, request) => match request {
+                Request::Submit => write!(f, "submit c{number}"),
+                Request::SubmitOtherInput => write!(f, "submit c{number} with other input"),
+                Request::StartErrand(gate) => write!(f, "start an errand for c{number}, its gate {gate:?}"),
+                Request::SetGate(_, gate) => write!(f, "set the gate of c{number} to {gate:?}"),
+                Request::Cancel => write!(f, "cancel c{number}"),
+                Request::Resolve { request, liveness, is_faithful } => {
+                    let binding = if *is_faithful { "" } else { ", naming the wrong execution" };
+                    write!(f, "{:?} c{number}{binding} (its runner says {liveness:?})", request.decision)
+                }
+                Request::DeleteTask => write!(f, "delete the task of c{number}"),
+            },
+        })
+    }
+}

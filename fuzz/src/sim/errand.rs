@@ -1,0 +1,104 @@
+//! A machine such as an embedder might write. At its time it submits one command, follows that receipt, and
+//! decides whether it may launch. It exercises timers, declared indexes and origins.
+
+use quittance_engine::{
+    Clearance, CommandState, Kind, Lookup, NewCommand, Receipt, Result, Scope, Timestamp, WaitingOn,
+    machines::{IndexEntry, Machine, Moment, Refusal, Step, Term},
+};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Errand {
+    pub number: u64,
+    /// Taken when it is submitted.
+    pub command: Option<NewCommand>,
+    pub due: Timestamp,
+    pub gate: Gate,
+    pub seen: Option<CommandState>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) enum Gate {
+    Open,
+    Shut,
+    Revoked,
+}
+
+pub(super) enum Event {
+    Due,
+    SetGate(Gate),
+    Saw(CommandState),
+}
+
+impl Gate {
+    pub fn from_byte(byte: u8) -> Self {
+        [Self::Open, Self::Open, Self::Shut, Self::Revoked][usize::from(byte % 4)]
+    }
+}
+
+impl Errand {
+    pub fn numbered(number: u64) -> IndexEntry {
+        IndexEntry { index: "number", term: Term::Number(number) }
+    }
+}
+
+impl Machine for Errand {
+    const KIND: &'static str = "errand";
+    const VERSION: u32 = 1;
+    const TIMER: Option<Event> = Some(Event::Due);
+
+    type Event = Event;
+    type Effect = NewCommand;
+
+    fn step(&self, event: &Event, _: Moment) -> std::result::Result<Step<Self>, Refusal> {
+        let (mut next, mut effects) = (self.clone(), Vec::new());
+        match event {
+            Event::Due => effects.extend(next.command.take()),
+            Event::SetGate(gate) => next.gate = *gate,
+            Event::Saw(state) => next.seen = Some(*state),
+        }
+        Ok(Step::Moved { next, effects })
+    }
+
+    fn state_name(&self) -> &'static str {
+        self.seen.map_or("waiting", CommandState::name)
+    }
+
+    fn cause(event: &Event) -> &'static str {
+        match event {
+            Event::Due => "timer",
+            Event::SetGate(_) => "gate",
+            Event::Saw(_) => "receipt",
+        }
+    }
+
+    fn is_finished(&self) -> bool {
+        self.seen.is_some_and(CommandState::is_finished)
+    }
+
+    fn wake_at(&self) -> Option<Timestamp> {
+        self.command.as_ref().map(|_| self.due)
+    }
+
+    fn index_entries(&self) -> Vec<IndexEntry> {
+        vec![Self::numbered(self.number)]
+    }
+}
+
+impl Kind for Errand {
+    fn perform(command: NewCommand, scope: &mut Scope<'_, '_>) -> Result<()> {
+        scope.submit(command)
+    }
+
+    fn on_receipt(&self, receipt: &Receipt) -> Option<Event> {
+        Some(Event::Saw(receipt.state))
+    }
+
+    fn before_launch(&self, _: &Receipt, _: &mut Lookup<'_, '_>) -> Result<Clearance> {
+        Ok(match self.gate {
+            Gate::Open => Clearance::Go(None),
+            Gate::Shut => Clearance::Wait(WaitingOn::Paused),
+            Gate::Revoked => Clearance::Cancel("the errand was called off".into()),
+        })
+    }
+}

@@ -1,0 +1,167 @@
+//! The simulated process: it carries the core's inputs and outputs as the real driver does, and dies.
+
+use std::{
+    num::NonZeroU32,
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
+
+use quittance_engine::{
+    Catalog, Evidence, Rate, RunnerLimits,
+    decide::{Core, Effect, Now, Reply},
+    read::Reader,
+};
+use quittance_store::{Incarnation, Store};
+use rand::{SeedableRng, rngs::Xoshiro256PlusPlus};
+
+use super::{Checked, Simulation, callers::Message, errand::Errand, step::Crash, world::Style};
+use crate::disk::Disk;
+
+pub(super) struct Host {
+    pub catalog: Arc<Catalog>,
+    pub store: Arc<Store>,
+    pub reader: Reader,
+    /// When the core next wants to decide, on the monotonic clock.
+    pub deadline: Option<Duration>,
+    core: Core,
+    disk: Disk,
+    rng: Xoshiro256PlusPlus,
+}
+
+impl Host {
+    pub fn new() -> Checked<Self> {
+        static CATALOG: OnceLock<Checked<Arc<Catalog>>> = OnceLock::new();
+        Self::open(
+            Disk::formatted(Incarnation(1))?,
+            CATALOG.get_or_init(catalog).clone()?,
+            Xoshiro256PlusPlus::seed_from_u64(0),
+        )
+    }
+
+    fn open(disk: Disk, catalog: Arc<Catalog>, rng: Xoshiro256PlusPlus) -> Checked<Self> {
+        disk.plan(None);
+        let store = Arc::new(disk.open()?.0);
+        let core = Core::open(Arc::clone(&store), Arc::clone(&catalog))?;
+        Ok(Self { catalog, store, reader: core.reader(), deadline: Some(Duration::ZERO), core, disk, rng })
+    }
+}
+
+/// Tight limits, so that a few commands meet all of them.
+fn catalog() -> Checked<Arc<Catalog>> {
+    let mut catalog = Catalog::default();
+    let settings = &mut catalog.settings;
+    (settings.max_running, settings.max_queued, settings.evidence_grace) = (4, 4, Duration::from_millis(500));
+    let rate = Some(Rate::new(NonZeroU32::MIN, Duration::from_millis(100)));
+    settings.runners.insert(Style::Eager.runtime(), RunnerLimits { max_running: None, rate });
+    for style in Style::ALL {
+        catalog.add_runtime(style.runtime(), style.profile(), |_| Ok(()))?;
+    }
+    catalog.add_kind::<Errand>()?;
+    Ok(Arc::new(catalog))
+}
+
+impl Simulation<'_> {
+    pub(super) fn commit(&mut self, delay: u8, crash: Option<Crash>) -> Checked {
+        if matches!(crash, Some(Crash::BeforeDeciding)) {
+            return self.crash(format_args!("between two batches"));
+        }
+        let mut position = 0..;
+        let batch: Vec<_> = self
+            .inbox
+            .extract_if(.., |_| position.next().is_some_and(|bit| bit >= 8 || delay & 1 << bit == 0))
+            .collect();
+        if batch.iter().any(|message| matches!(message, Message::Prune)) {
+            self.follow_feeds()?;
+        }
+        let inputs = batch.iter().map(|message| self.input_for(message)).collect::<Checked<_>>()?;
+        if self.narrator.0.is_some() {
+            let messages: Vec<_> = batch.iter().map(|message| self.describe(message).to_string()).collect();
+            let messages = if messages.is_empty() { "whatever is due".into() } else { messages.join("; ") };
+            self.narrator.say(format_args!("batch: {messages}"));
+        }
+
+        let host = &mut self.host;
+        let writes =
+            host.core.decide(inputs, Now { wall: self.clock.wall, monotonic: self.clock.monotonic }, &mut host.rng)?;
+        let fault = if let Some(Crash::InCommit(fault)) = crash { Some(fault) } else { None };
+        host.disk.plan(fault.map(|fault| (0, fault)));
+        let written = host.store.commit(writes);
+        let has_failed = written.is_err();
+        let output = match (host.core.committed(written), fault) {
+            (Err(_), Some(fault)) if has_failed => return self.crash(format_args!("as the commit {fault}")),
+            (output, _) => output?,
+        };
+        host.deadline = output.deadline;
+
+        self.compare_with_disk()?;
+        let survivors = if let Some(Crash::AfterEffects(count)) = crash { usize::from(count) } else { usize::MAX };
+        let effects = output.effects.len();
+        output.effects.into_iter().take(survivors).try_for_each(|effect| self.perform(effect))?;
+        if survivors < usize::from(u8::MAX) {
+            return self
+                .crash(format_args!("after the commit and {} of its {effects} effects", survivors.min(effects)));
+        }
+        for (message, reply) in batch.iter().zip(output.replies) {
+            self.check_reply(message, &reply)?;
+            if let Message::Report { attempt, evidence: Evidence::Running(_), is_echo } = message {
+                let permission = if let Ok(Reply::Report(permission)) = reply { Some(permission) } else { None };
+                self.world.acknowledge(*attempt, permission, *is_echo);
+            }
+        }
+        if crash.is_some() { self.crash(format_args!("after the replies")) } else { Ok(()) }
+    }
+
+    fn perform(&mut self, effect: Effect) -> Checked {
+        match effect {
+            Effect::Run(attempt, launch) => {
+                let number = self.check_is_durable(attempt.id)?;
+                self.narrator
+                    .say(format_args!("  c{number} attempt {} is handed to its runner", attempt.id.generation));
+                self.check_launch(number, attempt.id, &launch)?;
+                self.world.hand_over(&attempt, number, self.ledger.commands[number].style);
+            }
+            Effect::Attend(attempt) => {
+                if let Some(number) = self.ledger.number_of(attempt.id.command) {
+                    self.world.attend(&attempt, number, self.ledger.commands[number].style);
+                }
+            }
+            Effect::Release(_, attempt) => {
+                self.check_release(attempt)?;
+                self.world.jobs.get_mut(&attempt).into_iter().for_each(|job| job.is_forgotten |= !job.is_live());
+            }
+        }
+        Ok(())
+    }
+
+    fn crash(&mut self, when: std::fmt::Arguments<'_>) -> Checked {
+        self.narrator.say(format_args!("CRASH {when}"));
+        self.tally.recoveries += 1;
+        self.restart_on(self.host.disk.clone())?;
+        self.compare_with_disk()
+    }
+
+    fn restart_on(&mut self, disk: Disk) -> Checked {
+        self.inbox.clear();
+        self.world.host_died();
+        self.clock.monotonic = Duration::ZERO;
+        self.host = Host::open(disk, Arc::clone(&self.host.catalog), self.host.rng.clone())?;
+        Ok(())
+    }
+
+    pub(super) fn back_up(&mut self) -> Checked {
+        self.narrator.say(format_args!("a backup is taken"));
+        self.host.store.back_up(self.backup.insert(Vec::new()), self.clock.wall.unix_ms())?;
+        Ok(())
+    }
+
+    pub(super) fn restore(&mut self) -> Checked {
+        let Some(backup) = self.backup.take() else { return Ok(()) };
+        self.follow_feeds()?;
+        self.narrator.say(format_args!("the backup is restored"));
+        let (disk, incarnation) = (Disk::default(), Incarnation(self.host.store.incarnation().0 + 1));
+        Store::restore(backup.as_slice(), disk.backend().0, Disk::key(), incarnation, self.clock.wall.unix_ms())?;
+        self.restart_on(disk)?;
+        self.world.jobs.clear();
+        self.rewind_ledger()
+    }
+}

@@ -1,0 +1,142 @@
+//! A deterministic simulator. It drives the real core, codec and encryption with a virtual clock, a faulty
+//! disk and a model of the outside world, and checks the invariants against that world's own record.
+//!
+//! A [`Scenario`] is a list of steps, each of which makes sense in any state. So a seed or a fuzzer's bytes
+//! can make one, and a failure shrinks by leaving steps out.
+
+mod callers;
+mod errand;
+mod host;
+mod invariants;
+mod ledger;
+mod scenario;
+mod step;
+mod tally;
+mod world;
+
+use std::{fmt, time::Duration};
+
+use quittance_engine::Timestamp;
+pub use scenario::{Scenario, Story};
+pub use tally::Tally;
+
+use self::{callers::Message, host::Host, ledger::Ledger, step::Step, world::World};
+
+/// A broken invariant.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{invariant}: {detail}")]
+pub struct Violation {
+    /// Which one.
+    pub invariant: &'static str,
+    /// What was seen.
+    pub detail: String,
+}
+
+type Checked<T = ()> = Result<T, Violation>;
+
+/// Fails with `invariant` unless `holds`.
+macro_rules! ensure {
+    ($holds:expr, $invariant:expr, $($detail:tt)+) => {
+        if !$holds {
+            return Err($crate::sim::Violation { invariant: $invariant, detail: format!($($detail)+) });
+        }
+    };
+}
+use ensure;
+
+/// The simulated disk is never damaged, so an error from the engine's own reads is a fault of the engine.
+impl From<quittance_engine::Error> for Violation {
+    fn from(error: quittance_engine::Error) -> Self {
+        Self { invariant: invariants::WHOLE_STORE, detail: error.message }
+    }
+}
+
+impl From<quittance_store::StoreError> for Violation {
+    fn from(error: quittance_store::StoreError) -> Self {
+        quittance_engine::Error::from(error).into()
+    }
+}
+
+/// One run of one scenario.
+struct Simulation<'a> {
+    host: Host,
+    clock: Clock,
+    /// What has been sent and not yet decided. A crash loses it.
+    inbox: Vec<Message>,
+    world: World,
+    ledger: Ledger,
+    backup: Option<Vec<u8>>,
+    tally: &'a mut Tally,
+    narrator: &'a mut Narrator,
+}
+
+struct Clock {
+    wall: Timestamp,
+    /// The furthest that the wall clock has been.
+    latest: Timestamp,
+    monotonic: Duration,
+}
+
+/// Takes down what happens, if a story was asked for.
+#[derive(Default)]
+struct Narrator(Option<Vec<String>>);
+
+impl Narrator {
+    fn say(&mut self, line: fmt::Arguments<'_>) {
+        self.0.iter_mut().for_each(|lines| lines.push(line.to_string()));
+    }
+}
+
+impl Clock {
+    fn pass(&mut self, time: Duration) {
+        self.monotonic += time;
+        self.set(self.wall.plus_ms(time.as_millis() as u64));
+    }
+
+    fn set(&mut self, wall: Timestamp) {
+        (self.wall, self.latest) = (wall, self.latest.max(wall));
+    }
+}
+
+impl<'a> Simulation<'a> {
+    fn run(steps: &[Step], tally: &'a mut Tally, narrator: &'a mut Narrator) -> Checked {
+        let wall = Timestamp::from_unix_ms(1_900_000_000_000);
+        let mut simulation = Self {
+            host: Host::new()?,
+            clock: Clock { wall, latest: wall, monotonic: Duration::ZERO },
+            inbox: Vec::new(),
+            world: World::default(),
+            ledger: Ledger::default(),
+            backup: None,
+            tally,
+            narrator,
+        };
+        steps.iter().try_for_each(|&step| simulation.take(step))?;
+        simulation.finish_without_faults()
+    }
+
+    fn take(&mut self, step: Step) -> Checked {
+        match step {
+            Step::Call(call) => self.call(call),
+            Step::Work { job, twist } => self.work(job, twist),
+            Step::Echo { report } => self.echo(report),
+            Step::Outage => {
+                self.world.outage = !self.world.outage;
+                let state = if self.world.outage { "cannot be had" } else { "can be had again" };
+                self.narrator.say(format_args!("evidence {state}"));
+            }
+            Step::Wait(time) => {
+                self.narrator.say(format_args!("{time:?} pass"));
+                self.clock.pass(time);
+            }
+            Step::Jump { ms } => {
+                self.narrator.say(format_args!("the wall clock jumps by {ms} ms"));
+                self.clock.set(Timestamp::from_unix_ms(self.clock.wall.unix_ms().saturating_add_signed(ms)));
+            }
+            Step::Commit { delay, crash } => self.commit(delay, crash)?,
+            Step::BackUp => self.back_up()?,
+            Step::Restore => self.restore()?,
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,93 @@
+//! Making, running, shrinking and telling scenarios.
+
+use std::{
+    fmt,
+    panic::{AssertUnwindSafe, catch_unwind},
+};
+
+use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
+
+use super::{
+    Narrator, Simulation, Tally, Violation,
+    step::{ESSENTIAL, STEP_BYTES, Step, WEIGHTS, sort_of},
+};
+
+const STEPS: usize = 200;
+
+/// A list of steps, which runs the same way every time.
+#[derive(Clone, Debug)]
+pub struct Scenario(Vec<Step>);
+
+/// What happened in a scenario, for people.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Story {
+    /// One line an event.
+    pub lines: Vec<String>,
+    /// How it ended, if badly.
+    pub violation: Option<Violation>,
+}
+
+impl Scenario {
+    /// Each seed leaves out some sorts of step, because rare states are reached only when other faults keep away.
+    pub fn from_seed(seed: u64) -> Self {
+        let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
+        let allowed: [bool; WEIGHTS.len()] =
+            std::array::from_fn(|sort| rng.random_ratio(4, 5) || ESSENTIAL.contains(&sort));
+        let steps = std::iter::repeat_with(|| rng.random::<[u8; STEP_BYTES]>());
+        Self(steps.filter(|bytes| allowed[sort_of(bytes[0])]).take(STEPS).map(Step::decode).collect())
+    }
+
+    /// Any bytes are a scenario, so a fuzzer can steer.
+    pub fn from_bytes(bytes: &[u8]) -> Self {
+        Self(bytes.as_chunks().0.iter().copied().map(Step::decode).collect())
+    }
+
+    /// Runs it, and adds what it reached to `tally`.
+    pub fn run(&self, tally: &mut Tally) -> Result<(), Violation> {
+        self.run_with(tally, &mut Narrator::default())
+    }
+
+    /// Runs it, and tells what happened.
+    pub fn story(&self) -> Story {
+        let mut narrator = Narrator(Some(Vec::new()));
+        let violation = self.run_with(&mut Tally::default(), &mut narrator).err();
+        Story { lines: narrator.0.unwrap_or_default(), violation }
+    }
+
+    /// A scenario that breaks the same invariant, and from which no step can be left out.
+    #[must_use]
+    pub fn shrunk(mut self) -> Self {
+        let broken = |scenario: &Self| scenario.run(&mut Tally::default()).err().map(|violation| violation.invariant);
+        let Some(invariant) = broken(&self) else { return self };
+        let mut span = self.0.len().div_ceil(2);
+        while span > 0 {
+            let length = self.0.len();
+            for start in (0..length).step_by(span).rev() {
+                let mut shorter = self.clone();
+                shorter.0.drain(start..(start + span).min(self.0.len()));
+                if broken(&shorter) == Some(invariant) {
+                    self = shorter;
+                }
+            }
+            if self.0.len() == length {
+                span /= 2;
+            }
+        }
+        self
+    }
+
+    fn run_with(&self, tally: &mut Tally, narrator: &mut Narrator) -> Result<(), Violation> {
+        let panicked = |_| Err(Violation { invariant: "no input causes a panic", detail: "see standard error".into() });
+        catch_unwind(AssertUnwindSafe(|| Simulation::run(&self.0, tally, narrator))).unwrap_or_else(panicked)
+    }
+}
+
+impl fmt::Display for Story {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.lines.iter().try_for_each(|line| writeln!(f, "{line}"))?;
+        match &self.violation {
+            Some(violation) => write!(f, "\nBROKEN: {violation}"),
+            None => write!(f, "\nEvery invariant held."),
+        }
+    }
+}
