@@ -6,8 +6,8 @@ use quittance_machines::{JsonFlaw, command::Policy};
 use quittance_store::SecretKey;
 
 use crate::{
-    Catalog, CommandId, Error, ErrorCode, Fingerprint, Labels, NewCommand, OwnerId, Payload, Result, RuntimeName,
-    TaskId, Timestamp,
+    Answer, Catalog, CommandId, Error, ErrorCode, Fingerprint, Json, Labels, NewCommand, OwnerId, Payload, Result,
+    RuntimeName, TaskId, Timestamp,
     limits::{self, check_id, check_size, check_text},
     tables::{Digest, command_digest, task_digest},
 };
@@ -39,20 +39,33 @@ impl Submission {
         check_id("taskId", new.task_id.as_str())?;
         check_id("commandId", command_id.as_str())?;
         check_id("runtime", runtime.as_str())?;
-        check_size("input", new.input.as_str().len(), limits::INPUT_BYTES, "bytes")?;
+        let more = check_relation(new.answer.as_ref(), new.steer, new.supersedes.as_ref(), new.automatic)?;
+        let input = match (new.input, &new.answer) {
+            (Some(input), None) => input,
+            (None, Some(_)) => Json::null(),
+            (None, None) => return Err(Error::bad_request("input is missing")),
+            (Some(_), Some(_)) => return Err(Error::bad_request("answer takes the place of input, so give only one")),
+        };
+        check_size("input", input.as_str().len(), limits::INPUT_BYTES, "bytes")?;
         check_size("secrets", new.secrets.bytes(), limits::SECRETS_BYTES, "bytes")?;
         check_text("title", new.title.as_deref())?;
         check_labels(&new.labels)?;
-        let fingerprint = Fingerprint::of(&runtime, &new.input).map_err(|flaw| {
+        let fingerprint = Fingerprint::with(&runtime, &input, more.as_ref()).map_err(|flaw| {
             let code = if flaw == JsonFlaw::TooDeep { ErrorCode::TooLarge } else { ErrorCode::BadRequest };
-            Error::new(code, format!("input {flaw}"))
+            Error::new(code, format!("{} {flaw}", if new.answer.is_some() { "answer" } else { "input" }))
         })?;
-        let payload = Arc::new(Payload { input: new.input, secrets: new.secrets });
+        let payload = Arc::new(Payload {
+            input,
+            secrets: new.secrets,
+            answer: new.answer,
+            steer: new.steer,
+            supersedes: new.supersedes,
+        });
         let NewCommand { priority, timeout_ms, retry, idempotent, automatic, .. } = new;
         Ok(Self {
             task_digest: task_digest(secret, owner, &new.task_id),
             command_digest: command_digest(secret, owner, &new.task_id, &command_id),
-            objection: catalog.runtime(&runtime).and_then(|runtime| (runtime.check)(&payload)).err(),
+            objection: catalog.check(&runtime, &payload).err(),
             task_id: new.task_id,
             command_id,
             runtime,
@@ -74,7 +87,32 @@ impl Submission {
     /// About how much memory it holds.
     pub(crate) fn bytes(&self) -> usize {
         let labels: usize = self.labels.iter().map(|(name, value)| name.len() + value.len()).sum();
-        self.payload.input.as_str().len() + self.payload.secrets.bytes() + labels
+        self.payload.bytes() + labels
+    }
+}
+
+/// What the command's tie to an earlier one adds to its identity.
+fn check_relation(
+    answer: Option<&Answer>,
+    steer: bool,
+    supersedes: Option<&CommandId>,
+    automatic: bool,
+) -> Result<Option<Json>> {
+    if let Some(answer) = answer {
+        check_id("answer.commandId", answer.command_id.as_str())?;
+        check_id("answer.questionId", &answer.question_id)?;
+        check_size("answer.value", answer.value.as_str().len(), limits::INPUT_BYTES, "bytes")?;
+        if automatic {
+            return Err(Error::bad_request("an automatic command cannot carry an answer; only a person answers"));
+        }
+    }
+    supersedes.iter().try_for_each(|id| check_id("supersedes", id.as_str()))?;
+    match usize::from(answer.is_some()) + usize::from(steer) + usize::from(supersedes.is_some()) {
+        0 => Ok(None),
+        1 => {
+            Json::encode(&(answer, steer, supersedes)).map(Some).map_err(|error| Error::bad_request(error.to_string()))
+        }
+        _ => Err(Error::bad_request("give only one of answer, steer and supersedes")),
     }
 }
 

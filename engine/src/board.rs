@@ -6,12 +6,17 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 use parking_lot::{Condvar, Mutex};
-use quittance_machines::command::Command;
+use quittance_machines::command::{Command, Relation};
 
 use crate::{CommandKey, CommandState, OwnerId, Receipt, RuntimeName, Seq, WaitingOn};
 
 /// An owner and a task's number.
 pub(crate) type TaskKey = (OwnerId, Seq);
+
+/// The line that a command waits in: its task's, or for a steer one of its own.
+pub(crate) fn queue_of(key: CommandKey, command: &Command) -> TaskKey {
+    (key.owner, if command.relation() == Some(Relation::Steers) { key.seq } else { command.accepted.task })
+}
 
 /// The first unfinished command of a task that has something queued.
 #[derive(Clone, Copy, Debug)]
@@ -68,8 +73,11 @@ impl Board {
 
     fn waiting_on(&self, key: CommandKey, command: &Command) -> WaitingOn {
         let posted = self.posted.lock();
-        let reason = match posted.heads.get(&(key.owner, command.accepted.task)) {
-            Some(head) if head.seq < key.seq => Some(head.holds_on),
+        let reason = match posted.heads.get(&queue_of(key, command)) {
+            Some(head) if head.seq != key.seq && command.relation() == Some(Relation::Answers) => {
+                Some(if head.holds_on == WaitingOn::Question { WaitingOn::Task } else { head.holds_on })
+            }
+            Some(head) if head.seq != key.seq => Some(head.holds_on),
             Some(head) => head.waits_on,
             None => None,
         };

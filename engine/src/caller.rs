@@ -1,9 +1,13 @@
 //! Who is asking.
 
-use crate::{Error, ErrorCode, OwnerId, Result};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, ErrorCode, OwnerId, Result, RuntimeName};
 
 /// The authority behind a request.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "role", rename_all = "snake_case", rename_all_fields = "camelCase", deny_unknown_fields)]
 #[non_exhaustive]
 pub enum Caller {
     /// Whoever controls this host. It may act for any owner, and run programs here.
@@ -11,40 +15,82 @@ pub enum Caller {
     /// One user, who reaches only their own records.
     User {
         /// The user.
+        #[serde(rename = "userId")]
         owner: OwnerId,
         /// Whether they may use runners that execute on this host.
+        #[serde(default)]
         host_grant: bool,
+    },
+    /// Someone who may read one user's records, and change nothing.
+    Reader {
+        /// The user.
+        #[serde(rename = "userId")]
+        owner: OwnerId,
+    },
+    /// A worker, which may only poll and report.
+    Worker {
+        /// The runtimes that it serves.
+        runtimes: Vec<RuntimeName>,
+        /// The users that it works for.
+        #[serde(rename = "userIds")]
+        owners: Vec<OwnerId>,
     },
 }
 
 impl Caller {
     /// The owner that a request is for when it selects none.
-    pub fn default_owner(self) -> OwnerId {
+    pub fn default_owner(&self) -> OwnerId {
         match self {
-            Self::Device => OwnerId(0),
-            Self::User { owner, .. } => owner,
+            Self::Device | Self::Worker { .. } => OwnerId(0),
+            Self::User { owner, .. } | Self::Reader { owner } => *owner,
         }
     }
 
-    pub(crate) fn has_host_grant(self) -> bool {
+    /// Refuses anyone but the device owner.
+    pub fn check_is_device(&self) -> Result<()> {
+        allow(*self == Self::Device, || "only the device owner may do this".into())
+    }
+
+    /// Refuses an owner that the caller has nothing to do with.
+    pub fn check_may_select(&self, selected: OwnerId) -> Result<()> {
+        let is_theirs = match self {
+            Self::Device => true,
+            Self::User { owner, .. } | Self::Reader { owner } => *owner == selected,
+            Self::Worker { owners, .. } => owners.contains(&selected),
+        };
+        allow(is_theirs, || format!("this caller cannot select userId {selected}"))
+    }
+
+    pub(crate) fn has_host_grant(&self) -> bool {
         matches!(self, Self::Device | Self::User { host_grant: true, .. })
     }
 
-    pub(crate) fn check_is_device(self) -> Result<()> {
-        match self {
-            Self::Device => Ok(()),
-            Self::User { .. } => {
-                Err(Error::new(ErrorCode::PermissionDenied, "only the device owner may act on the whole store"))
-            }
-        }
+    pub(crate) fn check_may_read(&self, owner: OwnerId) -> Result<()> {
+        allow(!matches!(self, Self::Worker { .. }), || "a worker's token may only poll and report".into())?;
+        self.check_may_select(owner)
     }
 
-    pub(crate) fn check_may_act_for(self, selected: OwnerId) -> Result<()> {
-        match self {
-            Self::User { owner, .. } if owner != selected => {
-                Err(Error::new(ErrorCode::PermissionDenied, format!("user {owner} cannot select userId {selected}")))
-            }
-            _ => Ok(()),
-        }
+    pub(crate) fn check_may_change(&self, owner: OwnerId) -> Result<()> {
+        allow(!matches!(self, Self::Reader { .. }), || "this token is read-only".into())?;
+        self.check_may_read(owner)
     }
+
+    pub(crate) fn check_is_worker(&self) -> Result<()> {
+        allow(matches!(self, Self::Device | Self::Worker { .. }), || {
+            "polling and reporting need a worker's token".into()
+        })
+    }
+
+    /// `owners` is `None` for everyone.
+    pub(crate) fn check_may_work(&self, runtime: &RuntimeName, owners: Option<&[OwnerId]>) -> Result<()> {
+        self.check_is_worker()?;
+        let Self::Worker { runtimes, .. } = self else { return Ok(()) };
+        allow(runtimes.contains(runtime), || format!("this worker's token does not name the runtime {runtime}"))?;
+        allow(owners.is_some(), || "this worker's token does not cover every user".into())?;
+        owners.into_iter().flatten().try_for_each(|&owner| self.check_may_select(owner))
+    }
+}
+
+fn allow(is_allowed: bool, reason: impl FnOnce() -> String) -> Result<()> {
+    if is_allowed { Ok(()) } else { Err(Error::new(ErrorCode::PermissionDenied, reason())) }
 }

@@ -12,6 +12,7 @@ use quittance_machines::command::Command;
 use crate::{
     Error, ErrorCode, Kind, Payload, Profile, Result, RuntimeName,
     kind::{AnyKind, Registered},
+    workers::is_worker,
 };
 
 /// How much an engine takes on, and how patient it is.
@@ -24,6 +25,8 @@ pub struct Settings {
     pub max_queued: usize,
     /// How long a runner may be unable to give evidence before its command is `recovery_required`.
     pub evidence_grace: Duration,
+    /// How long a worker may stay silent about an attempt.
+    pub worker_lease: Duration,
     /// How long closing waits for in-process work to end.
     pub close_grace: Duration,
     /// Launches only in tasks that were submitted to since opening, and leaves other work queued.
@@ -40,6 +43,7 @@ impl Default for Settings {
             max_running: 1024,
             max_queued: 100_000,
             evidence_grace: Duration::from_secs(30),
+            worker_lease: Duration::from_secs(30),
             close_grace: Duration::from_secs(10),
             only_submitted_tasks: false,
             retention: None,
@@ -104,6 +108,9 @@ impl Catalog {
         profile: Profile,
         check: impl Fn(&Payload) -> Result<()> + Send + Sync + 'static,
     ) -> Result<()> {
+        if is_worker(&name) {
+            return Err(Error::new(ErrorCode::Conflict, format!("the runtime {name} is for workers that poll")));
+        }
         match self.runtimes.insert(name.clone(), RuntimeEntry { profile, check: Box::new(check) }) {
             None => Ok(()),
             Some(_) => Err(Error::new(ErrorCode::Conflict, format!("the runtime {name} is registered twice"))),
@@ -118,9 +125,19 @@ impl Catalog {
         }
     }
 
-    pub(crate) fn runtime(&self, name: &RuntimeName) -> Result<&RuntimeEntry> {
+    /// Refuses a new command that its runner could never run.
+    pub(crate) fn check(&self, name: &RuntimeName, payload: &Payload) -> Result<()> {
+        let runtime = if is_worker(name) { None } else { Some(self.runtime(name)?) };
+        if (payload.steer || payload.supersedes.is_some()) && !runtime.is_some_and(|runtime| runtime.profile.converses)
+        {
+            return Err(Error::bad_request(format!("runtime {name} takes neither steer nor supersedes")));
+        }
+        runtime.filter(|_| payload.answer.is_none()).map_or(Ok(()), |runtime| (runtime.check)(payload))
+    }
+
+    fn runtime(&self, name: &RuntimeName) -> Result<&RuntimeEntry> {
         self.runtimes.get(name).ok_or_else(|| {
-            let known: Vec<_> = self.runtimes.keys().map(RuntimeName::as_str).collect();
+            let known: Vec<_> = self.runtimes.keys().map(RuntimeName::as_str).chain(["worker:NAME"]).collect();
             let message = format!("runtime {:?} is unknown; this host has: {}", name.as_str(), known.join(", "));
             Error::new(ErrorCode::UnknownRuntime, message)
         })

@@ -58,7 +58,7 @@ impl Scope<'_, '_> {
     /// Submits a command with this machine as its origin. Repeating an id with the same input does nothing.
     pub fn submit(&mut self, command: NewCommand) -> Result<()> {
         let submission = self.txn.admit(self.owner, command)?;
-        let sponsor = Sponsor { origin: Some(self.machine.clone()), host_grant: self.host_grant, has_room: true };
+        let sponsor = Sponsor { origin: Some(self.machine.clone()), host_grant: self.host_grant, scheduler: None };
         self.txn.submit(self.owner, submission, sponsor).map(drop)
     }
 

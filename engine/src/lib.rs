@@ -16,14 +16,17 @@ mod kind;
 pub mod limits;
 mod log;
 mod output;
+mod questions;
 pub mod read;
 mod receipt;
 pub mod request;
 mod runner;
 mod tables;
 mod task;
+mod tokens;
+pub mod workers;
 
-pub use api::{BackupReport, Builder, Engine, PruneReport};
+pub use api::{BackupReport, Builder, Engine, PruneReport, TranscriptFeed};
 pub use caller::Caller;
 pub use catalog::{Catalog, Rate, RunnerLimits, Settings};
 pub use driver::{Execution, wall_clock};
@@ -37,8 +40,8 @@ pub use quittance_machines as machines;
 pub use quittance_machines::{
     CommandId, ErrorCode, Fingerprint, Generation, Json, OwnerId, RuntimeName, Seq, TaskId, Timestamp,
     command::{
-        Binding, CommandState, Decision, Evidence, Failure, Labels, Liveness, Native, Outcome, OwnerResolution, Retry,
-        StopReason, Uncertainty,
+        Answer, Binding, CommandState, Decision, Evidence, Failure, Labels, Liveness, Native, Outcome, OwnerResolution,
+        Question, Retry, StopReason, Uncertainty,
     },
 };
 pub use receipt::{NativeOutcome, Receipt, WaitingOn};
@@ -46,3 +49,4 @@ pub use request::{NewCommand, Secrets};
 pub use runner::{Attempt, AttemptId, Launch, Payload, Permission, Profile, Runner};
 pub use tables::CommandKey;
 pub use task::{Task, TaskStatus};
+pub use tokens::{NewToken, Token};

@@ -14,6 +14,10 @@ pub const RESULT_BYTES: usize = 8 << 20;
 pub const TEXT_BYTES: usize = 4096;
 /// The labels of one command.
 pub const LABELS: usize = 64;
+/// The questions that one command asks.
+pub const QUESTIONS: usize = 64;
+/// One question: its prompt, options and schema.
+pub const QUESTION_BYTES: usize = 128 << 10;
 /// The items of one page.
 pub const PAGE_ITEMS: usize = 1000;
 

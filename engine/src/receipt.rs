@@ -5,8 +5,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    CommandId, CommandState, Failure, Fingerprint, Json, Labels, Native, OwnerResolution, RuntimeName, Seq, StopReason,
-    TaskId, Timestamp, Uncertainty, request::CommandRef,
+    CommandId, CommandState, Failure, Fingerprint, Json, Labels, Native, OwnerResolution, Question, RuntimeName, Seq,
+    StopReason, TaskId, Timestamp, Uncertainty, request::CommandRef,
 };
 
 /// The durable account of one command.
@@ -52,6 +52,9 @@ pub struct Receipt {
     /// Why it failed or, while it is queued again, why the last attempt did.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error: Option<Failure>,
+    /// What it asked, if it is `awaiting_user`. They stay here once they are answered.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub questions: Vec<Question>,
     /// What the runner found, while it is `recovery_required`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub evidence: Option<Uncertainty>,
@@ -85,7 +88,7 @@ pub enum WaitingOn {
     Rate,
     /// `notBefore`, or the wait before another attempt.
     Time,
-    /// A runner, since this host has none of that name.
+    /// A worker to poll for it, or a host that has its runner.
     Worker,
     /// A host that launches it: this one is stopping, or launches only its own clients' tasks.
     Paused,
@@ -119,6 +122,7 @@ impl Receipt {
             stop_requested: command.stop,
             result: command.result.clone(),
             error: command.error.clone(),
+            questions: command.questions.clone(),
             evidence: command.uncertainty.clone(),
             native_outcome: (command.state == CommandState::Abandoned).then_some(NativeOutcome::Unknown),
             owner_resolution: command.resolution.clone(),

@@ -2,12 +2,14 @@
 
 use std::{collections::BTreeMap, fmt, num::NonZeroU64};
 
+use quittance_machines::{present, transcript::Item};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    CommandId, CommandState, Decision, Fingerprint, Json, Labels, Native, Receipt, Retry, RuntimeName, TaskId,
-    Timestamp,
+    Answer, Caller, CommandId, CommandState, Decision, Failure, Fingerprint, Json, Labels, Native, Question, Receipt,
+    Retry, RuntimeName, TaskId, Timestamp,
+    workers::{AttemptSecret, ReportedState},
 };
 
 macro_rules! requests {
@@ -27,8 +29,16 @@ requests! {
         pub command_id: Option<CommandId>,
         /// Its runner. In a task that exists it defaults to the task's.
         pub runtime: Option<RuntimeName>,
-        /// What the runner is given.
-        pub input: Json,
+        /// What the runner is given. Only an answer goes without.
+        #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+        pub input: Option<Json>,
+        /// Answers an open question of the task, in place of `input`.
+        pub answer: Option<Answer>,
+        /// Adds its input to the task's running turn, in place of waiting for its own.
+        #[serde(default)]
+        pub steer: bool,
+        /// Replaces the task's latest turn, which this command began.
+        pub supersedes: Option<CommandId>,
         /// A name for people. It defaults to the task's, and names a new task.
         pub title: Option<String>,
         /// The caller's own tags.
@@ -164,6 +174,86 @@ requests! {
         pub id: String,
     }
 
+    /// Asks for open questions, newest command first.
+    #[derive(Default)]
+    pub struct ListQuestions {
+        /// Only this task's.
+        pub task_id: Option<TaskId>,
+        /// The `nextCursor` of the page before.
+        pub cursor: Option<String>,
+        /// The most commands whose questions are given; 100 by default.
+        pub limit: Option<usize>,
+    }
+
+    /// Asks for a page of a task's transcript.
+    pub struct GetTranscript {
+        /// The task.
+        pub task_id: TaskId,
+        /// The `nextCursor` of the page after. Without it, the newest page.
+        pub cursor: Option<String>,
+        /// The most items; 100 by default.
+        pub limit: Option<usize>,
+    }
+
+    /// A worker's offer to take commands.
+    pub struct Poll {
+        /// Its runtime, `worker:NAME`.
+        pub runtime: RuntimeName,
+        /// The most commands; 1 by default.
+        pub max: Option<usize>,
+        /// Holds the reply this long at most, while there are none.
+        pub wait_ms: Option<u64>,
+    }
+
+    /// What a worker has to tell.
+    pub struct Reports {
+        /// They are taken in order.
+        pub reports: Vec<Report>,
+    }
+
+    /// A worker's word on one attempt.
+    pub struct Report {
+        /// The delivery's `attempt`.
+        pub attempt: AttemptSecret,
+        /// Where the attempt stands.
+        pub state: ReportedState,
+        /// What the work returned.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub result: Option<Json>,
+        /// Why it failed.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub error: Option<Failure>,
+        /// What it asks, with `awaiting_user`.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub questions: Vec<Question>,
+        /// Items for the task's transcript.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub items: Vec<Item>,
+    }
+
+    /// Asks for a new token.
+    pub struct CreateToken {
+        /// What its holder may do.
+        pub caller: Caller,
+        /// A name for people.
+        pub name: Option<String>,
+    }
+
+    /// Names one token.
+    pub struct TokenRef {
+        /// Its id, as lists give it.
+        pub id: String,
+    }
+
+    /// Asks for tokens.
+    #[derive(Default)]
+    pub struct ListTokens {
+        /// The `nextCursor` of the page before.
+        pub cursor: Option<String>,
+        /// The most items; 100 by default.
+        pub limit: Option<usize>,
+    }
+
     /// Asks for a backup.
     pub struct Backup {
         /// Where the host writes it, as an absolute path. Only an earlier backup there is replaced.
@@ -203,7 +293,10 @@ impl NewCommand {
             task_id: task_id.into(),
             command_id: Some(command_id.into()),
             runtime: Some(runtime.into()),
-            input,
+            input: Some(input),
+            answer: None,
+            steer: false,
+            supersedes: None,
             title: None,
             labels: Labels::new(),
             secrets: Secrets::default(),
@@ -215,6 +308,11 @@ impl NewCommand {
             idempotent: false,
             automatic: false,
         }
+    }
+
+    /// A command that carries an answer. Give it to [`Engine::send`](crate::Engine::send).
+    pub fn answer(task_id: impl Into<TaskId>, command_id: impl Into<CommandId>, answer: Answer) -> Self {
+        Self { runtime: None, input: None, answer: Some(answer), ..Self::new(task_id, command_id, "", Json::null()) }
     }
 }
 

@@ -7,8 +7,8 @@ use quittance_store::{Incarnation, SecretKey, Store};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use crate::{
-    Binding, CommandId, CommandKey, CommandState, Error, Evidence, Execution, Generation, Json, OutputPage, Result,
-    RuntimeName, Secrets, TaskId,
+    Answer, Binding, CommandId, CommandKey, CommandState, Error, Evidence, Execution, Generation, Json, OutputPage,
+    Result, RuntimeName, Secrets, TaskId,
 };
 
 /// Does work, and testifies about it after a crash.
@@ -22,7 +22,7 @@ pub trait Runner: Send + Sync + 'static {
         Profile::default()
     }
 
-    /// Refuses what it could never run, before anything is stored.
+    /// Refuses what it could never run, before anything is stored. An answer is not checked here.
     fn check(&self, payload: &Payload) -> Result<()>;
 
     /// Runs one attempt to its end. Unless it is [`Profile::in_process`], it calls [`Execution::started`]
@@ -42,6 +42,12 @@ pub trait Runner: Send + Sync + 'static {
 
     /// Stops whatever is left of an attempt that nothing is following. [`Self::evidence`] is asked next.
     fn stop(&self, _execution: &Execution) -> impl Future<Output = ()> + Send {
+        async {}
+    }
+
+    /// The questions that an attempt ended with are withdrawn, so whatever waits on them should end. After a
+    /// crash this may never be called.
+    fn withdraw(&self, _execution: &Execution) -> impl Future<Output = ()> + Send {
         async {}
     }
 
@@ -78,6 +84,8 @@ pub struct Profile {
     pub in_process: bool,
     /// It runs what the caller chooses on this host.
     pub needs_host_grant: bool,
+    /// A task is one conversation to it, so it takes `steer` and `supersedes`, and writes the transcript itself.
+    pub converses: bool,
     /// How many attempts it bears at once, unless the configuration says otherwise.
     pub max_running: Option<usize>,
 }
@@ -118,6 +126,8 @@ pub struct Attempt {
     pub stop_wanted: bool,
     /// A key for this attempt alone, the same after a restart, for whatever the runner keeps on disk.
     pub key: SecretKey,
+    /// The command that began its turn.
+    pub(crate) turn: CommandKey,
 }
 
 impl Attempt {
@@ -130,6 +140,7 @@ impl Attempt {
             command_id: command.accepted.id.clone(),
             runtime: command.accepted.runtime.clone(),
             binding: (command.state != CommandState::Dispatching).then(|| command.binding.clone()),
+            turn: CommandKey { seq: command.turn(key.seq), ..key },
             stop_wanted: command.stop.is_some(),
             key: store.secret().derive("attempt", &[numbers.as_flattened()]),
         }
@@ -144,9 +155,24 @@ pub struct Payload {
     /// The secrets.
     #[serde(default, skip_serializing_if = "Secrets::is_empty")]
     pub secrets: Secrets,
+    /// The answer that it carries. The input is then `null`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub answer: Option<Answer>,
+    /// Whether the input is guidance for the task's running turn.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub steer: bool,
+    /// The command whose turn it replaces.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub supersedes: Option<CommandId>,
 }
 
 impl Payload {
+    pub(crate) fn bytes(&self) -> usize {
+        self.input.as_str().len()
+            + self.secrets.bytes()
+            + self.answer.as_ref().map_or(0, |answer| answer.value.as_str().len())
+    }
+
     /// Reads the input as a `T`, or names the field that does not fit.
     pub fn decode<T: DeserializeOwned>(&self) -> Result<T> {
         let mut json = serde_json::Deserializer::from_str(self.input.as_str());
@@ -165,6 +191,9 @@ pub struct Launch {
     pub payload: Arc<Payload>,
     /// What its origin added at launch. It is outside the fingerprint.
     pub context: Option<Json>,
+    /// The execution that it answers, steers or supersedes. For any other command of a runner that
+    /// [converses](Profile::converses), the task's thread.
+    pub earlier: Binding,
 }
 
 /// The engine's answer to a runner that is about to act.

@@ -3,13 +3,14 @@
 
 use std::borrow::Borrow;
 
-use quittance_machines::{IndexEntry, Machine, Term, command::Command};
+use quittance_machines::{IndexEntry, Machine, Term, command::Command, transcript::Turn};
 use quittance_store::{Incarnation, SecretKey, Space, StoreError, Table, View};
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
 use crate::{
     CommandId, Error, ErrorCode, OwnerId, Payload, Result, Seq, TaskId, TaskStatus, log::Chunk, task::TaskRecord,
+    tokens::TokenRecord,
 };
 
 pub(crate) type Digest = [u8; 16];
@@ -44,6 +45,10 @@ pub(crate) const ERASURES: Table<OwnedKey, ()> = Table::new(11, Space::Transient
 
 /// Each owner's last log position that retention has removed. A feed cannot begin before it.
 pub(crate) const PRUNED_THROUGH: Table<u64, Seq> = Table::new(15, Space::Listings);
+
+/// What has been stored of each turn's transcript, under the command that began it.
+pub(crate) const TURNS: Table<OwnedKey, Turn> = Table::new(16, Space::Records);
+pub(crate) const TOKENS: Table<[u8; 8], TokenRecord> = Table::new(17, Space::Hashed);
 
 pub(crate) const fn machines<M: Machine>() -> Table<MachineKey, Record<M>> {
     Table::new(MACHINES_TAG, Space::Records)

@@ -3,6 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use smol_str::SmolStr;
+
 use crate::{RuntimeName, TaskId, Timestamp};
 
 /// A task as its owner sees it.
@@ -41,6 +43,9 @@ pub(crate) struct TaskRecord {
     pub at: Timestamp,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub title: Option<String>,
+    /// The conversation that its commands continue.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub thread_id: Option<SmolStr>,
 }
 
 impl TaskRecord {

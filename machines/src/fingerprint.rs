@@ -32,9 +32,18 @@ pub enum JsonFlaw {
 impl Fingerprint {
     /// The fingerprint of `input` for `runtime`.
     pub fn of(runtime: &RuntimeName, input: &Json) -> Result<Self, JsonFlaw> {
+        Self::with(runtime, input, None)
+    }
+
+    /// The same, for a command whose identity has `more` to it, such as an answer.
+    pub fn with(runtime: &RuntimeName, input: &Json, more: Option<&Json>) -> Result<Self, JsonFlaw> {
         let mut form = NormalForm { rest: input.as_str(), bytes: Vec::with_capacity(input.as_str().len() + 64) };
         form.text(b'r', runtime.as_str());
         form.value(0)?;
+        if let Some(more) = more {
+            form.rest = more.as_str();
+            form.value(0)?;
+        }
         Ok(Self(blake3::hash(&form.bytes).into()))
     }
 }

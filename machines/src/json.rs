@@ -16,6 +16,11 @@ impl Json {
         serde_json::to_string(value).map(|text| Self(text.into()))
     }
 
+    /// JSON's `null`.
+    pub fn null() -> Self {
+        Self("null".into())
+    }
+
     /// A JSON string that holds `text`.
     pub fn string(text: &str) -> Self {
         Self(serde_json::Value::from(text).to_string().into())
@@ -30,6 +35,11 @@ impl Json {
     pub fn as_str(&self) -> &str {
         &self.0
     }
+}
+
+/// Reads an optional field in which `null` is a value like any other. Use it with `#[serde(default)]`.
+pub fn present<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Json>, D::Error> {
+    Json::deserialize(deserializer).map(Some)
 }
 
 impl FromStr for Json {

@@ -10,11 +10,12 @@ mod machine;
 mod refusal;
 mod statechart;
 mod time;
+pub mod transcript;
 
 pub use explore::{Explorable, Transition, diagram, reachable, transitions};
 pub use fingerprint::{Fingerprint, JsonFlaw, MAX_JSON_DEPTH};
 pub use ids::{CommandId, Generation, MachineRef, OwnerId, RuntimeName, Seq, TaskId};
-pub use json::Json;
+pub use json::{Json, present};
 pub use machine::{IndexEntry, Machine, Moment, Step, Term};
 pub use refusal::{ErrorCode, Refusal};
 pub use smol_str::SmolStr;

@@ -30,6 +30,12 @@ pub enum ErrorCode {
     CommandResolutionConflict,
     /// The execution is still alive.
     CommandResolutionActive,
+    /// The question has been answered or withdrawn.
+    QuestionClosed,
+    /// The answer is not one that its question takes.
+    InvalidAnswer,
+    /// An end was reported for an attempt whose start was not.
+    NotStarted,
     /// The report is about an attempt that is over.
     StaleAttempt,
     /// The feed cannot go on from that cursor without a gap.

@@ -62,6 +62,12 @@ impl Builder {
         }
         let running = Arc::new(Running(driver::start(store, self.catalog, self.runners).await?));
         running.0.recovered().await?;
-        Ok(Engine { running, caller: Caller::Device, owner: Caller::Device.default_owner() })
+        Ok(Engine {
+            running,
+            caller: Caller::Device,
+            owner: Caller::Device.default_owner(),
+            is_owner_selected: false,
+            token: None,
+        })
     }
 }

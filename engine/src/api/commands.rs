@@ -9,8 +9,8 @@ use crate::{
     CommandKey, CommandState, Error, ErrorCode, Evidence, Liveness, NewCommand, Receipt, Result,
     decide::{Action, Reply, Submission},
     driver::Until,
-    read::Page,
-    request::{CommandRef, GetCommand, ListCommands, Resolve},
+    read::{OpenQuestion, Page, Reader},
+    request::{CommandRef, GetCommand, ListCommands, ListQuestions, Resolve},
 };
 
 impl Engine {
@@ -24,8 +24,13 @@ impl Engine {
     /// Like [`Self::create`], for a task that exists.
     pub async fn send(&self, mut command: NewCommand) -> Result<Receipt> {
         if command.runtime.is_none() {
-            let task_id = command.task_id.clone();
-            command.runtime = Some(self.read(move |reader, owner| reader.task_runtime(owner, &task_id)).await?);
+            let (task_id, asker) =
+                (command.task_id.clone(), command.answer.as_ref().map(|answer| answer.command_id.clone()));
+            let runtime = move |reader: &Reader, owner| match asker {
+                Some(asker) => Ok(reader.receipt(reader.find(owner, &CommandRef::new(task_id, asker))?)?.runtime),
+                None => reader.task_runtime(owner, &task_id),
+            };
+            command.runtime = Some(self.read(runtime).await?);
         }
         let wait = wait_of(command.wait_ms);
         self.submit(self.check(command)?.in_existing_task(), wait).await
@@ -52,7 +57,13 @@ impl Engine {
         self.read(move |reader, owner| reader.commands(owner, &request)).await
     }
 
+    /// A page of the questions that wait for a person.
+    pub async fn questions(&self, request: ListQuestions) -> Result<Page<OpenQuestion>> {
+        self.read(move |reader, owner| reader.questions(owner, &request)).await
+    }
+
     /// Stores the wish that a command stop. One that has begun is `cancelled` only once its runner confirms.
+    /// One that has asked keeps its receipt, and its questions are withdrawn.
     pub async fn cancel(&self, command: CommandRef) -> Result<Receipt> {
         self.find(command.clone()).await?;
         receipt_of(self.act(Action::Cancel(command)).await?).map(|(_, receipt)| receipt)
@@ -61,6 +72,7 @@ impl Engine {
     /// Abandons a command whose outcome is unknown, so that its task can go on, or releases one that a restore
     /// made unknown. The runner is asked once more first, and whatever it now proves wins.
     pub async fn resolve(&self, request: Resolve) -> Result<Receipt> {
+        self.caller.check_may_change(self.owner)?;
         let key = self.find(CommandRef::new(request.task_id.clone(), request.command_id.clone())).await?;
         let (receipt, attempt) = self.read(move |reader, _| reader.receipt_and_attempt(key)).await?;
         let is_as_seen = receipt.state == CommandState::RecoveryRequired
@@ -101,7 +113,7 @@ impl Engine {
     }
 
     async fn receipt_within(&self, command: CommandRef, wait: Duration) -> Result<Receipt> {
-        let read = move |reader: &crate::read::Reader, owner| {
+        let read = move |reader: &Reader, owner| {
             let key = reader.find(owner, &command)?;
             Ok((key, reader.receipt(key)?))
         };

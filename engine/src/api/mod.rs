@@ -5,11 +5,16 @@ mod commands;
 mod machines;
 mod output;
 mod tasks;
+mod tokens;
+mod transcript;
 mod upkeep;
+mod workers;
 
 use std::{sync::Arc, time::Duration};
 
 pub use builder::Builder;
+use smol_str::SmolStr;
+pub use transcript::TranscriptFeed;
 pub use upkeep::{BackupReport, PruneReport};
 
 use crate::{
@@ -28,6 +33,10 @@ pub struct Engine {
     running: Arc<Running>,
     caller: Caller,
     owner: OwnerId,
+    /// Whether the owner was chosen, and is not just the default.
+    is_owner_selected: bool,
+    /// The id of the token that the caller came with.
+    token: Option<SmolStr>,
 }
 
 struct Running(Arc<Shared>);
@@ -46,12 +55,17 @@ impl Engine {
 
     /// The same engine, for another owner's records. It selects, and never grants.
     pub fn for_owner(&self, owner: OwnerId) -> Self {
-        Self { owner, ..self.clone() }
+        Self { owner, is_owner_selected: true, ..self.clone() }
     }
 
     /// The same engine, with the authority of `caller` and for that caller's own records.
     pub fn as_caller(&self, caller: Caller) -> Self {
-        Self { caller, owner: caller.default_owner(), ..self.clone() }
+        Self { owner: caller.default_owner(), caller, is_owner_selected: false, ..self.clone() }
+    }
+
+    /// Whose authority this handle has.
+    pub fn caller(&self) -> &Caller {
+        &self.caller
     }
 
     /// Stops launching, gives running functions [`close_grace`](crate::Settings::close_grace) to end, and
@@ -76,7 +90,7 @@ impl Engine {
     }
 
     fn input(&self, action: Action) -> Input {
-        Input::Request { caller: self.caller, owner: self.owner, action }
+        Input::Request { caller: self.caller.clone(), owner: self.owner, action }
     }
 
     async fn act(&self, action: Action) -> Result<Reply> {
@@ -88,7 +102,7 @@ impl Engine {
         read: impl FnOnce(&Reader, OwnerId) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let owner = self.owner;
-        self.caller.check_may_act_for(owner)?;
+        self.caller.check_may_read(owner)?;
         self.shared().read(move |reader| read(reader, owner)).await
     }
 }

@@ -11,6 +11,7 @@ use crate::{
     read::no_such_command,
     request::{CommandRef, Resolve},
     tables::{COMMAND_IDS, PAYLOADS, Record, command_digest, required},
+    workers::is_worker,
 };
 
 impl Kind for Command {
@@ -20,6 +21,9 @@ impl Kind for Command {
         let command = &txn.command(key)?.machine;
         let runtime = &command.accepted.runtime;
         match effect {
+            // A worker hears of both in the reply to its next report.
+            command::Effect::Stop | command::Effect::Withdraw if is_worker(runtime) => {}
+            command::Effect::Withdraw => txn.effects.push(Effect::Withdraw(Attempt::latest(txn.store, key, command))),
             command::Effect::Stop => txn.effects.push(Effect::Attend(Attempt::latest(txn.store, key, command))),
             command::Effect::Release if txn.catalog.profile(runtime).is_none_or(|profile| profile.in_process) => {}
             command::Effect::Release => {

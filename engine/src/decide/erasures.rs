@@ -46,7 +46,9 @@ impl Erasures {
         let scan = Scan { prefix: &prefix, from, order: Order::Ascending, limit: COMMANDS_A_BATCH };
         let found = txn.rows.before().scan(&DECLARED_INDEXES, scan)?;
         for ((_, seq), ()) in &found {
-            txn.step_command(CommandKey { owner, seq: Seq(*seq) }, &Event::Erase)?;
+            let key = CommandKey { owner, seq: Seq(*seq) };
+            txn.step_command(key, &Event::Erase)?;
+            txn.drop_turn(key)?;
         }
         // The scan misses commands accepted in this very batch, so it is done only once a later batch finds none.
         let was_stored = txn.rows.before().get(&ERASURES, &(owner.0, task.0))?.is_some();

@@ -2,11 +2,14 @@
 
 use std::time::Duration;
 
-use super::{PrunePass, Submission, Txn, txn::Changed};
+use quittance_machines::transcript::{Item, Turn};
+
+use super::{PrunePass, Submission, TokenEdit, Txn, txn::Changed};
 use crate::{
-    Attempt, AttemptId, Caller, CommandKey, Error, ErrorCode, Evidence, Kind, Launch, Liveness, OwnerId, Permission,
-    Receipt, Result, RuntimeName, Seq, Task, TaskId, Timestamp,
+    Attempt, AttemptId, Caller, CommandKey, Error, ErrorCode, Evidence, Kind, Launch, Liveness, Outcome, OwnerId,
+    Permission, Receipt, Result, RuntimeName, Seq, Task, TaskId, Timestamp, Token,
     request::{CommandRef, Resolve},
+    workers::Acknowledgement,
 };
 
 /// Both clocks, read once for a batch.
@@ -37,10 +40,56 @@ pub enum Input {
         /// What the runner saw.
         evidence: Evidence,
     },
+    /// A worker offers slots, until it is given commands or its poll is ended.
+    Poll {
+        /// Who offers.
+        caller: Caller,
+        /// The offer.
+        poll: PollOffer,
+    },
+    /// A worker has stopped waiting.
+    EndPoll(RuntimeName, PollId),
+    /// A worker's word on one attempt.
+    WorkerReport {
+        /// Who reports.
+        caller: Caller,
+        /// What they say.
+        report: Box<WorkerReport>,
+    },
+    /// Store what has been seen of the turn that a command began.
+    Transcript(CommandKey, Box<Turn>),
     /// Only do what is due.
     Wake,
     /// Launch nothing more.
     Drain,
+}
+
+/// Tells one poll from the others of this core.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct PollId(pub u64);
+
+/// The slots that one poll offers.
+#[derive(Clone, Debug)]
+pub struct PollOffer {
+    /// Names it in [`Effect::Deliver`].
+    pub id: PollId,
+    /// A worker's runtime.
+    pub runtime: RuntimeName,
+    /// The most commands.
+    pub max: usize,
+    /// Whose commands it takes, or `None` for everyone's.
+    pub owners: Option<Vec<OwnerId>>,
+}
+
+/// A worker's report, once its attempt's secret has been checked.
+#[derive(Clone, Debug)]
+pub struct WorkerReport {
+    /// The attempt.
+    pub attempt: AttemptId,
+    /// How it ended, or `None` for `started`.
+    pub outcome: Option<Outcome>,
+    /// Items for the task's transcript.
+    pub items: Vec<Item>,
 }
 
 /// What a caller can ask for.
@@ -53,6 +102,8 @@ pub enum Action {
     Resolve(Box<Resolve>, Option<Liveness>),
     /// Change a task.
     EditTask(TaskId, TaskEdit),
+    /// Make or revoke a token.
+    Token(TokenEdit),
     /// Take a pass of pruning one step on.
     Prune(PrunePass),
     /// Start or step a machine of any kind.
@@ -118,11 +169,15 @@ pub enum Reply {
     Pruned(PrunePass),
     /// Whether the reporting runner may go on.
     Report(Permission),
+    /// What a worker is told of its report.
+    Worker(Acknowledgement),
+    /// A token.
+    Token(Token),
     /// Nothing to tell.
     Done,
 }
 
-/// Something to be done outside. Each leads to a report, except [`Effect::Release`].
+/// Something to be done outside.
 #[derive(Clone, Debug)]
 pub enum Effect {
     /// Run an attempt.
@@ -130,6 +185,10 @@ pub enum Effect {
     /// See that something follows the attempt, asking its runner for evidence if nothing does, and pass on
     /// [`Attempt::stop_wanted`].
     Attend(Attempt),
+    /// Give an attempt to the worker behind a poll. The poll ends with this batch.
+    Deliver(PollId, Attempt, Launch),
+    /// Tell the runner that the attempt's questions are withdrawn.
+    Withdraw(Attempt),
     /// Let the runner drop an attempt's evidence.
     Release(RuntimeName, AttemptId),
 }

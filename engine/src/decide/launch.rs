@@ -2,10 +2,11 @@
 
 use quittance_machines::command::Event;
 
-use super::{Effect, Now, State, Txn};
+use super::{Effect, Now, State, Txn, scheduler::Scheduler};
 use crate::{
     Attempt, Binding, Clearance, CommandKey, Evidence, Launch, Receipt, Result, WaitingOn,
     tables::{PAYLOADS, required},
+    workers::is_worker,
 };
 
 /// An origin that resubmits whatever it revokes would otherwise keep one batch open for ever.
@@ -19,7 +20,9 @@ impl State {
                 return Ok(());
             };
             // A command that cannot be launched here, for want of its origin's code, waits for a host that can.
-            let waits_on = self.settle(txn, |_, txn| txn.launch(key))?.unwrap_or(Some(WaitingOn::Paused));
+            let waits_on = self
+                .settle(txn, |state, txn| txn.launch(key, &mut state.scheduler))?
+                .unwrap_or(Some(WaitingOn::Paused));
             if let Some(reason) = waits_on {
                 self.scheduler.park(key, &txn.command(key)?.machine, reason);
             }
@@ -31,7 +34,7 @@ impl State {
 
 impl Txn<'_> {
     /// Launches or cancels the command, or says why it must wait.
-    fn launch(&mut self, key: CommandKey) -> Result<Option<WaitingOn>> {
+    fn launch(&mut self, key: CommandKey, scheduler: &mut Scheduler) -> Result<Option<WaitingOn>> {
         let queued = &self.command(key)?.machine;
         let clearance = match &queued.accepted.origin {
             None => Clearance::Go(None),
@@ -45,13 +48,22 @@ impl Txn<'_> {
             Clearance::Wait(reason) => return Ok(Some(reason)),
             Clearance::Cancel(reason) => return self.step_command(key, &Event::Revoke(reason)).map(|_| None),
         };
+        let earlier = self.take_up_earlier(key, queued)?;
         let mut record = self.step_command(key, &Event::Dispatch)?;
         if self.catalog.profile(&queued.accepted.runtime).is_some_and(|profile| profile.in_process) {
             let running = Event::Report(record.machine.generation, Evidence::Running(Binding::default()));
             record = self.step_command(key, &running)?;
         }
         let payload = required(self.rows.get(&PAYLOADS, &key.payload())?, "a queued command's input")?;
-        self.effects.push(Effect::Run(Attempt::latest(self.store, key, &record.machine), Launch { payload, context }));
+        let runtime = &queued.accepted.runtime;
+        let polls = is_worker(runtime).then(|| scheduler.lanes.polls(runtime)).flatten();
+        let poll = polls.and_then(|polls| polls.give(key.owner, payload.bytes()));
+        let (attempt, launch) =
+            (Attempt::latest(self.store, key, &record.machine), Launch { payload, context, earlier });
+        self.effects.push(match poll {
+            Some(poll) => Effect::Deliver(poll, attempt, launch),
+            None => Effect::Run(attempt, launch),
+        });
         Ok(None)
     }
 }

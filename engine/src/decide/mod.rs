@@ -6,8 +6,11 @@ mod erasures;
 mod inquiries;
 mod io;
 mod launch;
+mod leases;
+mod reports;
 mod retention;
 mod scheduler;
+mod sequels;
 mod submit;
 mod tasks;
 mod timers;
@@ -15,7 +18,7 @@ mod txn;
 
 use std::{sync::Arc, time::Duration};
 
-pub use io::{Action, Effect, Input, MachineAction, Now, Output, Reply, TaskEdit};
+pub use io::{Action, Effect, Input, MachineAction, Now, Output, PollId, PollOffer, Reply, TaskEdit, WorkerReport};
 use quittance_machines::command::{Command, Event};
 use quittance_store::{Batch, Store, StoreError};
 use rand::Rng;
@@ -24,15 +27,17 @@ pub(crate) use submit::Sponsor;
 pub(crate) use txn::Txn;
 
 use self::{
-    erasures::Erasures, inquiries::Inquiries, retention::Retention, scheduler::Scheduler, timers::Timers, txn::Changed,
+    erasures::Erasures, inquiries::Inquiries, leases::Leases, retention::Retention, scheduler::Scheduler,
+    timers::Timers, txn::Changed,
 };
-pub use crate::admission::Submission;
 use crate::{
     AttemptId, Caller, Catalog, CommandKey, Error, ErrorCode, OwnerId, Result,
-    board::Board,
+    board::{Board, queue_of},
     read::{Reader, open_commands},
     tables::{COMMAND_IDS, TASK_IDS, machines},
+    workers::is_worker,
 };
+pub use crate::{admission::Submission, tokens::TokenEdit};
 
 /// About how many rows a submission stages.
 const ROWS_AN_INPUT: usize = 8;
@@ -50,6 +55,7 @@ pub struct Core {
 struct State {
     scheduler: Scheduler,
     inquiries: Inquiries,
+    leases: Leases,
     timers: Timers,
     erasures: Erasures,
     retention: Retention,
@@ -88,6 +94,7 @@ impl Core {
         let mut state = State {
             scheduler: Scheduler::new(Arc::clone(&catalog)),
             inquiries: Inquiries::new(catalog.settings.evidence_grace),
+            leases: Leases::new(catalog.settings.worker_lease),
             timers: Timers::default(),
             erasures: Erasures::load(&view)?,
             retention: Retention::new(catalog.settings.retention),
@@ -99,6 +106,8 @@ impl Core {
             state.scheduler.observe(key, command);
             if record.incarnation != Some(store.incarnation()) {
                 state.from_backup.push(key);
+            } else if is_worker(&command.accepted.runtime) {
+                state.leases.observe(key, command);
             } else if command.is_attempting(command.generation) {
                 state.inquiries.ask_at_start(key, command);
             }
@@ -164,6 +173,7 @@ impl State {
     fn decide(&mut self, mut txn: Txn<'_>, inputs: Vec<Input>, now: Now) -> Result<(Batch, Decided)> {
         txn.rows.reserve(inputs.len() * ROWS_AN_INPUT);
         prefetch(&mut txn, &inputs)?;
+        self.leases.advance_to(now);
         for key in std::mem::take(&mut self.from_backup) {
             // Where its origin's code is missing this is refused, and so is every other step of the command.
             self.settle(&mut txn, |_, txn| txn.step_command(key, &Event::Restore))?.ok();
@@ -183,7 +193,11 @@ impl State {
         }
         self.settle(&mut txn, |state, txn| state.erasures.advance(txn))?.ok();
         self.settle(&mut txn, |state, txn| state.retention.advance(txn, now))?.ok();
+        while let Some(key) = self.leases.take_lapsed() {
+            self.settle(&mut txn, |_, txn| txn.lapse(key))?.ok();
+        }
         self.fill_slots(&mut txn, now)?;
+        self.scheduler.lanes.end_served_polls();
         self.inquiries.ask_due(&mut txn, now.monotonic)?;
 
         for answer in &mut answers {
@@ -212,6 +226,7 @@ impl State {
         for Changed { key, record } in &txn.changed()[first_change..] {
             self.scheduler.observe(*key, &record.machine);
             self.inquiries.observe(*key, &record.machine);
+            self.leases.observe(*key, &record.machine);
         }
         for (owner, origin) in txn.end_unit() {
             self.scheduler.unpark(owner, origin);
@@ -222,10 +237,26 @@ impl State {
     fn apply(&mut self, txn: &mut Txn<'_>, input: Input, now: Now) -> Result<Answer> {
         match input {
             Input::Request { caller, owner, action } => {
-                caller.check_may_act_for(owner)?;
-                self.act(txn, caller, owner, action)
+                caller.check_may_change(owner)?;
+                self.act(txn, &caller, owner, action)
+            }
+            Input::Poll { caller, poll } => {
+                caller.check_may_work(&poll.runtime, poll.owners.as_deref())?;
+                self.scheduler.lanes.polls(&poll.runtime.clone()).into_iter().for_each(|polls| polls.add(&poll));
+                Ok(Answer::Other(Reply::Done))
+            }
+            Input::EndPoll(runtime, id) => {
+                self.scheduler.lanes.polls(&runtime).into_iter().for_each(|polls| polls.remove(id));
+                Ok(Answer::Other(Reply::Done))
+            }
+            Input::WorkerReport { caller, report } => {
+                Ok(Answer::Other(Reply::Worker(self.take_worker_report(txn, &caller, *report)?)))
+            }
+            Input::Transcript(key, turn) => {
+                txn.change_turn(key, |stored| stored.absorb(&turn)).map(|()| Answer::Other(Reply::Done))
             }
             Input::Report { attempt, evidence } => {
+                let evidence = txn.prepare_report(attempt, evidence, &self.scheduler)?;
                 let permission = self.inquiries.report(txn, attempt, evidence, now.monotonic)?;
                 Ok(Answer::Other(Reply::Report(permission)))
             }
@@ -237,14 +268,14 @@ impl State {
         }
     }
 
-    fn act(&mut self, txn: &mut Txn<'_>, caller: Caller, owner: OwnerId, action: Action) -> Result<Answer> {
+    fn act(&mut self, txn: &mut Txn<'_>, caller: &Caller, owner: OwnerId, action: Action) -> Result<Answer> {
         let (key, record) = match action {
             Action::Submit(submission) => {
-                let has_room = self.scheduler.has_room(owner);
-                let sponsor = Sponsor { origin: None, host_grant: caller.has_host_grant(), has_room };
+                let sponsor =
+                    Sponsor { origin: None, host_grant: caller.has_host_grant(), scheduler: Some(&self.scheduler) };
                 let (key, record) = txn.submit(owner, *submission, sponsor)?;
                 submit::check_replayable(key, &record.machine)?;
-                self.scheduler.adopt((owner, record.machine.accepted.task));
+                self.scheduler.adopt(queue_of(key, &record.machine));
                 (key, record)
             }
             Action::Cancel(command) => {
@@ -255,6 +286,10 @@ impl State {
             Action::EditTask(task_id, edit) => {
                 let task = txn.edit_task(owner, &task_id, edit, &self.scheduler, &mut self.erasures)?;
                 return Ok(Answer::Other(Reply::Task(task)));
+            }
+            Action::Token(edit) => {
+                caller.check_is_device()?;
+                return Ok(Answer::Other(Reply::Token(edit.apply(&mut txn.rows, txn.store.incarnation(), txn.now)?)));
             }
             Action::Prune(pass) => {
                 pass.check_scope(caller, owner)?;
@@ -272,6 +307,7 @@ impl State {
         [
             self.timers.deadline(now),
             self.inquiries.deadline(),
+            self.leases.deadline(),
             self.scheduler.deadline(),
             self.retention.deadline(),
             at_once,
@@ -290,6 +326,7 @@ fn prefetch(txn: &mut Txn<'_>, inputs: &[Input]) -> Result<()> {
     });
     let reported = inputs.iter().filter_map(|input| match input {
         Input::Report { attempt, .. } => Some(attempt.command),
+        Input::WorkerReport { report, .. } => Some(report.attempt.command),
         _ => None,
     });
     txn.rows.prefetch(&TASK_IDS, submissions.clone().map(|submission| submission.task_digest))?;

@@ -9,7 +9,7 @@ use quittance_store::{Order, Scan};
 
 use super::{Now, Txn};
 use crate::{
-    Caller, OwnerId, Result, Seq, Timestamp,
+    Caller, CommandKey, OwnerId, Result, Seq, Timestamp,
     log::{self, Chunk},
     tables::{LOG, OwnedKey, PRUNED_THROUGH},
 };
@@ -41,7 +41,7 @@ impl PrunePass {
         self.next.is_none().then_some(self.pruned)
     }
 
-    pub(super) fn check_scope(&self, caller: Caller, owner: OwnerId) -> Result<()> {
+    pub(super) fn check_scope(&self, caller: &Caller, owner: OwnerId) -> Result<()> {
         if self.only == Some(owner) { Ok(()) } else { caller.check_is_device() }
     }
 }
@@ -130,6 +130,7 @@ impl Txn<'_> {
             wanted = rewritten.entry(key).or_insert_with(|| Chunk::clone(&staged)).remove(last.machine);
         }
         self.catalog.kind(&last.kind)?.shrink(self, owner, last.machine)?;
+        self.drop_turn(CommandKey { owner, seq: last.machine })?;
         let through = self.rows.get(&PRUNED_THROUGH, &owner.0)?.map_or(Seq(0), |through| *through);
         self.rows.put(&PRUNED_THROUGH, &owner.0, through.max(last.position));
         Ok(true)

@@ -8,7 +8,7 @@ use quittance_machines::{
 };
 use rand::RngExt;
 
-use super::{Submission, Txn};
+use super::{Submission, Txn, scheduler::Scheduler};
 use crate::{
     CommandKey, CommandState, Error, ErrorCode, NewCommand, OwnerId, Receipt, Result, Seq, TaskStatus,
     read::no_such_task,
@@ -20,10 +20,11 @@ use crate::{
 const CASCADE_COMMANDS: usize = 10_000;
 
 /// Who stands behind a submission.
-pub(crate) struct Sponsor {
+pub(crate) struct Sponsor<'s> {
     pub origin: Option<MachineRef>,
     pub host_grant: bool,
-    pub has_room: bool,
+    /// `None` for a machine, which is never refused for overload and never answers, steers or supersedes.
+    pub scheduler: Option<&'s Scheduler>,
 }
 
 impl Txn<'_> {
@@ -42,7 +43,7 @@ impl Txn<'_> {
         &mut self,
         owner: OwnerId,
         mut new: Submission,
-        sponsor: Sponsor,
+        sponsor: Sponsor<'_>,
     ) -> Result<(CommandKey, Arc<Record<Command>>)> {
         if !sponsor.host_grant && self.catalog.profile(&new.runtime).is_some_and(|profile| profile.needs_host_grant) {
             let message = format!("runtime {} runs programs on this host, which needs the host grant", new.runtime);
@@ -57,7 +58,7 @@ impl Txn<'_> {
         if let Some(objection) = new.objection.take() {
             return Err(objection);
         }
-        if !sponsor.has_room {
+        if new.payload.answer.is_none() && sponsor.scheduler.is_some_and(|scheduler| !scheduler.has_room(owner)) {
             let limit = self.catalog.settings.max_queued;
             let message =
                 format!("{limit} commands are unfinished, which is max_queued; try again when some have ended");
@@ -65,7 +66,9 @@ impl Txn<'_> {
         }
 
         let (task, task_title) = self.task_for(owner, pointer, &new)?;
+        let sequel = self.tie_to_earlier(owner, task, &new, sponsor.scheduler)?;
         let accepted = Acceptance {
+            sequel,
             task,
             task_id: new.task_id,
             id: new.command_id,
@@ -128,7 +131,7 @@ impl Txn<'_> {
             None => {
                 let seq = self.next_seq(owner)?;
                 let (id, runtime, title) = (new.task_id.clone(), new.runtime.clone(), new.title.clone());
-                let task = TaskRecord { id, runtime, at: self.now, title };
+                let task = TaskRecord { id, runtime, at: self.now, title, thread_id: None };
                 self.rows.put_new(&tasks(TaskStatus::Active), &(owner.0, seq.0), task);
                 self.rows.put_new(&TASK_IDS, &new.task_digest, TaskPointer(seq, TaskStatus::Active));
                 Ok((seq, None))

@@ -75,6 +75,16 @@ impl Shared {
         match effect {
             Effect::Run(attempt, launch) => self.attend(attempt, Some(launch)),
             Effect::Attend(attempt) => self.attend(attempt, None),
+            Effect::Deliver(poll, attempt, launch) => self.deliver(poll, attempt, launch),
+            Effect::Withdraw(attempt) => {
+                if let Some(runner) = self.attendants.runners.get(&attempt.runtime) {
+                    let execution = Execution::new(self, attempt);
+                    self.attendants.tokio.spawn(async move {
+                        runner.withdraw(&execution).await;
+                        execution.store_transcript().await;
+                    });
+                }
+            }
             Effect::Release(runtime, attempt) => {
                 if let Some(runner) = self.attendants.runners.get(&runtime) {
                     self.attendants.tokio.spawn(async move { runner.release(attempt).await });
@@ -85,7 +95,9 @@ impl Shared {
 
     /// Asks the runner now, whatever is scheduled. Evidence that decides the attempt is committed.
     pub async fn inquire(self: &Arc<Self>, attempt: Attempt) -> Result<Evidence> {
-        let evidence = self.first_word(&Execution::new(self, attempt.clone())).await;
+        let execution = Execution::new(self, attempt.clone());
+        let evidence = self.first_word(&execution).await;
+        execution.store_transcript().await;
         if !matches!(evidence, Evidence::Unknown(_) | Evidence::Unavailable { .. }) {
             self.commit_report(attempt.id, evidence.clone()).await?;
         }
@@ -137,6 +149,7 @@ impl Shared {
             self.mark_answered(execution.id);
             evidence = runner.follow(&execution).await;
         }
+        execution.store_transcript().await;
         tracing::debug!(report = evidence.name(), "the runner has reported");
         if is_inquiry {
             self.leave(execution.id, None);

@@ -1,6 +1,15 @@
 //! A runner's line to the engine.
 
-use std::{ops::Deref, sync::Arc};
+use std::{
+    ops::Deref,
+    sync::{Arc, OnceLock},
+};
+
+use parking_lot::Mutex;
+use quittance_machines::{
+    SmolStr,
+    transcript::{Observation, Turn},
+};
 
 use tokio::sync::SetOnce;
 
@@ -18,12 +27,13 @@ struct Inner {
     attempt: Attempt,
     stop: SetOnce<()>,
     shared: Arc<Shared>,
+    turn: OnceLock<Arc<Mutex<Turn>>>,
 }
 
 impl Execution {
     pub(crate) fn new(shared: &Arc<Shared>, attempt: Attempt) -> Self {
         let stop = SetOnce::new_with(attempt.stop_wanted.then_some(()));
-        Self(Arc::new(Inner { attempt, stop, shared: Arc::clone(shared) }))
+        Self(Arc::new(Inner { attempt, stop, shared: Arc::clone(shared), turn: OnceLock::new() }))
     }
 
     /// Names the execution, and returns once that is synced. It may be called again with a fuller binding.
@@ -48,6 +58,29 @@ impl Execution {
     pub async fn payload(&self) -> Result<Payload> {
         let key = self.id.command;
         self.0.shared.read(move |reader| reader.payload(key)?.ok_or_else(|| Error::not_found("input any more"))).await
+    }
+
+    /// Merges live items or a page of history into the turn's transcript. They are provisional until the
+    /// runner's next report other than `Running`, with which they are stored.
+    pub fn observe(&self, observation: Observation) {
+        self.change_turn(|turn| turn.merge(observation));
+    }
+
+    /// Appends streamed text to an item of the turn's transcript.
+    pub fn extend_item(&self, id: impl Into<SmolStr>, kind: impl Into<SmolStr>, delta: &str) {
+        self.change_turn(|turn| turn.extend(id.into(), kind.into(), delta));
+    }
+
+    fn change_turn(&self, change: impl FnOnce(&mut Turn)) {
+        let live = &self.0.shared.live;
+        change(&mut self.0.turn.get_or_init(|| live.turn(self.turn)).lock());
+        live.changed.send_replace(());
+    }
+
+    pub(super) async fn store_transcript(&self) {
+        if let Some(turn) = self.0.turn.get().map(|turn| Box::new(turn.lock().clone())) {
+            self.0.shared.ask(Input::Transcript(self.turn, turn), None).await.ok();
+        }
     }
 
     pub(super) fn request_stop(&self) {

@@ -48,7 +48,12 @@ impl Inbox {
 
     /// Sends a report without waiting for its commit.
     pub fn report(&self, attempt: AttemptId, evidence: Evidence) {
-        self.send(Envelope { input: Input::Report { attempt, evidence }, reply_to: ReplyTo::default(), bytes: 0 });
+        self.tell(Input::Report { attempt, evidence });
+    }
+
+    /// Sends an input that is never refused, without waiting for its commit.
+    pub fn tell(&self, input: Input) {
+        self.send(Envelope { input, reply_to: ReplyTo::default(), bytes: 0 });
     }
 
     /// Ends the writer once it has decided what is already waiting.
@@ -63,8 +68,11 @@ impl Inbox {
     fn charge(&self, input: &Input) -> Result<usize> {
         let bytes = match input {
             Input::Request { action: Action::Submit(submission), .. } => BYTES_A_REQUEST + submission.bytes(),
-            Input::Request { .. } => BYTES_A_REQUEST,
-            Input::Report { .. } | Input::Wake | Input::Drain => return Ok(0),
+            Input::WorkerReport { report, .. } => BYTES_A_REQUEST + report.bytes(),
+            Input::Request { .. } | Input::Poll { .. } => BYTES_A_REQUEST,
+            Input::Report { .. } | Input::EndPoll(..) | Input::Transcript(..) | Input::Wake | Input::Drain => {
+                return Ok(0);
+            }
         };
         if self.bytes.fetch_add(bytes, Ordering::Relaxed) + bytes > MAX_BYTES {
             self.refund(bytes);
@@ -87,13 +95,22 @@ impl Inbox {
 
 impl Shared {
     /// Has an input decided and synced. `outcome` then gets its command's receipt once that is not pending.
-    pub async fn ask(&self, input: Input, outcome: Option<oneshot::Sender<Receipt>>) -> Result<Reply> {
-        let bytes = self.inbox.charge(&input)?;
-        let (reply, replied) = oneshot::channel();
-        self.inbox.send(Envelope { input, reply_to: ReplyTo { reply: Some(reply), outcome }, bytes });
-        match replied.await {
-            Ok(reply) => reply,
-            Err(_) => Err(self.stopped().await),
+    /// The input is sent at once, so several can share a batch.
+    pub fn ask(
+        &self,
+        input: Input,
+        outcome: Option<oneshot::Sender<Receipt>>,
+    ) -> impl Future<Output = Result<Reply>> + use<'_> {
+        let replied = self.inbox.charge(&input).map(|bytes| {
+            let (reply, replied) = oneshot::channel();
+            self.inbox.send(Envelope { input, reply_to: ReplyTo { reply: Some(reply), outcome }, bytes });
+            replied
+        });
+        async move {
+            match replied?.await {
+                Ok(reply) => reply,
+                Err(_) => Err(self.stopped().await),
+            }
         }
     }
 }

@@ -3,18 +3,22 @@
 mod attendants;
 mod execution;
 mod inbox;
+mod live;
+mod polls;
 mod runners;
 mod waiters;
 mod writer;
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 pub(crate) use attendants::Attendants;
 pub use execution::Execution;
 pub(crate) use inbox::Inbox;
+pub(crate) use live::Live;
 use parking_lot::RwLock;
+pub(crate) use polls::Polls;
 use quittance_store::SecretKey;
-pub(crate) use runners::{AnyRunner, Runners};
+pub(crate) use runners::{AnyRunner, Runners, clip};
 use tokio::sync::{SetOnce, watch};
 pub(crate) use waiters::{Until, Waiters};
 pub use writer::wall_clock;
@@ -29,6 +33,10 @@ pub(crate) struct Shared {
     pub inbox: Inbox,
     pub waiters: Waiters,
     pub attendants: Attendants,
+    pub live: Live,
+    pub polls: Polls,
+    /// The tokens revoked since the start, so that connections made with them can be cut off.
+    pub revoked: watch::Sender<BTreeSet<String>>,
     /// Ticks after each commit.
     pub commits: watch::Sender<u64>,
     /// Set once the writer has ended and let go of the store: `None` after a clean close.

@@ -10,6 +10,7 @@ use crate::{
     Attempt, AttemptId, Error, ErrorCode, Evidence, Failure, Json, Launch, Outcome, OutputPage, Result, Runner,
     RuntimeName,
     limits::{RESULT_BYTES, TEXT_BYTES},
+    questions::check_questions,
 };
 
 /// How long a runner may take to say what became of an attempt.
@@ -35,6 +36,7 @@ pub(crate) trait AnyRunner: Send + Sync {
     /// Passes on a wish to stop, then asks for evidence.
     fn inquire<'a>(&'a self, execution: &'a Execution) -> BoxFuture<'a, Evidence>;
     fn follow<'a>(&'a self, execution: &'a Execution) -> BoxFuture<'a, Evidence>;
+    fn withdraw<'a>(&'a self, execution: &'a Execution) -> BoxFuture<'a, ()>;
     fn release(&self, attempt: AttemptId) -> BoxFuture<'_, ()>;
     fn tidy<'a>(&'a self, incarnation: Incarnation, open: &'a [AttemptId]) -> BoxFuture<'a, ()>;
     fn output<'a>(
@@ -63,6 +65,10 @@ impl<R: Runner> AnyRunner for Arc<R> {
 
     fn follow<'a>(&'a self, execution: &'a Execution) -> BoxFuture<'a, Evidence> {
         testimony(async { R::follow(self, execution).await })
+    }
+
+    fn withdraw<'a>(&'a self, execution: &'a Execution) -> BoxFuture<'a, ()> {
+        contained(async move { R::withdraw(self, execution).await }).map(drop).boxed()
     }
 
     fn release(&self, attempt: AttemptId) -> BoxFuture<'_, ()> {
@@ -108,6 +114,11 @@ fn within_limits(mut evidence: Evidence) -> Evidence {
             clip(&mut failure.message);
             result.take_if(is_oversized);
         }
+        Evidence::Ended(Outcome::AwaitingUser(questions)) => {
+            if let Err(error) = check_questions(questions) {
+                return Evidence::Ended(Outcome::Interrupted(Failure::new("bad_question", error.message), None));
+            }
+        }
         Evidence::Ended(Outcome::Stopped(result)) => drop(result.take_if(is_oversized)),
         Evidence::NeverBegan { reason } | Evidence::Unavailable { reason } => clip(reason),
         Evidence::Unknown(uncertainty) => clip(&mut uncertainty.reason),
@@ -116,7 +127,7 @@ fn within_limits(mut evidence: Evidence) -> Evidence {
     evidence
 }
 
-fn clip(text: &mut String) {
+pub(crate) fn clip(text: &mut String) {
     if text.len() > TEXT_BYTES {
         text.truncate(text.floor_char_boundary(TEXT_BYTES - '…'.len_utf8()));
         text.push('…');

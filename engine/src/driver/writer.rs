@@ -14,7 +14,7 @@ use quittance_store::Store;
 use tokio::sync::{SetOnce, watch};
 
 use super::{
-    Attendants, Inbox, Runners, Shared, Until, Waiters,
+    Attendants, Inbox, Live, Polls, Runners, Shared, Until, Waiters,
     inbox::{Envelope, Message, ReplyTo},
 };
 use crate::{
@@ -45,6 +45,9 @@ pub(crate) async fn start(store: Store, catalog: Catalog, runners: Runners) -> R
         waiters: Waiters::new(),
         attendants: Attendants::new(runners, open_attempts),
         commits: watch::Sender::new(store.commits()),
+        live: Live::default(),
+        polls: Polls::default(),
+        revoked: watch::Sender::default(),
         ended: SetOnce::new(),
         reader: RwLock::new(Some(core.reader())),
     });
@@ -100,6 +103,7 @@ impl Writer {
 
             self.shared.waiters.wake(&output);
             output.effects.into_iter().for_each(|effect| self.shared.perform(effect));
+            self.shared.polls.answer();
             reply_to.into_iter().zip(output.replies).for_each(|(reply_to, reply)| self.answer(reply_to, reply));
             let commits = self.store.commits();
             self.shared.commits.send_if_modified(|known| std::mem::replace(known, commits) != commits);

@@ -37,18 +37,20 @@ impl Reader {
     pub fn audit(&self) -> Result<Audit> {
         let view = self.store.view()?;
         let mut audit = Audit { rows: view.verify()?, ..Audit::default() };
+        let mut open = 0;
         let kind = SmolStr::new_static(Command::KIND);
         each_row(&view, &machines::<Command>(), &kind, |key, record| {
             audit.commands += 1;
-            audit.unfinished += u64::from(!record.machine.is_finished());
+            audit.unfinished += u64::from(!record.machine.state.is_finished());
+            open += u64::from(!record.machine.is_finished());
             self.check_command(&view, key, &record)
         })?;
         // Every command has its rows, so equal counts mean that no row is without its command.
         let counts = [
             ("ids", count(&view, &COMMAND_IDS, &())?, audit.commands),
             ("inputs", count(&view, &PAYLOADS, &())?, audit.unfinished),
-            ("open states", count(&view, &OPEN_BY_STATE, &kind)?, audit.unfinished),
-            ("final states", count(&view, &FINISHED_BY_STATE, &kind)?, audit.commands - audit.unfinished),
+            ("open states", count(&view, &OPEN_BY_STATE, &kind)?, open),
+            ("final states", count(&view, &FINISHED_BY_STATE, &kind)?, audit.commands - open),
         ];
         if let Some((what, found, expected)) = counts.into_iter().find(|(_, found, expected)| found != expected) {
             return Err(Error::damaged(format!("it has {found} {what} of commands, and should have {expected}")));
@@ -73,7 +75,7 @@ impl Reader {
             ("task", task.map_or(Ok(None), |task| view.get(&tasks(task.1), &(owner.0, task.0.0)))?.is_some()),
             ("place in its task", command.erased || view.get(&DECLARED_INDEXES, &in_task)?.is_some()),
             ("state", view.get(&by_state, &(key.0.clone(), command.state_name().into(), owner.0, seq))?.is_some()),
-            ("input", command.is_finished() || view.get(&PAYLOADS, &(owner.0, seq))?.is_some()),
+            ("input", command.state.is_finished() || view.get(&PAYLOADS, &(owner.0, seq))?.is_some()),
             (
                 "timer",
                 command.wake_at.map_or(Ok(Some(())), |at| view.get(&TIMERS, &(at.unix_ms(), key.clone())))?.is_some(),
@@ -90,7 +92,11 @@ impl Reader {
 /// How many unfinished commands each owner has.
 pub fn unfinished_commands(store: &Store) -> Result<BTreeMap<OwnerId, usize>> {
     let mut counts = BTreeMap::new();
-    open_commands(&store.view()?, |key, _| *counts.entry(key.owner).or_default() += 1)?;
+    open_commands(&store.view()?, |key, record| {
+        if !record.machine.state.is_finished() {
+            *counts.entry(key.owner).or_default() += 1;
+        }
+    })?;
     Ok(counts)
 }
 

@@ -15,8 +15,8 @@ use crate::{
     limits::check_id,
     request::{CommandRef, ListCommands},
     tables::{
-        COMMAND_IDS, ERASURES, OPEN_BY_STATE, PAYLOADS, Record, check_version, command_digest, index_prefix, machines,
-        read_record, required,
+        COMMAND_IDS, ERASURES, OPEN_BY_STATE, PAYLOADS, Record, check_version, command_digest, machines, read_record,
+        required,
     },
 };
 
@@ -61,9 +61,7 @@ impl Reader {
         // A task has few open commands beside its finished ones, and an owner few open beside all of theirs.
         let is_rare = request.state.is_some_and(|state| !state.is_finished());
         let source = match task.filter(|_| !is_rare) {
-            Some(task) => {
-                Source::Declared(index_prefix(self.store.secret(), Command::KIND, owner, &Command::in_task(task)))
-            }
+            Some(task) => Source::in_task(self.store.secret(), owner, task),
             None => Source::of_kind(Command::KIND, request.state.map(CommandState::name), owner),
         };
         let candidates =
@@ -120,6 +118,6 @@ pub(crate) fn no_such_command(command: &CommandRef) -> Error {
     Error::not_found(format_args!("command {:?} in task {:?}", command.command_id.as_str(), command.task_id.as_str()))
 }
 
-fn load(view: &View<'_>, key: CommandKey) -> Result<Command> {
+pub(super) fn load(view: &View<'_>, key: CommandKey) -> Result<Command> {
     Ok(required(read_record::<Command>(view, &key.record())?, "a command")?.machine)
 }

@@ -2,7 +2,8 @@
 
 use std::ops::Bound;
 
-use quittance_store::{Key, Order, Scan, Table, View};
+use quittance_machines::{Machine, command::Command};
+use quittance_store::{Key, Order, Scan, SecretKey, Table, View};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
@@ -10,7 +11,7 @@ use smol_str::SmolStr;
 use crate::{
     Error, OwnerId, Result, Seq,
     limits::{PAGE_ITEMS, check_size},
-    tables::{DECLARED_INDEXES, FINISHED_BY_STATE, IndexPrefix, MACHINE_KEYS, OPEN_BY_STATE},
+    tables::{DECLARED_INDEXES, FINISHED_BY_STATE, IndexPrefix, MACHINE_KEYS, OPEN_BY_STATE, index_prefix},
 };
 
 const DEFAULT_ITEMS: usize = 100;
@@ -73,7 +74,7 @@ impl Window {
     }
 }
 
-pub(super) fn page_limit(limit: Option<usize>) -> Result<usize> {
+pub(crate) fn page_limit(limit: Option<usize>) -> Result<usize> {
     match limit.unwrap_or(DEFAULT_ITEMS) {
         0 => Err(Error::bad_request(format!("limit is 0; it takes 1 to {PAGE_ITEMS}"))),
         limit => check_size("limit", limit, PAGE_ITEMS, "items").map(|()| limit),
@@ -81,9 +82,11 @@ pub(super) fn page_limit(limit: Option<usize>) -> Result<usize> {
 }
 
 /// An index of one owner's machines of one kind.
-pub(super) enum Source {
+pub(crate) enum Source {
     All(SmolStr, OwnerId),
     State(SmolStr, SmolStr, OwnerId),
+    /// Only the unfinished ones of a state.
+    Open(SmolStr, SmolStr, OwnerId),
     Declared(IndexPrefix),
 }
 
@@ -93,6 +96,11 @@ impl Source {
             Some(state) => Self::State(kind.into(), state.into(), owner),
             None => Self::All(kind.into(), owner),
         }
+    }
+
+    /// The commands of a task.
+    pub fn in_task(secret: &SecretKey, owner: OwnerId, task: Seq) -> Self {
+        Self::Declared(index_prefix(secret, Command::KIND, owner, &Command::in_task(task)))
     }
 
     /// Up to `limit` numbers below `before`, largest first.
@@ -105,10 +113,12 @@ impl Source {
             Self::Declared(prefix) => {
                 descend(view, &DECLARED_INDEXES, prefix, (prefix.clone(), before), limit, |key| key.1)
             }
-            Self::State(kind, state, owner) => {
+            Self::State(kind, state, owner) | Self::Open(kind, state, owner) => {
                 let prefix = (kind.clone(), state.clone(), owner.0);
                 let mut found = Vec::new();
-                for table in [OPEN_BY_STATE, FINISHED_BY_STATE] {
+                for table in
+                    [OPEN_BY_STATE].into_iter().chain(matches!(self, Self::State(..)).then_some(FINISHED_BY_STATE))
+                {
                     let from = (kind.clone(), state.clone(), owner.0, before);
                     found.extend(descend(view, &table, &prefix, from, limit, |key| key.3)?);
                 }

@@ -5,7 +5,9 @@ mod changes;
 mod commands;
 mod listing;
 mod machines;
+mod questions;
 mod tasks;
+mod transcript;
 
 use std::sync::Arc;
 
@@ -13,9 +15,12 @@ pub use audit::{Audit, unfinished_commands};
 pub use changes::{Change, Changes};
 pub(crate) use commands::{no_such_command, open_commands};
 pub use listing::Page;
+pub(crate) use listing::{Source, page_limit};
 pub use machines::{HistoryStep, MachineDetail, MachineSummary};
+pub use questions::OpenQuestion;
 use quittance_store::Store;
 pub(crate) use tasks::no_such_task;
+pub use transcript::TranscriptItem;
 
 use crate::{Catalog, board::Board};
 

@@ -7,7 +7,7 @@ use quittance_engine::{
 use crate::rig::*;
 
 fn with_input(name: &str, input: &str) -> NewCommand {
-    NewCommand { input: json(input), ..job(name) }
+    NewCommand { input: Some(json(input)), ..job(name) }
 }
 
 #[test]
@@ -129,7 +129,7 @@ fn bad_input_is_named_and_leaves_its_id_unspent() {
         (NewCommand { command_id: Some("".into()), ..job("a") }, BadRequest, "commandId"),
         (NewCommand { runtime: None, ..job("a") }, BadRequest, "runtime"),
         (with_input("a", r#"{"k":1,"k":2}"#), BadRequest, "input"),
-        (NewCommand { input: json("-1"), ..on("number", "a") }, BadRequest, "input"),
+        (NewCommand { input: Some(json("-1")), ..on("number", "a") }, BadRequest, "input"),
         (on("cobol", "a"), UnknownRuntime, "cobol"),
     ] {
         let error = rig.refusal(|rig| rig.submit(command));

@@ -15,7 +15,7 @@ fn each_owner_has_their_own_ids() {
     let mut rig = Rig::new();
     rig.jobs("shared mine");
     become_user(&mut rig, 7, false);
-    rig.submit(NewCommand { input: json("2"), ..job("shared") }).unwrap();
+    rig.submit(NewCommand { input: Some(json("2")), ..job("shared") }).unwrap();
     rig.finish("shared");
     assert_eq!(rig.list(ListCommands::default()), ["shared"]);
     assert_eq!([code(rig.find("mine")), code(rig.cancel("mine"))], [NotFound; 2]);

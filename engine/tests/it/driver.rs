@@ -77,7 +77,7 @@ async fn outside_work_is_reattached_after_a_restart_and_can_still_be_cancelled()
 async fn a_runner_that_panics_is_asked_for_evidence_and_not_run_again() {
     let runner = Outside::default();
     let engine = abrupt().runner("job", runner.clone()).start(Disk::new().open()).await.unwrap();
-    assert_eq!(soon(engine.run(NewCommand { input: json("0"), ..job("a") })).await.unwrap().state, Settled);
+    assert_eq!(soon(engine.run(NewCommand { input: Some(json("0")), ..job("a") })).await.unwrap().state, Settled);
     assert_eq!(*runner.told.lock(), ["tidy 0", "run", "evidence"]);
 }
 

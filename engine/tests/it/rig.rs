@@ -192,7 +192,7 @@ impl Rig {
     }
 
     pub fn request(&self, action: Action) -> Input {
-        Input::Request { caller: self.caller, owner: self.owner, action }
+        Input::Request { caller: self.caller.clone(), owner: self.owner, action }
     }
 
     pub fn act(&mut self, action: Action) -> Result<Reply> {

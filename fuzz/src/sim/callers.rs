@@ -169,9 +169,10 @@ impl Simulation<'_> {
         let submit = |new| Submission::new(&self.host.catalog, &Disk::key(), entry.owner, new, 0).map(Box::new);
         let action = match request {
             Request::Submit => Action::Submit(submit(entry.request.clone())?),
-            Request::SubmitOtherInput => {
-                Action::Submit(submit(NewCommand { input: Json::string("other input"), ..entry.request.clone() })?)
-            }
+            Request::SubmitOtherInput => Action::Submit(submit(NewCommand {
+                input: Some(Json::string("other input")),
+                ..entry.request.clone()
+            })?),
             Request::StartErrand(gate) => {
                 let due = entry.errand.as_ref().map_or(self.clock.wall, |errand| errand.due);
                 let errand = Errand {

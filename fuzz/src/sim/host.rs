@@ -125,6 +125,7 @@ impl Simulation<'_> {
                     self.world.attend(&attempt, number, self.ledger.commands[number].style);
                 }
             }
+            Effect::Deliver(..) | Effect::Withdraw(_) => {}
             Effect::Release(_, attempt) => {
                 self.check_release(attempt)?;
                 self.world.jobs.get_mut(&attempt).into_iter().for_each(|job| job.is_forgotten |= !job.is_live());

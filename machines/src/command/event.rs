@@ -22,6 +22,8 @@ pub enum Event {
     Release(Box<Ruling>),
     /// Its store was restored from a backup, so it may have run since.
     Restore,
+    /// An answer to its question of this id was accepted.
+    Answered(String),
     /// Its task was deleted.
     Erase,
 }
@@ -37,6 +39,7 @@ impl Event {
             Self::Abandon(_) => "abandon",
             Self::Release(_) => "release",
             Self::Restore => "restore",
+            Self::Answered(_) => "answered",
             Self::Erase => "erase",
         }
     }
@@ -62,6 +65,8 @@ pub struct Ruling {
 pub enum Effect {
     /// Ask the runner to stop the current attempt.
     Stop,
+    /// Its questions are withdrawn, so the runner should end the turn that waits on them.
+    Withdraw,
     /// The current attempt is over, so the runner may drop its evidence.
     Release,
     /// It will never run again, so its input and secrets go.

@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
+use super::Question;
 use crate::{Generation, Json};
 
 /// A runner's answer to the one question: what became of this exact attempt?
@@ -39,6 +40,7 @@ impl Evidence {
             Self::NeverBegan { .. } => "never_began",
             Self::Running(_) => "running",
             Self::Ended(Outcome::Succeeded(_)) => "succeeded",
+            Self::Ended(Outcome::AwaitingUser(_)) => "asked",
             Self::Ended(Outcome::Failed(..)) => "failed",
             Self::Ended(Outcome::Stopped(_)) => "stopped",
             Self::Ended(Outcome::Interrupted(..)) => "interrupted",
@@ -53,6 +55,8 @@ impl Evidence {
 pub enum Outcome {
     /// The work reported success.
     Succeeded(Json),
+    /// The work stopped to ask a person these.
+    AwaitingUser(Vec<Question>),
     /// The work itself reported failure, so `retry` may repeat it.
     Failed(Failure, Option<Json>),
     /// The runner stopped it because the engine asked.

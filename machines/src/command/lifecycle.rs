@@ -73,6 +73,25 @@ impl Command {
         Super
     }
 
+    /// The receipt is final. Only its questions are still open, until each is answered or all are withdrawn.
+    #[state(superstate = "finished")]
+    fn awaiting_user(&mut self, context: &mut Turn, event: &Event) -> Next {
+        match event {
+            Event::Answered(id) if self.open_questions.contains(id) => self.open_questions.retain(|open| open != id),
+            Event::Cancel if !self.open_questions.is_empty() => {
+                self.open_questions.clear();
+                context.effects.push(Effect::Withdraw);
+            }
+            // They may have been answered since the backup, and an answer is used once.
+            Event::Restore if !self.open_questions.is_empty() => self.open_questions.clear(),
+            Event::Erase if !self.open_questions.is_empty() => {
+                return context.refuse(ErrorCode::Conflict.because("the command has open questions"));
+            }
+            _ => return Super,
+        }
+        Transition(CommandState::AwaitingUser)
+    }
+
     #[state(superstate = "finished")]
     fn failed() -> Next {
         Super
@@ -118,6 +137,9 @@ impl Command {
             Event::Due => Handled,
             Event::Report(generation, _) => {
                 context.refuse(ErrorCode::StaleAttempt.because(format!("attempt {generation} is not the current one")))
+            }
+            Event::Answered(id) => {
+                context.refuse(ErrorCode::QuestionClosed.because(format!("question {id:?} is answered or withdrawn")))
             }
             Event::Release(request) if self.is_decided_by(request, Decision::Release) => Handled,
             Event::Release(_) if self.state == CommandState::RecoveryRequired => {
@@ -184,6 +206,16 @@ impl Command {
             (Outcome::Succeeded(result), _) => {
                 return self.finish(CommandState::Settled, Some(result.clone()), None, turn);
             }
+            (Outcome::AwaitingUser(questions), stop) => {
+                self.questions = questions.clone();
+                if stop == Some(StopReason::Cancel) {
+                    turn.effects.push(Effect::Withdraw);
+                } else {
+                    let own = questions.iter().filter(|question| question.asked_by.is_none());
+                    self.open_questions = own.map(|question| question.id.clone()).collect();
+                }
+                return self.finish(CommandState::AwaitingUser, None, None, turn);
+            }
             (Outcome::Stopped(result), Some(StopReason::Cancel)) => {
                 return self.finish(CommandState::Cancelled, result.clone(), None, turn);
             }
@@ -197,7 +229,10 @@ impl Command {
             (Outcome::Failed(error, result), _) => (error.clone(), result, policy.retry),
         };
         match self.next_attempt_delay_ms(retry, turn) {
-            Some(delay_ms) => self.requeue(delay_ms, error, turn),
+            Some(delay_ms) => {
+                self.last_retried = self.generation;
+                self.requeue(delay_ms, error, turn)
+            }
             None => self.finish(CommandState::Failed, result.clone(), Some(error), turn),
         }
     }
@@ -247,6 +282,7 @@ impl Command {
         let accepted = Arc::make_mut(&mut self.accepted);
         accepted.title = None;
         accepted.labels.clear();
+        self.questions.clear();
         (self.result, self.error, self.erased) = (None, None, true);
         self.resolution.iter_mut().for_each(|decided| decided.note = None);
         Transition(self.state)

@@ -4,6 +4,7 @@ mod event;
 mod evidence;
 mod lifecycle;
 mod policy;
+mod question;
 mod resolution;
 mod samples;
 
@@ -12,6 +13,7 @@ use std::{collections::BTreeMap, fmt, sync::Arc};
 pub use event::{Effect, Event, Ruling};
 pub use evidence::{Binding, Evidence, Failure, Liveness, Native, Outcome, Uncertainty};
 pub use policy::{Policy, Retry};
+pub use question::{Answer, Question, Relation, Sequel};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
@@ -37,6 +39,8 @@ pub enum CommandState {
     Started,
     /// It succeeded.
     Settled,
+    /// It stopped to ask a person. The answer is another command.
+    AwaitingUser,
     /// It ended without success.
     Failed,
     /// It was stopped on request, or never begun.
@@ -55,6 +59,7 @@ impl CommandState {
             Self::Dispatching => "dispatching",
             Self::Started => "started",
             Self::Settled => "settled",
+            Self::AwaitingUser => "awaiting_user",
             Self::Failed => "failed",
             Self::Cancelled => "cancelled",
             Self::RecoveryRequired => "recovery_required",
@@ -148,6 +153,9 @@ pub struct Acceptance {
     /// The machine that submitted it, which follows its receipt and is asked before each launch.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub origin: Option<MachineRef>,
+    /// Its tie to an earlier command of its task.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sequel: Option<Sequel>,
 }
 
 /// One command. Field names are part of the stored format.
@@ -177,6 +185,15 @@ pub struct Command {
     /// Why it failed or, while queued again, why the last attempt did.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error: Option<Failure>,
+    /// What it asked.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub questions: Vec<Question>,
+    /// The ids of those that are neither answered nor withdrawn. They hold its task.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub open_questions: Vec<String>,
+    /// The last attempt that reported its own end and was followed by another.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub last_retried: Generation,
     /// What is known of an unknown outcome.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub uncertainty: Option<Uncertainty>,
@@ -217,6 +234,9 @@ impl Command {
             stop: None,
             result: None,
             error: None,
+            questions: Vec::new(),
+            open_questions: Vec::new(),
+            last_retried: Generation(0),
             uncertainty: None,
             resolution: None,
             restored: false,
@@ -237,6 +257,16 @@ impl Command {
     /// Whether `generation` is the attempt that is out now.
     pub fn is_attempting(&self, generation: Generation) -> bool {
         self.state.has_open_attempt() && !self.restored && self.generation == generation
+    }
+
+    /// What it does to an earlier command.
+    pub fn relation(&self) -> Option<Relation> {
+        self.accepted.sequel.map(|sequel| sequel.relation)
+    }
+
+    /// The command that began its turn, given its own number.
+    pub fn turn(&self, own: Seq) -> Seq {
+        self.accepted.sequel.filter(|sequel| sequel.relation != Relation::Supersedes).map_or(own, |sequel| sequel.turn)
     }
 
     /// The index entry shared by the commands of `task`.
@@ -266,7 +296,7 @@ impl Machine for Command {
     }
 
     fn is_finished(&self) -> bool {
-        self.state.is_finished()
+        self.state.is_finished() && self.open_questions.is_empty()
     }
 
     fn wake_at(&self) -> Option<Timestamp> {
@@ -279,7 +309,7 @@ impl Machine for Command {
 
     fn pruned(&self) -> Option<Self> {
         let error = self.error.clone().map(|error| Failure { message: "the details were pruned".into(), ..error });
-        Some(Self { result: None, error, pruned: true, ..self.clone() })
+        Some(Self { result: None, questions: Vec::new(), error, pruned: true, ..self.clone() })
     }
 
     fn parent(&self) -> Option<&MachineRef> {

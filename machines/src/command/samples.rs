@@ -2,7 +2,9 @@
 
 use std::num::NonZeroU64;
 
-use super::{Acceptance, Binding, Command, Event, Evidence, Failure, Liveness, Outcome, Policy, Retry, Ruling};
+use super::{
+    Acceptance, Binding, Command, Event, Evidence, Failure, Liveness, Outcome, Policy, Question, Retry, Ruling,
+};
 use crate::{Explorable, Fingerprint, Json, Seq, Timestamp};
 
 impl Explorable for Command {
@@ -28,6 +30,7 @@ impl Explorable for Command {
             labels: Default::default(),
             policy,
             origin: None,
+            sequel: None,
         };
         policies.into_iter().map(|policy| Self::new(accept(policy), None)).collect()
     }
@@ -38,6 +41,7 @@ impl Explorable for Command {
             Evidence::NeverBegan { reason: String::new() },
             Evidence::Running(Binding::default()),
             Evidence::Ended(Outcome::Failed(failure(), None)),
+            Evidence::Ended(Outcome::AwaitingUser(vec![Question { id: "question".into(), ..Question::default() }])),
             Evidence::Ended(Outcome::Stopped(None)),
             Evidence::Ended(Outcome::Interrupted(failure(), None)),
             Evidence::unknown(Liveness::Gone, ""),
@@ -60,6 +64,7 @@ impl Explorable for Command {
             Event::Abandon(Box::new(abandonment.clone())),
             Event::Release(Box::new(abandonment)),
             Event::Restore,
+            Event::Answered("question".into()),
             Event::Erase,
         ];
         let reports = evidence.into_iter().chain(success).map(|evidence| Event::Report(self.generation, evidence));

@@ -8,15 +8,15 @@ use std::{
     time::Duration,
 };
 
-use super::rate::Pace;
-use crate::{Catalog, OwnerId, RuntimeName, Seq, WaitingOn, board::TaskKey};
+use super::{polls::Polls, rate::Pace};
+use crate::{Catalog, OwnerId, Profile, RuntimeName, Seq, WaitingOn, board::TaskKey, workers::is_worker};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct LaneId(u32);
+pub(crate) struct LaneId(u32);
 
 /// A ready task's place in line. The fields are in the order that decides who goes first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Offer {
+pub(crate) struct Offer {
     priority: Reverse<i32>,
     ticket: u64,
     task: Seq,
@@ -24,7 +24,7 @@ pub(super) struct Offer {
     lane: LaneId,
 }
 
-pub(super) struct Lanes {
+pub(crate) struct Lanes {
     catalog: Arc<Catalog>,
     lanes: Vec<Lane>,
     running: usize,
@@ -38,6 +38,9 @@ struct Lane {
     slots: usize,
     running: usize,
     pace: Option<Pace>,
+    /// For a worker's runtime, the polls that offer it slots.
+    polls: Option<Polls>,
+    commands: usize,
     lines: BTreeMap<OwnerId, Line>,
     /// The owners that have a line, by the ticket of their next turn.
     turns: BTreeSet<(u64, OwnerId)>,
@@ -55,8 +58,10 @@ impl Lanes {
 
     pub fn lane_of(&mut self, runtime: &RuntimeName) -> LaneId {
         let index = self.lanes.iter().position(|lane| lane.runtime == *runtime).unwrap_or_else(|| {
-            self.lanes.push(Lane::new(&self.catalog, runtime));
-            self.lanes.len() - 1
+            // Callers name workers' runtimes as they like, so the lanes of those that have gone quiet are reused.
+            let index = self.lanes.iter().position(Lane::is_unused).unwrap_or(self.lanes.len());
+            self.lanes.splice(index..self.lanes.len().min(index + 1), [Lane::new(&self.catalog, runtime)]);
+            index
         });
         LaneId(index as u32)
     }
@@ -95,8 +100,27 @@ impl Lanes {
         self.withdraw(offer);
         let turn = self.ticket();
         // A turn is spent only where it could have been used, or work on one runner would starve its owner on another.
-        self.lanes.iter_mut().filter(|lane| lane.is_open()).for_each(|lane| lane.send_to_back(offer.owner, turn));
+        self.lanes
+            .iter_mut()
+            .filter(|lane| lane.is_open() && lane.serves(offer.owner))
+            .for_each(|lane| lane.send_to_back(offer.owner, turn));
         Some((offer.owner, offer.task))
+    }
+
+    /// The polls of a worker's runtime.
+    pub fn polls(&mut self, runtime: &RuntimeName) -> Option<&mut Polls> {
+        let lane = self.lane_of(runtime);
+        self.lane(lane).polls.as_mut()
+    }
+
+    /// Drops the polls that have been given something, which are answered with this batch.
+    pub fn end_served_polls(&mut self) {
+        self.lanes.iter_mut().filter_map(|lane| lane.polls.as_mut()).for_each(Polls::end_served);
+    }
+
+    pub fn count_command(&mut self, lane: LaneId, is_new: bool) {
+        let lane = self.lane(lane);
+        lane.commands = if is_new { lane.commands + 1 } else { lane.commands - 1 };
     }
 
     pub fn take_slot(&mut self, lane: LaneId) {
@@ -123,6 +147,9 @@ impl Lanes {
             _ if self.draining => WaitingOn::Paused,
             Lane { slots: 0, .. } => WaitingOn::Worker,
             _ if lane.resumes_at().is_some() => WaitingOn::Rate,
+            Lane { polls: Some(_), .. } if lane.is_open() && self.running < self.catalog.settings.max_running => {
+                WaitingOn::Worker
+            }
             _ => WaitingOn::Capacity,
         };
         self.lanes.iter().map(|lane| (lane.runtime.clone(), reason(lane))).collect()
@@ -133,8 +160,8 @@ impl Lanes {
             return None;
         }
         let open = self.lanes.iter().filter(|lane| lane.is_open());
-        let (_, owner) = open.clone().filter_map(|lane| lane.turns.first()).min()?;
-        open.filter_map(|lane| lane.lines.get(owner)?.offers.first()).min().copied()
+        let (_, owner) = open.clone().filter_map(Lane::next_turn).min()?;
+        open.filter(|lane| lane.serves(*owner)).filter_map(|lane| lane.lines.get(owner)?.offers.first()).min().copied()
     }
 
     fn lane(&mut self, lane: LaneId) -> &mut Lane {
@@ -151,16 +178,32 @@ impl Lane {
     fn new(catalog: &Catalog, runtime: &RuntimeName) -> Self {
         let limits = catalog.settings.runners.get(runtime).copied().unwrap_or_default();
         let configured = limits.max_running.map(usize::from);
+        let profile = catalog.profile(runtime).or(is_worker(runtime).then(Profile::default));
         Self {
             runtime: runtime.clone(),
-            slots: catalog
-                .profile(runtime)
-                .map_or(0, |profile| configured.or(profile.max_running).unwrap_or(usize::MAX)),
+            polls: is_worker(runtime).then(Polls::default),
+            commands: 0,
+            slots: profile.map_or(0, |profile| configured.or(profile.max_running).unwrap_or(usize::MAX)),
             running: 0,
             pace: limits.rate.and_then(Pace::new),
             lines: BTreeMap::new(),
             turns: BTreeSet::new(),
         }
+    }
+
+    fn serves(&self, owner: OwnerId) -> bool {
+        self.polls.as_ref().is_none_or(|polls| polls.first_for(owner).is_some())
+    }
+
+    fn next_turn(&self) -> Option<&(u64, OwnerId)> {
+        if self.polls.as_ref().is_some_and(Polls::is_empty) {
+            return None;
+        }
+        self.turns.iter().find(|(_, owner)| self.serves(*owner))
+    }
+
+    fn is_unused(&self) -> bool {
+        self.commands == 0 && self.pace.is_none() && self.polls.as_ref().is_some_and(Polls::is_empty)
     }
 
     fn is_open(&self) -> bool {

@@ -4,22 +4,26 @@
 //! maps are only looked up, never walked, so its choices repeat exactly.
 
 mod lanes;
+mod polls;
 mod rate;
 
 use std::{collections::VecDeque, sync::Arc, time::Duration};
 
 use foldhash::{HashMap, HashSet};
-use quittance_machines::{Machine, MachineRef, command::Command};
+use quittance_machines::{
+    Machine, MachineRef,
+    command::{Command, Relation},
+};
 
 use self::lanes::{LaneId, Lanes, Offer};
 use crate::{
     Catalog, CommandKey, CommandState, OwnerId, Seq, WaitingOn,
-    board::{Head, Posting, TaskKey},
+    board::{Head, Posting, TaskKey, queue_of},
 };
 
-pub(super) struct Scheduler {
+pub(crate) struct Scheduler {
     tasks: HashMap<TaskKey, TaskQueue>,
-    lanes: Lanes,
+    pub lanes: Lanes,
     unfinished: HashMap<OwnerId, usize>,
     max_queued: usize,
     /// The tasks whose origin said to wait.
@@ -31,21 +35,31 @@ pub(super) struct Scheduler {
 
 #[derive(Default)]
 struct TaskQueue {
-    /// Its unfinished commands, oldest first.
+    /// Its unfinished commands, by rank and then oldest first.
     entries: VecDeque<Entry>,
     place: Place,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 struct Entry {
+    rank: Rank,
     seq: Seq,
     lane: LaneId,
     priority: i32,
     status: Status,
 }
 
+/// An open question holds everything but answers.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Rank {
+    Answer,
+    Asking,
+    Ordinary,
+}
+
 #[derive(Clone, Copy, PartialEq)]
 enum Status {
+    Asking,
     Ready,
     Timed,
     Running,
@@ -82,10 +96,21 @@ impl Scheduler {
         self.tasks.contains_key(&task)
     }
 
+    /// The task's command that has an attempt running.
+    pub fn running(&self, task: TaskKey) -> Option<Seq> {
+        self.tasks.get(&task)?.entries.front().filter(|head| head.status == Status::Running).map(|head| head.seq)
+    }
+
+    /// The task's commands that have open questions.
+    pub fn asking(&self, task: TaskKey) -> Vec<Seq> {
+        self.tasks.get(&task).map(|queue| queue.asking().collect()).unwrap_or_default()
+    }
+
     /// Takes in a command's latest state.
     pub fn observe(&mut self, key: CommandKey, command: &Command) {
-        let task = (key.owner, command.accepted.task);
+        let task = queue_of(key, command);
         let after = (!command.is_finished()).then(|| Entry {
+            rank: Rank::of(command),
             seq: key.seq,
             lane: self.lanes.lane_of(&command.accepted.runtime),
             priority: command.accepted.policy.priority,
@@ -123,7 +148,7 @@ impl Scheduler {
 
     /// Holds the command that [`Self::next`] gave until its origin steps.
     pub fn park(&mut self, key: CommandKey, command: &Command, reason: WaitingOn) {
-        let task = (key.owner, command.accepted.task);
+        let task = queue_of(key, command);
         let Some(queue) = self.tasks.get_mut(&task) else { return };
         queue.place = Place::Parked(reason);
         if let Some(origin) = command.accepted.origin.clone() {
@@ -174,7 +199,8 @@ impl Scheduler {
             |entry: Option<Entry>| entry.filter(|entry| entry.status == Status::Running).map(|entry| entry.lane);
         running(before).into_iter().for_each(|lane| self.lanes.free_slot(lane));
         running(after).into_iter().for_each(|lane| self.lanes.take_slot(lane));
-        if before.is_some() != after.is_some() {
+        if let (Some(entry), None) | (None, Some(entry)) = (before, after) {
+            self.lanes.count_command(entry.lane, after.is_some());
             let count = self.unfinished.entry(owner).or_default();
             *count = if after.is_some() { *count + 1 } else { count.saturating_sub(1) };
             if *count == 0 {
@@ -187,29 +213,49 @@ impl Scheduler {
 impl TaskQueue {
     /// Adds, replaces or removes the entry for `seq`, and gives the one before.
     fn set(&mut self, seq: Seq, entry: Option<Entry>) -> Option<Entry> {
-        match (self.entries.binary_search_by_key(&seq, |entry| entry.seq), entry) {
-            (Ok(index), Some(entry)) => Some(std::mem::replace(&mut self.entries[index], entry)),
-            (Ok(index), None) => self.entries.remove(index),
-            (Err(index), Some(entry)) => {
-                self.entries.insert(index, entry);
-                None
-            }
-            (Err(_), None) => None,
+        let found = [Rank::Ordinary, Rank::Answer, Rank::Asking].into_iter().find_map(|rank| self.find(rank, seq).ok());
+        let before = found.and_then(|index| self.entries.remove(index));
+        if let Some((entry, Err(index))) = entry.map(|entry| (entry, self.find(entry.rank, seq))) {
+            self.entries.insert(index, entry);
         }
+        before
+    }
+
+    fn find(&self, rank: Rank, seq: Seq) -> Result<usize, usize> {
+        self.entries.binary_search_by_key(&(rank, seq), |entry| (entry.rank, entry.seq))
+    }
+
+    fn asking(&self) -> impl Iterator<Item = Seq> {
+        let from = self.entries.partition_point(|entry| entry.rank < Rank::Asking);
+        self.entries.range(from..).take_while(|entry| entry.rank == Rank::Asking).map(|entry| entry.seq)
     }
 
     /// `None` if nothing in the task is queued.
     fn head(&self) -> Option<Head> {
         let head = self.entries.front()?;
         let waits_on = match (head.status, self.place) {
-            (Status::Running | Status::Uncertain, _) if self.entries.len() == 1 => return None,
+            (Status::Running | Status::Uncertain | Status::Asking, _) if self.entries.len() == 1 => return None,
             (Status::Timed, _) => Some(WaitingOn::Time),
             (Status::Ready, Place::Parked(reason)) => Some(reason),
             (Status::Ready, Place::Nowhere) => Some(WaitingOn::Paused),
             _ => None,
         };
-        let holds_on = if head.status == Status::Uncertain { WaitingOn::Recovery } else { WaitingOn::Task };
+        let holds_on = match (head.status, self.asking().next()) {
+            (Status::Uncertain, _) => WaitingOn::Recovery,
+            (_, Some(_)) => WaitingOn::Question,
+            (_, None) => WaitingOn::Task,
+        };
         Some(Head { seq: head.seq, waits_on, holds_on })
+    }
+}
+
+impl Rank {
+    fn of(command: &Command) -> Self {
+        match (command.state, command.relation()) {
+            (CommandState::AwaitingUser, _) => Self::Asking,
+            (_, Some(Relation::Answers)) => Self::Answer,
+            _ => Self::Ordinary,
+        }
     }
 }
 
@@ -219,6 +265,7 @@ impl Status {
             CommandState::Queued if command.wake_at.is_some() => Self::Timed,
             CommandState::Queued => Self::Ready,
             CommandState::RecoveryRequired => Self::Uncertain,
+            CommandState::AwaitingUser => Self::Asking,
             _ => Self::Running,
         }
     }

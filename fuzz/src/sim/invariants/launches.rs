@@ -23,7 +23,11 @@ impl Simulation<'_> {
 
     pub(in crate::sim) fn check_launch(&self, number: Number, attempt: AttemptId, launch: &Launch) -> Checked {
         let entry = &self.ledger.commands[number];
-        ensure!(launch.payload.input == entry.request.input, ONE_EXECUTION, "c{number} was launched with other input");
+        ensure!(
+            Some(&launch.payload.input) == entry.request.input.as_ref(),
+            ONE_EXECUTION,
+            "c{number} was launched with other input"
+        );
         ensure!(!self.world.jobs.contains_key(&attempt), ONE_EXECUTION, "an attempt of c{number} was launched twice");
         ensure!(!entry.held, NEVER_RESENT, "c{number} may have run since the backup, and was launched unreleased");
         ensure!(!entry.cancel_acknowledged, CANCEL, "c{number} was launched after its cancel was acknowledged");

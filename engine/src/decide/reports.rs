@@ -1,0 +1,127 @@
+//! What comes with a report besides its evidence: a worker's acknowledgement, the task's thread, questions that
+//! are already open, and the transcript.
+
+use quittance_machines::{
+    command::{Command, Event},
+    transcript::{Observation, Turn},
+};
+
+use super::{State, Txn, WorkerReport, scheduler::Scheduler};
+use crate::{
+    AttemptId, Binding, Caller, CommandKey, CommandState, Error, ErrorCode, Evidence, Outcome, Result,
+    tables::TURNS,
+    workers::{Acknowledgement, is_worker},
+};
+
+impl State {
+    pub(super) fn take_worker_report(
+        &mut self,
+        txn: &mut Txn<'_>,
+        caller: &Caller,
+        report: WorkerReport,
+    ) -> Result<Acknowledgement> {
+        let WorkerReport { attempt, outcome, items } = report;
+        let (key, generation) = (attempt.command, attempt.generation);
+        let stale = || Error::new(ErrorCode::StaleAttempt, "the attempt is over");
+        let known = txn.load::<Command>(key.owner, key.seq)?.filter(|_| attempt.incarnation == txn.store.incarnation());
+        let command = &known.filter(|record| is_worker(&record.machine.accepted.runtime)).ok_or_else(stale)?.machine;
+        caller.check_may_work(&command.accepted.runtime, Some(&[key.owner]))?;
+
+        let accepted = |cancel| Acknowledgement { accepted: true, cancel, ..Acknowledgement::default() };
+        if !command.is_attempting(generation) {
+            if is_repeat(command, attempt, outcome.as_ref()) {
+                return Ok(accepted(false));
+            }
+            if let (CommandState::Abandoned, Some(outcome)) = (command.state, outcome) {
+                txn.step_command(key, &Event::Report(generation, Evidence::Ended(outcome)))?;
+            }
+            return Ok(stale().into());
+        }
+        if outcome.is_some() && command.state == CommandState::Dispatching {
+            return Err(Error::new(ErrorCode::NotStarted, "report started, and have that accepted, before an end"));
+        }
+        if !items.is_empty() {
+            let turn = CommandKey { seq: command.turn(key.seq), ..key };
+            txn.change_turn(turn, |turn| turn.merge(Observation { items, ..Observation::default() }))?;
+        }
+        let evidence = outcome.map_or(Evidence::Running(Binding::default()), Evidence::Ended);
+        let evidence = txn.prepare_report(attempt, evidence, &self.scheduler)?;
+        let after = &txn.step_command(key, &Event::Report(generation, evidence))?.machine;
+        if after.state == CommandState::Started {
+            self.leases.renew(key);
+        }
+        Ok(accepted(after.stop.is_some()))
+    }
+}
+
+/// Whether a report about an attempt that is over only says again what its worker has said.
+fn is_repeat(command: &Command, attempt: AttemptId, outcome: Option<&Outcome>) -> bool {
+    if attempt.generation == command.last_retried {
+        return !matches!(outcome, Some(Outcome::Succeeded(_) | Outcome::AwaitingUser(_)) | None);
+    }
+    attempt.generation == command.generation
+        && matches!(
+            (command.state, outcome),
+            (CommandState::Settled, None | Some(Outcome::Succeeded(_)))
+                | (CommandState::AwaitingUser, None | Some(Outcome::AwaitingUser(_)))
+                | (CommandState::Cancelled, Some(Outcome::Stopped(_)))
+                | (
+                    CommandState::Failed,
+                    None | Some(Outcome::Failed(..) | Outcome::Interrupted(..) | Outcome::Stopped(_))
+                )
+        )
+}
+
+impl Txn<'_> {
+    /// Notes a newly named thread on the task, and marks the questions that an earlier command has open.
+    pub(super) fn prepare_report(
+        &mut self,
+        attempt: AttemptId,
+        mut evidence: Evidence,
+        scheduler: &Scheduler,
+    ) -> Result<Evidence> {
+        let key = attempt.command;
+        if !matches!(
+            evidence,
+            Evidence::Running(Binding { thread_id: Some(_), .. }) | Evidence::Ended(Outcome::AwaitingUser(_))
+        ) {
+            return Ok(evidence);
+        }
+        let Some(record) = self.load::<Command>(key.owner, key.seq)? else { return Ok(evidence) };
+        match &mut evidence {
+            Evidence::Running(binding) => self.set_thread(key.owner, &record.machine, binding.thread_id.clone())?,
+            Evidence::Ended(Outcome::AwaitingUser(questions)) => {
+                questions.iter_mut().for_each(|question| question.asked_by = None);
+                for seq in scheduler.asking((key.owner, record.machine.accepted.task)) {
+                    let earlier = &self.command(CommandKey { seq, ..key })?.machine;
+                    for question in
+                        questions.iter_mut().filter(|question| earlier.open_questions.contains(&question.id))
+                    {
+                        if earlier.questions.contains(question) {
+                            question.asked_by = Some(earlier.accepted.id.clone());
+                        }
+                    }
+                }
+            }
+            _ => {}
+        }
+        Ok(evidence)
+    }
+
+    /// Changes the stored transcript of the turn that `key` began, unless that command's contents are gone.
+    pub(super) fn change_turn(&mut self, key: CommandKey, change: impl FnOnce(&mut Turn)) -> Result<()> {
+        if self.load::<Command>(key.owner, key.seq)?.is_some_and(|record| !record.machine.erased) {
+            let mut turn = self.rows.get(&TURNS, &key.payload())?.map(|turn| Turn::clone(&turn)).unwrap_or_default();
+            change(&mut turn);
+            self.rows.put(&TURNS, &key.payload(), turn);
+        }
+        Ok(())
+    }
+
+    pub(super) fn drop_turn(&mut self, key: CommandKey) -> Result<()> {
+        if self.rows.get(&TURNS, &key.payload())?.is_some() {
+            self.rows.delete(&TURNS, &key.payload());
+        }
+        Ok(())
+    }
+}
