@@ -1,50 +1,101 @@
-//! The door: nothing reaches a method without the token.
+//! The door: nothing reaches a method from a foreign page or host name, or without a token.
 
-use std::task::{Context, Poll};
+use std::{
+    net::IpAddr,
+    sync::Arc,
+    task::{Context, Poll},
+};
 
-use futures_util::future::{Either, Ready, ready};
-use http::{HeaderValue, Request, StatusCode, header};
+use futures_util::{FutureExt, future::BoxFuture};
+use http::{HeaderMap, HeaderValue, Request, StatusCode, header, uri::Authority};
 use jsonrpsee::server::{HttpBody, HttpResponse};
-use quittance_engine::{Error, ErrorCode};
+use quittance_engine::{Engine, Error, ErrorCode};
 use tower::{Layer, Service};
 
 use crate::{error::to_wire, routing::note_transport, server::MAX_REQUEST_BYTES};
 
 #[derive(Clone)]
 pub(crate) struct Door {
+    engine: Engine,
     /// Hashes compare in constant time.
-    token: blake3::Hash,
+    device_token: blake3::Hash,
+    /// The names that the server goes by, besides `localhost` and bare addresses.
+    hosts: Arc<[String]>,
 }
+
+type Refusal = (StatusCode, Error);
 
 impl Door {
-    pub fn new(token: &str) -> Self {
-        Self { token: blake3::hash(token.as_bytes()) }
+    pub fn new(engine: Engine, device_token: &str, hosts: &[String]) -> Self {
+        Self { engine, device_token: blake3::hash(device_token.as_bytes()), hosts: hosts.into() }
     }
 
-    fn refusal<B>(&self, request: &Request<B>) -> Option<HttpResponse> {
-        let text = |name| request.headers().get(name).and_then(|value| value.to_str().ok());
-        let is_ours = |(scheme, token): (&str, &str)| {
-            scheme.eq_ignore_ascii_case("bearer") && blake3::hash(token.trim().as_bytes()) == self.token
-        };
-        if !text(header::AUTHORIZATION).and_then(|value| value.split_once(' ')).is_some_and(is_ours) {
-            let message = "send the token from the data folder's endpoint.json as \"Authorization: Bearer TOKEN\"";
-            let mut response = respond(StatusCode::UNAUTHORIZED, Error::new(ErrorCode::PermissionDenied, message));
-            response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
-            return Some(response);
+    /// The token that a request came with, unless it is refused on sight.
+    fn screen<B>(&self, request: &Request<B>) -> Result<String, Refusal> {
+        let headers = request.headers();
+        let denied = |status, message| (status, Error::new(ErrorCode::PermissionDenied, message));
+        let host = text(headers, header::HOST).or(request.uri().authority().map(Authority::as_str)).unwrap_or_default();
+        if !self.goes_by(host) {
+            return Err(denied(
+                StatusCode::FORBIDDEN,
+                "the request is for a host name that this server does not go by",
+            ));
         }
-        let bytes: u64 = text(header::CONTENT_LENGTH)?.parse().ok()?;
-        (bytes > MAX_REQUEST_BYTES.into()).then(|| {
-            let message = format!("the request has {bytes} bytes, and the limit is {MAX_REQUEST_BYTES}");
-            respond(StatusCode::PAYLOAD_TOO_LARGE, Error::new(ErrorCode::TooLarge, message))
-        })
+        let is_own_page =
+            |origin: &str| origin.split_once("://").is_some_and(|(_, page)| page.eq_ignore_ascii_case(host));
+        if headers.contains_key(header::ORIGIN) && !text(headers, header::ORIGIN).is_some_and(is_own_page) {
+            return Err(denied(StatusCode::FORBIDDEN, "requests from other web origins are refused"));
+        }
+        let bytes = text(headers, header::CONTENT_LENGTH).and_then(|length| length.parse::<u64>().ok());
+        let bearer = text(headers, header::AUTHORIZATION).and_then(|value| value.split_once(' '));
+        match (bearer.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")), bytes) {
+            (None, _) => Err(unauthorized()),
+            (_, Some(bytes)) if bytes > MAX_REQUEST_BYTES.into() => {
+                let message = format!("the request has {bytes} bytes, and the limit is {MAX_REQUEST_BYTES}");
+                Err((StatusCode::PAYLOAD_TOO_LARGE, Error::new(ErrorCode::TooLarge, message)))
+            }
+            (Some((_, token)), _) => Ok(token.trim().into()),
+        }
+    }
+
+    /// A page can point its own name at this server, but it cannot make a bare address its name.
+    fn goes_by(&self, host: &str) -> bool {
+        let Ok(authority) = host.parse::<Authority>() else { return false };
+        let name = authority.host();
+        name.trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
+            || self.hosts.iter().map(String::as_str).chain(["localhost"]).any(|own| own.eq_ignore_ascii_case(name))
+    }
+
+    async fn authenticate(&self, token: String) -> Result<Engine, Refusal> {
+        if blake3::hash(token.as_bytes()) == self.device_token {
+            return Ok(self.engine.clone());
+        }
+        self.engine
+            .with_token(token)
+            .await
+            .map_err(|error| (StatusCode::SERVICE_UNAVAILABLE, error))?
+            .ok_or_else(unauthorized)
     }
 }
 
-fn respond(status: StatusCode, error: Error) -> HttpResponse {
+fn text(headers: &HeaderMap, name: header::HeaderName) -> Option<&str> {
+    headers.get(name)?.to_str().ok()
+}
+
+fn unauthorized() -> Refusal {
+    let message =
+        "send a valid token as \"Authorization: Bearer TOKEN\"; the device's is in the data folder's endpoint.json";
+    (StatusCode::UNAUTHORIZED, Error::new(ErrorCode::PermissionDenied, message))
+}
+
+fn respond((status, error): Refusal) -> HttpResponse {
     let body = serde_json::json!({ "jsonrpc": "2.0", "id": null, "error": to_wire(error) });
     let mut response = HttpResponse::new(HttpBody::from(body.to_string()));
     *response.status_mut() = status;
     response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static("application/json"));
+    if status == StatusCode::UNAUTHORIZED {
+        response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+    }
     response
 }
 
@@ -62,20 +113,32 @@ pub(crate) struct Guarded<S> {
     inner: S,
 }
 
-impl<S: Service<Request<B>, Response = HttpResponse>, B> Service<Request<B>> for Guarded<S> {
+impl<S, B> Service<Request<B>> for Guarded<S>
+where
+    S: Service<Request<B>, Response = HttpResponse, Future: Send> + Clone + Send + 'static,
+    B: Send + 'static,
+{
     type Response = HttpResponse;
     type Error = S::Error;
-    type Future = Either<Ready<Result<HttpResponse, S::Error>>, S::Future>;
+    type Future = BoxFuture<'static, Result<HttpResponse, S::Error>>;
 
     fn poll_ready(&mut self, context: &mut Context<'_>) -> Poll<Result<(), S::Error>> {
         self.inner.poll_ready(context)
     }
 
+    /// The engine that goes into the request has its token's authority, and every call on the connection uses it.
     fn call(&mut self, mut request: Request<B>) -> Self::Future {
         note_transport(&mut request);
-        match self.door.refusal(&request) {
-            Some(response) => Either::Left(ready(Ok(response))),
-            None => Either::Right(self.inner.call(request)),
-        }
+        let (token, Self { door, mut inner }) = (self.door.screen(&request), self.clone());
+        let admit = async move {
+            match async { door.authenticate(token?).await }.await {
+                Ok(engine) => {
+                    request.extensions_mut().insert(engine);
+                    inner.call(request).await
+                }
+                Err(refusal) => Ok(respond(refusal)),
+            }
+        };
+        admit.boxed()
     }
 }

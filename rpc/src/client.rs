@@ -10,7 +10,11 @@ use jsonrpsee::{
         traits::ToRpcParams,
     },
 };
-use quittance_engine::{Error, OwnerId, read::Change};
+use quittance_engine::{
+    Error, OwnerId,
+    read::{Change, TranscriptItem},
+    request::TaskRef,
+};
 use serde::Serialize;
 use serde_json::value::RawValue;
 
@@ -91,6 +95,15 @@ impl Client {
     /// Subscribes to the owner's changes.
     pub async fn subscribe(&self, params: &Subscribe) -> Result<Feed, ClientError> {
         Ok(Feed::new(self.clone(), self.open_subscription(params).await?))
+    }
+
+    /// Follows a task's transcript: its newest page, then each new or changed item, whole. The subscription
+    /// ends if it is not read for long, and a new one begins with the newest page again.
+    pub async fn follow_transcript(&self, task: &TaskRef) -> Result<Subscription<TranscriptItem>, ClientError> {
+        Ok(self
+            .connection
+            .subscribe(methods::SUBSCRIBE_TRANSCRIPT, self.address(task), methods::UNSUBSCRIBE_TRANSCRIPT)
+            .await?)
     }
 
     pub(crate) async fn open_subscription(&self, params: &Subscribe) -> Result<Subscription<Change>, ClientError> {

@@ -10,7 +10,10 @@ mod openrpc;
 mod params;
 mod routing;
 mod server;
+mod subscriptions;
+mod tls;
 
 pub use client::{Client, ClientError};
 pub use feed::Feed;
 pub use server::{Endpoint, Server};
+pub use tls::Tls;

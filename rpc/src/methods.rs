@@ -1,9 +1,10 @@
 //! Every method, once. The server, the client and the OpenRPC document are all made from this list.
 
 use quittance_engine::{
-    BackupReport, Engine, NewCommand, OutputPage, PruneReport, Receipt, Result, Task,
-    read::{Audit, Changes, MachineDetail, MachineSummary, Page},
+    BackupReport, Engine, NewCommand, NewToken, OutputPage, PruneReport, Receipt, Result, Task, Token,
+    read::{Audit, Changes, MachineDetail, MachineSummary, OpenQuestion, Page, TranscriptItem},
     request as params,
+    workers::{Acknowledgements, Deliveries},
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -14,6 +15,12 @@ pub const SUBSCRIBE: &str = "runtime.changes.subscribe";
 pub const CHANGE: &str = "runtime.changes.change";
 /// Ends a subscription.
 pub const UNSUBSCRIBE: &str = "runtime.changes.unsubscribe";
+/// Subscribes to a task's transcript, over WebSocket.
+pub const SUBSCRIBE_TRANSCRIPT: &str = "runtime.tasks.transcript.subscribe";
+/// Carries one new or changed item to a subscriber.
+pub const TRANSCRIPT_ITEM: &str = "runtime.tasks.transcript.item";
+/// Ends a subscription to a transcript.
+pub const UNSUBSCRIBE_TRANSCRIPT: &str = "runtime.tasks.transcript.unsubscribe";
 /// Returns the OpenRPC document.
 pub const DISCOVER: &str = "rpc.discover";
 /// Asks a host that stands in for a server to give up the data folder.
@@ -93,6 +100,26 @@ methods! {
     Resolve = "runtime.tasks.commands.resolve", |engine, request: params::Resolve| -> Receipt {
         engine.resolve(request).await
     }
+    /// Gives a page of a task's transcript, ascending. The first is the newest, and its cursor goes back.
+    Transcript = "runtime.tasks.transcript", |engine, request: params::GetTranscript| -> Page<TranscriptItem> {
+        engine.transcript(request).await
+    }
+    /// Lists the questions that wait for a person.
+    ListQuestions = "runtime.questions.list", |engine, request: params::ListQuestions| -> Page<OpenQuestion> {
+        engine.questions(request).await
+    }
+    /// Takes commands for a worker.
+    Poll = "runtime.workers.poll", |engine, request: params::Poll| -> Deliveries { engine.poll(request).await }
+    /// Takes a worker's reports.
+    Report = "runtime.workers.report", |engine, request: params::Reports| -> Acknowledgements { engine.report(request).await }
+    /// Makes a token for a user or a worker.
+    CreateToken = "runtime.tokens.create", |engine, request: params::CreateToken| -> NewToken {
+        engine.create_token(request).await
+    }
+    /// Lists the valid tokens.
+    ListTokens = "runtime.tokens.list", |engine, request: params::ListTokens| -> Page<Token> { engine.tokens(request).await }
+    /// Revokes a token.
+    RevokeToken = "runtime.tokens.revoke", |engine, token: params::TokenRef| -> Token { engine.revoke_token(token.id).await }
     /// Lists tasks, newest first.
     ListTasks = "runtime.tasks.list", |engine, request: params::ListTasks| -> Page<Task> { engine.tasks(request).await }
     /// Gives one task.

@@ -1,6 +1,6 @@
 //! The OpenRPC document, generated from the methods' types.
 
-use quittance_engine::OwnerId;
+use quittance_engine::{OwnerId, request::TaskRef};
 use schemars::{JsonSchema, SchemaGenerator, generate::SchemaSettings};
 use serde_json::{Value, json};
 
@@ -18,13 +18,18 @@ pub(crate) fn document() -> Value {
     writer.add::<Subscribe, u64>(methods::SUBSCRIBE, &subscribe);
     writer.add::<NoParams, bool>(methods::YIELD, "Asks a host that stands in for a server to give up the data folder.");
     writer.add::<NoParams, Value>(methods::DISCOVER, "Gives this document.");
-    writer.methods.push(json!({
-        "name": methods::UNSUBSCRIBE,
-        "summary": "Over WebSocket, ends a subscription.",
-        "paramStructure": "by-position",
-        "params": [{ "name": "subscription", "required": true, "schema": writer.schemas.subschema_for::<u64>() }],
-        "result": { "name": "result", "schema": writer.schemas.subschema_for::<bool>() },
-    }));
+    let follow =
+        format!("Over WebSocket, sends a task's new and changed items as {} notifications.", methods::TRANSCRIPT_ITEM);
+    writer.add::<TaskRef, u64>(methods::SUBSCRIBE_TRANSCRIPT, &follow);
+    for name in [methods::UNSUBSCRIBE, methods::UNSUBSCRIBE_TRANSCRIPT] {
+        writer.methods.push(json!({
+            "name": name,
+            "summary": "Over WebSocket, ends a subscription.",
+            "paramStructure": "by-position",
+            "params": [{ "name": "subscription", "required": true, "schema": writer.schemas.subschema_for::<u64>() }],
+            "result": { "name": "result", "schema": writer.schemas.subschema_for::<bool>() },
+        }));
+    }
     json!({
         "openrpc": "1.3.2",
         "info": { "title": "Quittance", "version": env!("CARGO_PKG_VERSION") },

@@ -12,7 +12,9 @@ use quittance_engine::{Error, ErrorCode};
 
 use crate::{
     error::numbered,
-    methods::{DISCOVER, ListChanges, Method, SUBSCRIBE, UNSUBSCRIBE},
+    methods::{
+        DISCOVER, ListChanges, Method, SUBSCRIBE, SUBSCRIBE_TRANSCRIPT, Transcript, UNSUBSCRIBE, UNSUBSCRIBE_TRANSCRIPT,
+    },
 };
 
 /// Marks the calls that came by HTTP POST.
@@ -38,6 +40,9 @@ impl<S> Routing<S> {
 
     fn refusal(&self, call: &Request<'_>) -> Option<ErrorObjectOwned> {
         let message = match call.method_name() {
+            name @ (SUBSCRIBE_TRANSCRIPT | UNSUBSCRIBE_TRANSCRIPT) if call.extensions().get::<Posted>().is_some() => {
+                format!("{name} needs a WebSocket; over HTTP, call {}", Transcript::NAME)
+            }
             name @ (SUBSCRIBE | UNSUBSCRIBE) if call.extensions().get::<Posted>().is_some() => {
                 format!("{name} needs a WebSocket; over HTTP, call {} with waitMs", ListChanges::NAME)
             }

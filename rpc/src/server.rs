@@ -3,22 +3,27 @@
 use std::{io, net::SocketAddr, sync::Arc, time::Duration};
 
 use jsonrpsee::{
-    PendingSubscriptionSink, RpcModule,
-    core::{RegisterMethodError, SubscriptionResult},
-    server::{BatchRequestConfig, ServerConfig, ServerHandle, middleware::rpc::RpcServiceBuilder},
+    Extensions, Methods, RpcModule,
+    core::RegisterMethodError,
+    server::{
+        BatchRequestConfig, ServerConfig, ServerHandle, middleware::rpc::RpcServiceBuilder,
+        serve_with_graceful_shutdown, stop_channel,
+    },
     types::Params,
 };
-use quittance_engine::{Engine, Result, limits::PAGE_ITEMS, request::ListChanges};
+use quittance_engine::{Engine, Result, TranscriptFeed};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use tokio::sync::Notify;
+use tokio::{net::TcpListener, sync::Notify};
 use tracing::Instrument;
 
 use crate::{
     auth::Door,
     error::to_wire,
-    methods::{self, Method, NoParams, Subscribe, Visitor},
+    methods::{self, Method, NoParams, Visitor},
     openrpc, params,
     routing::Routing,
+    subscriptions::{ChangeSource, relay},
+    tls::Tls,
 };
 
 pub(crate) const MAX_REQUEST_BYTES: u32 = 16 << 20;
@@ -37,11 +42,14 @@ pub struct Endpoint {
     pub token: String,
     /// The server's process.
     pub pid: u32,
+    /// Where it also serves with TLS.
+    #[serde(default, rename = "tlsUrl", skip_serializing_if = "Option::is_none")]
+    pub tls_url: Option<String>,
 }
 
 /// A running server.
 pub struct Server {
-    handle: ServerHandle,
+    handles: [ServerHandle; 2],
     endpoint: Endpoint,
     yield_asked: Arc<Notify>,
 }
@@ -49,6 +57,11 @@ pub struct Server {
 impl Server {
     /// Serves `engine` at a loopback address.
     pub async fn start(engine: Engine, listen: SocketAddr) -> io::Result<Self> {
+        Self::start_with(engine, listen, None).await
+    }
+
+    /// Serves `engine` at a loopback address, and with `tls` at any other address too.
+    pub async fn start_with(engine: Engine, listen: SocketAddr, tls: Option<Tls>) -> io::Result<Self> {
         Self::check_address(listen)?;
         let token = blake3::Hash::from(rand::random::<[u8; 32]>()).to_string();
         let config = ServerConfig::builder()
@@ -58,22 +71,42 @@ impl Server {
             .set_batch_request_config(BatchRequestConfig::Limit(MAX_CALLS_A_BATCH))
             .build();
         let yield_asked = Arc::default();
+        let door = Door::new(engine.clone(), &token, tls.as_ref().map_or(&[], |tls| &tls.hosts));
         let module = module(engine, Arc::clone(&yield_asked)).map_err(io::Error::other)?;
         let names: Arc<[_]> = module.method_names().collect();
-        let server = jsonrpsee::server::Server::builder()
-            .set_config(config)
-            .set_http_middleware(tower::ServiceBuilder::new().layer(Door::new(&token)))
-            .set_rpc_middleware(RpcServiceBuilder::new().layer_fn(move |inner| Routing::new(Arc::clone(&names), inner)))
-            .build(listen)
-            .await?;
-        let endpoint = Endpoint { url: format!("http://{}", server.local_addr()?), token, pid: std::process::id() };
-        Ok(Self { handle: server.start(module), endpoint, yield_asked })
+        let builder = || {
+            let names = Arc::clone(&names);
+            jsonrpsee::server::Server::builder()
+                .set_config(config.clone())
+                .set_http_middleware(tower::ServiceBuilder::new().layer(door.clone()))
+                .set_rpc_middleware(
+                    RpcServiceBuilder::new().layer_fn(move |inner| Routing::new(Arc::clone(&names), inner)),
+                )
+        };
+        let (server, methods) = (builder().build(listen).await?, Methods::from(module));
+        let (stop, tls_handle) = stop_channel();
+        let mut tls_url = None;
+        if let Some(tls) = tls {
+            let listener = TcpListener::bind(tls.listen).await?;
+            tls_url = Some(format!("https://{}", listener.local_addr()?));
+            let (services, methods, stopping) = (builder().to_service_builder(), methods.clone(), stop.clone());
+            let accept = tls.accept_all(listener, move |stream| async move {
+                let service = services.build(methods, stopping.clone());
+                serve_with_graceful_shutdown(stream, service, stopping.shutdown()).await.ok();
+            });
+            tokio::spawn(async move {
+                tokio::select! { () = accept => {} () = stop.shutdown() => {} }
+            });
+        }
+        let endpoint =
+            Endpoint { url: format!("http://{}", server.local_addr()?), token, pid: std::process::id(), tls_url };
+        Ok(Self { handles: [server.start(methods), tls_handle], endpoint, yield_asked })
     }
 
     /// Refuses an address that [`Self::start`] would.
     pub fn check_address(listen: SocketAddr) -> io::Result<()> {
         if !listen.ip().is_loopback() {
-            let message = "only loopback addresses are allowed, because the token would travel in the clear";
+            let message = "only loopback addresses are allowed without TLS, because tokens would travel in the clear";
             return Err(io::Error::new(io::ErrorKind::InvalidInput, message));
         }
         Ok(())
@@ -91,8 +124,11 @@ impl Server {
 
     /// Stops serving. Close the engine first, so that calls that are waiting are answered `unavailable`.
     pub async fn stop(self) {
-        self.handle.stop().ok();
-        tokio::time::timeout(LAST_REPLIES, self.handle.stopped()).await.ok();
+        let stopped = self.handles.map(|handle| {
+            handle.stop().ok();
+            handle.stopped()
+        });
+        tokio::time::timeout(LAST_REPLIES, futures_util::future::join_all(stopped)).await.ok();
     }
 }
 
@@ -106,13 +142,21 @@ fn module(engine: Engine, yield_asked: Arc<Notify>) -> Registered<RpcModule<Engi
         methods::SUBSCRIBE,
         methods::CHANGE,
         methods::UNSUBSCRIBE,
-        |params, pending, engine, _| send_changes(address(&engine, &params), pending),
+        |params, pending, engine, call| relay::<ChangeSource>(address(&engine, &call, &params), pending),
     )?;
-    module.register_method(methods::DISCOVER, |params, engine, _| {
-        address::<NoParams>(engine, &params).map(|_| openrpc::document()).map_err(to_wire)
+    module.register_subscription(
+        methods::SUBSCRIBE_TRANSCRIPT,
+        methods::TRANSCRIPT_ITEM,
+        methods::UNSUBSCRIBE_TRANSCRIPT,
+        |params, pending, engine, call| relay::<TranscriptFeed>(address(&engine, &call, &params), pending),
+    )?;
+    module.register_method(methods::DISCOVER, |params, engine, call| {
+        address::<NoParams>(engine, call, &params).map(|_| openrpc::document()).map_err(to_wire)
     })?;
-    module.register_method(methods::YIELD, move |params, engine, _| {
-        address::<NoParams>(engine, &params).map(|_| yield_asked.notify_one()).map(|()| true).map_err(to_wire)
+    module.register_method(methods::YIELD, move |params, engine, call| {
+        let allowed =
+            address::<NoParams>(engine, call, &params).and_then(|(engine, _)| engine.caller().check_is_device());
+        allowed.map(|()| yield_asked.notify_one()).map(|()| true).map_err(to_wire)
     })?;
     outcome.map(|()| module)
 }
@@ -124,10 +168,10 @@ struct Registrar {
 
 impl Visitor for Registrar {
     fn visit<M: Method>(&mut self) {
-        let registered = self.module.register_async_method(M::NAME, |params, engine, _| {
+        let registered = self.module.register_async_method(M::NAME, |params, engine, call| {
             let answer = async move {
-                let (engine, params) = address(&engine, &params)?;
-                M::call(engine, params).await
+                let (engine, params) = address(&engine, &call, &params)?;
+                engine.while_authorized(M::call(engine.clone(), params)).await
             };
             async { answer.await.inspect_err(|error| tracing::debug!(code = ?error.code, "refused")).map_err(to_wire) }
                 .instrument(tracing::debug_span!("rpc", method = M::NAME))
@@ -138,34 +182,10 @@ impl Visitor for Registrar {
     }
 }
 
-/// The engine for the owner that a call selects, and the call's own parameters.
-fn address<P: DeserializeOwned>(engine: &Engine, params: &Params<'_>) -> Result<(Engine, P)> {
+/// The engine for a call's token and for the owner that it selects, and the call's own parameters.
+fn address<P: DeserializeOwned>(own: &Engine, call: &Extensions, params: &Params<'_>) -> Result<(Engine, P)> {
+    let engine = call.get::<Engine>().unwrap_or(own);
     let (owner, params) = params::parse(params.as_str())?;
+    owner.into_iter().try_for_each(|owner| engine.caller().check_may_select(owner))?;
     Ok((owner.map_or_else(|| engine.clone(), |owner| engine.for_owner(owner)), params))
-}
-
-/// Reads the log at the subscriber's own pace, so one that stops reading holds nothing but its socket.
-async fn send_changes(call: Result<(Engine, Subscribe)>, pending: PendingSubscriptionSink) -> SubscriptionResult {
-    let request = |after, wait_ms| ListChanges { after, limit: Some(PAGE_ITEMS), wait_ms };
-    let first = async {
-        let (engine, Subscribe { after }) = call?;
-        engine.changes(request(after, None)).await.map(|changes| (engine, changes))
-    };
-    let (engine, mut changes) = match first.await {
-        Ok(first) => first,
-        Err(error) => {
-            pending.reject(to_wire(error)).await;
-            return Ok(());
-        }
-    };
-    let sink = pending.accept().await?;
-    loop {
-        for change in &changes.items {
-            sink.send(serde_json::value::to_raw_value(change)?).await?;
-        }
-        changes = tokio::select! {
-            next = engine.changes(request(Some(changes.next_cursor), Some(u64::MAX))) => next?,
-            () = sink.closed() => return Ok(()),
-        };
-    }
 }

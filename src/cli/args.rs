@@ -7,9 +7,9 @@ use quittance::{OwnerId, request::CommandRef};
 
 use crate::{
     failure::{Failure, Result},
-    list, resolve, run, serve,
+    list, questions, resolve, run, send, serve,
     terminal::shell_word,
-    upkeep, watch,
+    token, upkeep, watch,
 };
 
 /// Runs work at most once, and knows what happened after a crash.
@@ -39,7 +39,7 @@ pub struct Common {
 pub enum Subcommand {
     /// Run a program at most once for an id, or show what came of it
     Run(run::Args),
-    /// Serve JSON-RPC on loopback, and launch queued work
+    /// Serve JSON-RPC, and launch queued work
     Serve(serve::Args),
     /// List commands, newest first
     List(list::Args),
@@ -51,6 +51,15 @@ pub enum Subcommand {
     Resolve(resolve::Args),
     /// Print each transition as it happens
     Watch(watch::Args),
+    /// Send a prompt to an agent, and print its answer as it comes
+    Send(send::Args),
+    /// List the questions that wait for a person
+    Questions(questions::ListArgs),
+    /// Answer a question, and follow the work from there
+    Answer(questions::AnswerArgs),
+    /// Make, list and revoke tokens for users and workers
+    #[command(subcommand)]
+    Token(token::Args),
     /// Write a consistent, encrypted copy of the store, also while it is served
     Backup(upkeep::BackupArgs),
     /// Fill a data folder that has no store from a backup

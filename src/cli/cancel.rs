@@ -30,6 +30,7 @@ pub async fn cancel(session: &mut Session, target: Target, common: &Common) -> R
     }
     print(&match receipt.state {
         CommandState::Cancelled => "cancelled\n".into(),
+        CommandState::AwaitingUser => "Its questions are withdrawn. Its receipt stays awaiting_user.\n".into(),
         CommandState::RecoveryRequired => {
             format!("The cancel is stored, but the outcome stays unknown.\n{}\n", way_out(&receipt, common))
         }

@@ -2,6 +2,7 @@
 
 use std::{
     fs, io,
+    net::SocketAddr,
     num::{NonZeroU32, NonZeroUsize},
     path::{Path, PathBuf},
     time::Duration,
@@ -9,6 +10,7 @@ use std::{
 
 use quittance::{
     ProcessRunner, Rate, RunnerLimits, Settings,
+    rpc::Tls,
     store::{Backend, Folder, files},
 };
 use serde::Deserialize;
@@ -23,7 +25,19 @@ pub struct Config {
     key_file: Option<PathBuf>,
     store: Backend,
     retention: Option<WrittenDuration>,
+    worker_lease: Option<WrittenDuration>,
+    tls: Option<TlsFiles>,
     runners: Runners,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct TlsFiles {
+    listen: SocketAddr,
+    certificate: PathBuf,
+    key: PathBuf,
+    #[serde(default)]
+    hosts: Vec<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -68,20 +82,39 @@ impl Config {
     pub fn folder(&self, data_folder: &Path) -> Folder {
         let mut folder = Folder { backend: self.store, ..Folder::new(data_folder) };
         if let Some(key_file) = &self.key_file {
-            let in_home = key_file.strip_prefix("~").ok().and_then(|rest| Some(std::env::home_dir()?.join(rest)));
-            folder.key_file = in_home.unwrap_or_else(|| data_folder.join(key_file));
+            folder.key_file = locate(key_file, data_folder);
         }
         folder
+    }
+
+    pub fn tls(&self, data_folder: &Path) -> Result<Option<Tls>> {
+        let read = |tls: &TlsFiles| {
+            Tls::new(
+                tls.listen,
+                &locate(&tls.certificate, data_folder),
+                &locate(&tls.key, data_folder),
+                tls.hosts.clone(),
+            )
+        };
+        self.tls.as_ref().map(read).transpose().map_err(Failure::while_trying("set up TLS"))
     }
 
     pub fn apply(&self, settings: &mut Settings) {
         settings.max_running = self.max_running.map_or(settings.max_running, usize::from);
         settings.max_queued = self.max_queued.map_or(settings.max_queued, usize::from);
+        settings.worker_lease =
+            self.worker_lease.as_ref().map_or(settings.worker_lease, |WrittenDuration(lease)| *lease);
         settings.retention = self.retention.as_ref().map(|WrittenDuration(age)| *age);
         let Limits { max_running, rate, burst } = &self.runners.process;
         let rate = rate.as_ref().map(|WrittenRate(rate)| Rate { burst: burst.unwrap_or(rate.burst), ..*rate });
         settings.runners.insert(ProcessRunner::RUNTIME.into(), RunnerLimits { max_running: *max_running, rate });
     }
+}
+
+/// A path in the file starts from the data folder, or from the home folder after `~/`.
+fn locate(path: &Path, data_folder: &Path) -> PathBuf {
+    let in_home = path.strip_prefix("~").ok().and_then(|rest| Some(std::env::home_dir()?.join(rest)));
+    in_home.unwrap_or_else(|| data_folder.join(path))
 }
 
 impl TryFrom<String> for WrittenDuration {

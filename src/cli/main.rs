@@ -6,11 +6,14 @@ mod config;
 mod failure;
 mod hosting;
 mod list;
+mod questions;
 mod resolve;
 mod run;
+mod send;
 mod serve;
 mod show;
 mod terminal;
+mod token;
 mod upkeep;
 mod watch;
 
@@ -71,6 +74,10 @@ async fn dispatch(Args { common, subcommand }: Args, site: Site) -> Result<u8> {
         Subcommand::Cancel(args) => cancel::cancel(&mut session, args, &common).await.map(|()| 0),
         Subcommand::Resolve(args) => resolve::resolve(&mut session, args, &common).await.map(|()| 0),
         Subcommand::Watch(args) => watch::watch(&mut session, args, &common).await.map(|()| 0),
+        Subcommand::Send(args) => send::send(&mut session, args, &common).await,
+        Subcommand::Questions(args) => questions::questions(&mut session, args, &common).await.map(|()| 0),
+        Subcommand::Answer(args) => questions::answer(&mut session, args, &common).await,
+        Subcommand::Token(args) => token::token(&mut session, args, &common).await.map(|()| 0),
         Subcommand::Backup(args) => upkeep::backup(&mut session, args, &common).await.map(|()| 0),
         Subcommand::Restore(args) => upkeep::restore(&args, &common).map(|()| 0),
         Subcommand::Verify(args) => upkeep::verify(&mut session, args, &common).await.map(|()| 0),

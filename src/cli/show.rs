@@ -72,6 +72,7 @@ pub fn facts(receipt: &Receipt) -> String {
         ("note", resolution.and_then(|decided| decided.note.clone())),
     ];
     let labels = receipt.labels.iter().map(|(name, value)| ["label".into(), format!("{name}={value}")]);
+    let labels = receipt.questions.iter().map(|question| ["asked".into(), question.prompt.clone()]).chain(labels);
     table(facts.into_iter().filter_map(|(name, value)| Some([name.into(), value?])).chain(labels))
 }
 

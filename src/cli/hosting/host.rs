@@ -32,6 +32,10 @@ pub struct Host {
 impl Host {
     pub async fn open(site: &Site, role: Role) -> Result<Self> {
         let config = Config::load(&site.folder)?;
+        let (listen, tls) = match role {
+            Role::Server(listen) => (listen, config.tls(&site.folder)?),
+            Role::StandIn => (([127, 0, 0, 1], 0).into(), None),
+        };
         let folder = config.folder(&site.folder);
         let opened = tokio::task::block_in_place(|| folder.open())?;
         if opened.is_new {
@@ -43,13 +47,9 @@ impl Host {
             .runner(ProcessRunner::RUNTIME, ProcessRunner::new(&site.folder, site.supervisor.clone()))
             .start(opened.store)
             .await?;
-        let listen = match role {
-            Role::Server(listen) => listen,
-            Role::StandIn => ([127, 0, 0, 1], 0).into(),
-        };
-        let server = Server::start(engine.clone(), listen)
+        let server = Server::start_with(engine.clone(), listen, tls)
             .await
-            .map_err(Failure::while_trying(format!("listen on {listen}")))?;
+            .map_err(Failure::while_trying(format!("listen on {listen} or the address under [tls]")))?;
         let published = PublishedEndpoint::new(&site.folder, server.endpoint())?;
         Ok(Self { role, engine, server, published })
     }
