@@ -8,6 +8,7 @@ pub mod driver;
 pub mod footprint;
 pub mod hardware;
 pub mod isolation;
+pub mod merge;
 pub mod network;
 pub mod report;
 pub mod rss;

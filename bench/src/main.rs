@@ -8,11 +8,11 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use clap::{Parser, Subcommand};
 use quittance_bench::cell::Cell;
-use quittance_bench::contenders::{self, Entry};
+use quittance_bench::contenders::{self, Entry, remote};
 use quittance_bench::hardware::Hardware;
 use quittance_bench::network::Network;
 use quittance_bench::report::{IN_FLIGHT, Report, Row};
-use quittance_bench::{TARGET_DIR, footprint, isolation};
+use quittance_bench::{TARGET_DIR, footprint, isolation, merge};
 
 /// Measures durable runtimes side by side and prints a Markdown table.
 #[derive(Parser)]
@@ -43,6 +43,12 @@ enum Command {
         #[arg(long, value_name = "N", default_value = "1000000")]
         commands: NonZeroU64,
     },
+    /// Measure merging a long transcript
+    Merge,
+    #[command(name = remote::SERVER_COMMAND, hide = true)]
+    Server { folder: PathBuf },
+    #[command(name = remote::WORKER_COMMAND, hide = true)]
+    Worker,
     #[command(name = footprint::IDLE_COMMAND, hide = true)]
     Idle { folder: PathBuf, name: String },
     #[command(name = isolation::CHILD_COMMAND, hide = true)]
@@ -55,6 +61,12 @@ fn main() -> Result<()> {
         Some(Command::Child { cell_json }) => isolation::run_as_child(cell_json),
         Some(Command::Footprint { commands }) => footprint::report(&scratch_folder(&options)?, commands.get()),
         Some(Command::Idle { folder, name }) => footprint::report_idle(folder, name),
+        Some(Command::Merge) => {
+            merge::report();
+            Ok(())
+        }
+        Some(Command::Server { folder }) => remote::serve(folder),
+        Some(Command::Worker) => remote::work(),
         None => compare(options),
     }
 }

@@ -10,8 +10,10 @@ pub const IN_FLIGHT: [usize; 3] = [ALONE, 64, BUSIEST];
 const ALONE: usize = 1;
 const BUSIEST: usize = 512;
 
-/// The contender that the ratios are about; every other is a peer.
+/// The contender that the ratios are about; those whose names do not begin so are peers.
 const SUBJECT: &str = "quittance";
+/// Our three processes, and the peer that also has a server.
+const REMOTE: [&str; 2] = ["quittance-rpc", "restate"];
 
 pub struct Row {
     cell: Cell,
@@ -38,7 +40,9 @@ impl fmt::Display for Report {
         for row in &self.rows {
             writeln!(f, "{row}")?;
         }
-        for ratio in [throughput_ratio(&self.rows), latency_ratio(&self.rows)].into_iter().flatten() {
+        for ratio in
+            [throughput_ratio(&self.rows), latency_ratio(&self.rows), remote_ratios(&self.rows)].into_iter().flatten()
+        {
             writeln!(f, "\n{ratio}")?;
         }
         write!(f, "\nHardware: {}.", self.hardware)
@@ -76,10 +80,22 @@ fn latency_ratio(rows: &[Row]) -> Option<String> {
     Some(format!("Median latency at {ALONE} in flight: {ratio:.2}x the quickest peer's ({}).", peer.cell.contender))
 }
 
+fn remote_ratios(rows: &[Row]) -> Option<String> {
+    let pair = |in_flight| {
+        let [ours, theirs] =
+            REMOTE.map(|name| rows.iter().find(|row| row.cell.contender == name && row.cell.in_flight == in_flight));
+        Some((ours?.figures, theirs?.figures))
+    };
+    let (busiest, alone) = (pair(BUSIEST)?, pair(ALONE)?);
+    let (throughput, latency) =
+        (busiest.0.per_second / busiest.1.per_second, alone.0.p50.div_duration_f64(alone.1.p50));
+    Some(format!("With a remote worker: {throughput:.2}x Restate's commands/s, at {latency:.2}x its median latency."))
+}
+
 fn subject_and_peers(rows: &[Row], in_flight: usize) -> Option<(&Row, impl Iterator<Item = &Row>)> {
     let level = rows.iter().filter(move |row| row.cell.in_flight == in_flight);
     let subject = level.clone().find(|row| row.cell.contender == SUBJECT)?;
-    Some((subject, level.filter(|row| row.cell.contender != SUBJECT)))
+    Some((subject, level.filter(|row| !row.cell.contender.starts_with(SUBJECT))))
 }
 
 fn millis(duration: Duration) -> f64 {

@@ -17,3 +17,5 @@ mod rpc_transport;
 mod running;
 mod stopping;
 mod support;
+mod tokens;
+mod workers;

@@ -3,6 +3,7 @@
 #[cfg(feature = "durare")]
 pub mod durare;
 pub mod quittance;
+pub mod remote;
 #[cfg(feature = "restate")]
 pub mod restate;
 
@@ -13,6 +14,7 @@ use crate::contender::Contender;
 
 pub const ALL: &[Entry] = &[
     Entry::of::<quittance::Quittance>("quittance"),
+    Entry::of::<remote::Remote>("quittance-rpc"),
     #[cfg(feature = "durare")]
     Entry::of::<durare::Durare>("durare"),
     #[cfg(feature = "restate")]

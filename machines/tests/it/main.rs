@@ -9,3 +9,4 @@ mod rules;
 mod stored_form;
 mod support;
 mod timestamps;
+mod transcript;

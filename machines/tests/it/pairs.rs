@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use quittance_machines::{
-    ErrorCode::{self, CommandResolutionActive, CommandResolutionConflict, Conflict, StaleAttempt},
+    ErrorCode::{self, CommandResolutionActive, CommandResolutionConflict, Conflict, QuestionClosed, StaleAttempt},
     Explorable, Generation, Machine, Moment, Step,
     command::{
         Command, Decision,
-        Effect::{self, DropInput, Release, Stop},
+        Effect::{self, DropInput, Release, Stop, Withdraw},
         Event, Evidence, Liveness, StopReason,
     },
     reachable,
@@ -17,8 +17,8 @@ use self::Expect::{Ignored, Refused, Stays, To};
 use crate::support::{Drive, unknown};
 
 const OPEN: &str = "dispatching started recovery_required";
-const FINISHED: &str = "settled failed cancelled abandoned";
-const ENDS: &str = "succeeded failed stopped interrupted";
+const FINISHED: &str = "settled awaiting_user failed cancelled abandoned";
+const ENDS: &str = "succeeded asked failed stopped interrupted";
 const OTHER_REPORTS: &str = "never_began running unknown unavailable";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -34,6 +34,12 @@ type Guard = fn(&Command, &Event) -> bool;
 
 /// States, events, a condition and what follows. The first row that fits counts.
 const TABLE: &[(&str, &str, Guard, Expect<'static>)] = &[
+    ("awaiting_user", "answered restore", is_asking, Stays(&[])),
+    ("awaiting_user", "cancel", is_asking, Stays(&[Withdraw])),
+    ("awaiting_user", "erase", is_asking, Refused(Conflict)),
+    (FINISHED, "answered", always, Refused(QuestionClosed)),
+    (OPEN, "answered", always, Refused(QuestionClosed)),
+    ("queued", "answered", always, Refused(QuestionClosed)),
     ("recovery_required", ENDS, is_restored, Refused(StaleAttempt)),
     ("recovery_required", OTHER_REPORTS, is_restored, Refused(StaleAttempt)),
     ("recovery_required", "cancel", |command, event| command.restored && !cancel_asked(command, event), Stays(&[])),
@@ -45,9 +51,9 @@ const TABLE: &[(&str, &str, Guard, Expect<'static>)] = &[
     ),
     ("recovery_required", "release", is_restored, To("queued", &[])),
     (OPEN, "release", was_released, Ignored),
-    ("queued settled failed cancelled", "release", was_released, Ignored),
+    ("queued settled awaiting_user failed cancelled", "release", was_released, Ignored),
     (OPEN, "release", always, Refused(CommandResolutionConflict)),
-    ("queued settled failed cancelled abandoned", "release", always, Refused(CommandResolutionConflict)),
+    ("queued settled awaiting_user failed cancelled abandoned", "release", always, Refused(CommandResolutionConflict)),
     ("queued dispatching started", "restore", always, To("recovery_required", &[])),
     ("recovery_required", "restore", always, Stays(&[])),
     (FINISHED, "restore", always, Refused(Conflict)),
@@ -67,6 +73,8 @@ const TABLE: &[(&str, &str, Guard, Expect<'static>)] = &[
     ("dispatching recovery_required", "running", always, To("started", &[])),
     ("started", "running", always, Ignored),
     (OPEN, "unavailable", always, Ignored),
+    (OPEN, "asked", cancel_asked, To("awaiting_user", &[Release, Withdraw, DropInput])),
+    (OPEN, "asked", always, To("awaiting_user", &[Release, DropInput])),
     (OPEN, "succeeded", always, To("settled", &[Release, DropInput])),
     (OPEN, "never_began stopped", cancel_asked, To("cancelled", &[Release, DropInput])),
     (OPEN, "never_began", always, To("queued", &[Release])),
@@ -79,7 +87,12 @@ const TABLE: &[(&str, &str, Guard, Expect<'static>)] = &[
     ("recovery_required", "unknown", always, Stays(&[])),
     ("recovery_required", "abandon", known_alive, Refused(CommandResolutionActive)),
     ("recovery_required", "abandon", always, To("abandoned", &[Release, DropInput])),
-    ("queued dispatching started settled failed cancelled", "abandon", always, Refused(CommandResolutionConflict)),
+    (
+        "queued dispatching started settled awaiting_user failed cancelled",
+        "abandon",
+        always,
+        Refused(CommandResolutionConflict),
+    ),
     ("abandoned", "abandon", always, Ignored),
     ("abandoned", ENDS, |command, _| !command.ended_late, Stays(&[])),
     (FINISHED, ENDS, always, Ignored),
@@ -100,6 +113,10 @@ fn is_restored(command: &Command, _: &Event) -> bool {
 
 fn was_released(command: &Command, _: &Event) -> bool {
     command.resolution.as_ref().is_some_and(|decided| decided.decision == Decision::Release)
+}
+
+fn is_asking(command: &Command, _: &Event) -> bool {
+    !command.open_questions.is_empty()
 }
 
 fn has_timer(command: &Command, _: &Event) -> bool {
@@ -203,8 +220,9 @@ fn only_a_dispatch_makes_a_new_generation() {
 #[test]
 fn a_finished_command_keeps_no_timer_wish_or_doubt() {
     for command in reachable::<Command>() {
-        assert_eq!(command.is_finished(), FINISHED.split(' ').any(|state| state == command.state_name()));
-        if command.is_finished() {
+        assert_eq!(command.state.is_finished(), FINISHED.split(' ').any(|state| state == command.state_name()));
+        assert_eq!(command.is_finished(), command.state.is_finished() && command.open_questions.is_empty());
+        if command.state.is_finished() {
             assert_eq!((command.wake_at(), command.stop, command.uncertainty), (None, None, None));
         }
     }
