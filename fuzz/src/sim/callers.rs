@@ -3,8 +3,9 @@
 use std::{fmt, num::NonZeroU64, time::Duration};
 
 use quittance_engine::{
-    AttemptId, Caller, CommandState, Decision, Evidence, Generation, Json, Liveness, Native, NewCommand, Retry, Seq,
-    decide::{Action, Input, MachineAction, PrunePass, Submission, TaskEdit},
+    Answer, AttemptId, Caller, CommandState, Decision, Evidence, Generation, Json, Liveness, Native, NewCommand, Retry,
+    Seq,
+    decide::{Action, Input, MachineAction, PollId, PrunePass, Submission, TaskEdit},
     request::{CommandRef, Resolve},
 };
 
@@ -13,7 +14,8 @@ use super::{
     errand::{Errand, Event, Gate},
     ledger::{Entry, ErrandEntry, Number, OWNERS},
     step::Call,
-    world::Style,
+    workers::{poll_input, report_input},
+    world::{QUESTION, Style},
 };
 use crate::disk::Disk;
 
@@ -24,6 +26,7 @@ const ERRANDS_TASK: &str = "t0";
 pub(super) enum Message {
     Request(Number, Request),
     Report { attempt: AttemptId, evidence: Evidence, is_echo: bool },
+    Poll(PollId),
     Prune,
 }
 
@@ -31,9 +34,16 @@ pub(super) enum Request {
     Submit,
     SubmitOtherInput,
     StartErrand(Gate),
+    BotchErrand,
     SetGate(Seq, Gate),
     Cancel,
-    Resolve { request: Box<Resolve>, liveness: Option<Liveness>, is_faithful: bool },
+    /// Another user tries to cancel it.
+    Trespass,
+    Resolve {
+        request: Box<Resolve>,
+        liveness: Option<Liveness>,
+        is_faithful: bool,
+    },
     DeleteTask,
 }
 
@@ -46,6 +56,7 @@ impl Simulation<'_> {
             Call::StartErrand { place, options } => {
                 Some((self.invent(place, options, true), Request::StartErrand(Gate::from_byte(place >> 6))))
             }
+            Call::BotchErrand { place } => Some((self.invent(place, 0, true), Request::BotchErrand)),
             Call::SetGate { command, gate } => ledger
                 .pick(command, |entry| entry.is_open() && entry.errand.is_some())
                 .and_then(|number| Some((number, Request::SetGate(stored_errand(&ledger.commands[number])?.0, gate)))),
@@ -57,8 +68,9 @@ impl Simulation<'_> {
                 .pick(command, |_| true)
                 .filter(|&number| ledger.commands[number].stored.is_some())
                 .map(|number| (number, Request::SubmitOtherInput)),
-            Call::Cancel { command } => {
-                ledger.pick(command, Entry::is_unfinished).map(|number| (number, Request::Cancel))
+            Call::Cancel { command } => ledger.pick(command, Entry::is_open).map(|number| (number, Request::Cancel)),
+            Call::Trespass { command } => {
+                ledger.pick(command, Entry::is_unfinished).map(|number| (number, Request::Trespass))
             }
             Call::Resolve { command, twist } => {
                 let is_unknown = |entry: &Entry| entry.receipt().is_some_and(|receipt| receipt.evidence.is_some());
@@ -68,6 +80,9 @@ impl Simulation<'_> {
                 .pick(command, |entry| !entry.is_unfinished())
                 .filter(|&number| ledger.commands[number].name.task_id.as_str() != ERRANDS_TASK)
                 .map(|number| (number, Request::DeleteTask)),
+            Call::Answer { command } => {
+                ledger.pick(command, |entry| entry.is_asking).map(|asker| (self.invent_answer(asker), Request::Submit))
+            }
             Call::Prune => {
                 self.inbox.push(Message::Prune);
                 None
@@ -108,8 +123,8 @@ impl Simulation<'_> {
 
     fn invent(&mut self, place: u8, options: u8, is_errand: bool) -> Number {
         let number = self.ledger.commands.len();
-        let (owner, style) = (OWNERS[usize::from(place % 2)], Style::ALL[usize::from(place / 2 % 3)]);
-        let task = if is_errand { ERRANDS_TASK.into() } else { format!("t{}", place / 6 % 4) };
+        let (owner, style) = (OWNERS[usize::from(place % 2)], Style::ALL[usize::from(place / 2 % 4)]);
+        let task = if is_errand { ERRANDS_TASK.into() } else { format!("t{}", place / 8 % 4) };
         let name = CommandRef::new(task, format!("c{number}"));
         let has = |bit: u8| options & 1 << bit != 0;
         let request = NewCommand {
@@ -136,19 +151,32 @@ impl Simulation<'_> {
         self.narrator
             .say(format_args!("c{number} is a command of user {owner} in task {}: {style:?}{options}", name.task_id));
         self.ledger.commands.push(Entry {
-            owner,
-            name,
-            request,
-            style,
-            errand: is_errand
-                .then(|| ErrandEntry { due: self.clock.wall.plus_ms(u64::from(place % 4) * 700), stored: None }),
-            may_have_appeared: false,
-            stored: None,
-            cancel_asked: false,
-            cancel_acknowledged: false,
-            abandon_asked: false,
-            held: false,
+            errand: is_errand.then(|| ErrandEntry {
+                due: self.clock.wall.plus_ms(u64::from(place % 4) * 700),
+                is_botched: false,
+                stored: None,
+            }),
+            ..Entry::new(owner, name, request, style)
         });
+        number
+    }
+
+    pub(super) fn invent_answer(&mut self, asker: Number) -> Number {
+        let (number, entry) = (self.ledger.commands.len(), &self.ledger.commands[asker]);
+        let name = CommandRef::new(entry.name.task_id.clone(), format!("c{number}"));
+        let answer = Answer {
+            command_id: entry.name.command_id.clone(),
+            question_id: QUESTION.into(),
+            value: Json::string("yes"),
+        };
+        let request = NewCommand {
+            runtime: Some(entry.style.runtime()),
+            ..NewCommand::answer(name.task_id.clone(), name.command_id.clone(), answer)
+        };
+        self.narrator.say(format_args!("c{number} answers the question of c{asker}"));
+        self.ledger
+            .commands
+            .push(Entry { answers: Some(asker), ..Entry::new(entry.owner, name, request, entry.style) });
         number
     }
 
@@ -156,6 +184,10 @@ impl Simulation<'_> {
     pub(super) fn input_for(&mut self, message: &Message) -> Checked<Input> {
         let (number, request) = match message {
             Message::Request(number, request) => (*number, request),
+            Message::Poll(id) => return Ok(poll_input(*id)),
+            Message::Report { attempt, evidence, .. } if self.is_workers(*attempt) => {
+                return Ok(report_input(*attempt, evidence));
+            }
             Message::Report { attempt, evidence, .. } => {
                 return Ok(Input::Report { attempt: *attempt, evidence: evidence.clone() });
             }
@@ -164,31 +196,38 @@ impl Simulation<'_> {
                 return Ok(Input::Request { caller: Caller::Device, owner: OWNERS[0], action });
             }
         };
+        if let Some(asker) = self.ledger.commands[number].answers {
+            self.ledger.commands[asker].answer_sent = true;
+        }
         let entry = &mut self.ledger.commands[number];
         entry.may_have_appeared = true;
         let submit = |new| Submission::new(&self.host.catalog, &Disk::key(), entry.owner, new, 0).map(Box::new);
+        let due = entry.errand.as_ref().map_or(self.clock.wall, |errand| errand.due);
+        let errand =
+            |gate| Errand { number: number as u64, command: Some(entry.request.clone()), due, gate, seen: None };
+        let mut user = entry.owner;
         let action = match request {
             Request::Submit => Action::Submit(submit(entry.request.clone())?),
             Request::SubmitOtherInput => Action::Submit(submit(NewCommand {
                 input: Some(Json::string("other input")),
+                answer: None,
                 ..entry.request.clone()
             })?),
-            Request::StartErrand(gate) => {
-                let due = entry.errand.as_ref().map_or(self.clock.wall, |errand| errand.due);
-                let errand = Errand {
-                    number: number as u64,
-                    command: Some(entry.request.clone()),
-                    due,
-                    gate: *gate,
-                    seen: None,
-                };
-                Action::Machine(MachineAction::start(errand, Event::SetGate(*gate)))
+            Request::StartErrand(gate) => Action::Machine(MachineAction::start(errand(*gate), Event::SetGate(*gate))),
+            Request::BotchErrand => {
+                let start = MachineAction::start(errand(Gate::Open), Event::Botch);
+                entry.errand.iter_mut().for_each(|errand| errand.is_botched = true);
+                Action::Machine(start)
             }
             Request::SetGate(seq, gate) => {
                 Action::Machine(MachineAction::signal::<Errand>(*seq, Event::SetGate(*gate)))
             }
             Request::Cancel => {
                 entry.cancel_asked = true;
+                Action::Cancel(entry.name.clone())
+            }
+            Request::Trespass => {
+                user = OWNERS[usize::from(entry.owner == OWNERS[0])];
                 Action::Cancel(entry.name.clone())
             }
             Request::Resolve { request, liveness, is_faithful } => {
@@ -199,16 +238,13 @@ impl Simulation<'_> {
             }
             Request::DeleteTask => Action::EditTask(entry.name.task_id.clone(), TaskEdit::Delete),
         };
-        Ok(Input::Request {
-            caller: Caller::User { owner: entry.owner, host_grant: false },
-            owner: entry.owner,
-            action,
-        })
+        Ok(Input::Request { caller: Caller::User { owner: user, host_grant: false }, owner: entry.owner, action })
     }
 
     /// A message in words.
     pub(super) fn describe<'m>(&'m self, message: &'m Message) -> impl fmt::Display + 'm {
         fmt::from_fn(move |f| match message {
+            Message::Poll(_) => write!(f, "a worker polls"),
             Message::Prune => write!(f, "prune"),
             Message::Report { attempt, evidence, is_echo } => {
                 match self.world.jobs.get(attempt) {
@@ -221,17 +257,25 @@ impl Simulation<'_> {
                     attempt.generation,
                     evidence.name(),
                     if *is_echo { " again" } else { "" }
-                )
+                )?;
+                if let Evidence::Unknown(uncertainty) = evidence {
+                    write!(f, " ({:?})", uncertainty.liveness)?;
+                }
+                Ok(())
             }
             Message::Request(number, request) => match request {
                 Request::Submit => write!(f, "submit c{number}"),
                 Request::SubmitOtherInput => write!(f, "submit c{number} with other input"),
                 Request::StartErrand(gate) => write!(f, "start an errand for c{number}, its gate {gate:?}"),
                 Request::SetGate(_, gate) => write!(f, "set the gate of c{number} to {gate:?}"),
+                Request::BotchErrand => write!(f, "start an errand for c{number} that is refused half-way"),
                 Request::Cancel => write!(f, "cancel c{number}"),
+                Request::Trespass => write!(f, "cancel c{number} as another user"),
                 Request::Resolve { request, liveness, is_faithful } => {
                     let binding = if *is_faithful { "" } else { ", naming the wrong execution" };
-                    write!(f, "{:?} c{number}{binding} (its runner says {liveness:?})", request.decision)
+                    let verb = if request.decision == Decision::Release { "release" } else { "abandon" };
+                    write!(f, "{verb} c{number}{binding}")?;
+                    liveness.iter().try_for_each(|liveness| write!(f, " (its runner says {liveness:?})"))
                 }
                 Request::DeleteTask => write!(f, "delete the task of c{number}"),
             },

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use quittance_engine::{
-    CommandKey, NewCommand, OwnerId, Receipt, Seq, Timestamp, machines::SmolStr, request::CommandRef,
+    CommandKey, NewCommand, OwnerId, Receipt, Seq, Timestamp, WaitingOn, machines::SmolStr, request::CommandRef,
 };
 
 use super::{errand::Gate, world::Style};
@@ -34,6 +34,10 @@ pub(super) struct Entry {
     pub may_have_appeared: bool,
     /// The command as it was last seen on the disk.
     pub stored: Option<(CommandKey, Receipt)>,
+    /// The command whose question it answers.
+    pub answers: Option<Number>,
+    pub is_asking: bool,
+    pub answer_sent: bool,
     pub cancel_asked: bool,
     pub cancel_acknowledged: bool,
     pub abandon_asked: bool,
@@ -43,22 +47,48 @@ pub(super) struct Entry {
 
 pub(super) struct ErrandEntry {
     pub due: Timestamp,
+    /// Its start is refused, so nothing of it may ever be stored.
+    pub is_botched: bool,
     /// Its number and gate, as last seen on the disk.
     pub stored: Option<(Seq, Gate)>,
 }
 
 impl Entry {
+    pub fn new(owner: OwnerId, name: CommandRef, request: NewCommand, style: Style) -> Self {
+        Self {
+            owner,
+            name,
+            request,
+            style,
+            errand: None,
+            may_have_appeared: false,
+            stored: None,
+            answers: None,
+            is_asking: false,
+            answer_sent: false,
+            cancel_asked: false,
+            cancel_acknowledged: false,
+            abandon_asked: false,
+            held: false,
+        }
+    }
+
     pub fn receipt(&self) -> Option<&Receipt> {
         self.stored.as_ref().map(|(_, receipt)| receipt)
+    }
+
+    pub fn waits_for_a_worker(&self) -> bool {
+        self.receipt().is_some_and(|receipt| receipt.waiting_on == Some(WaitingOn::Worker))
     }
 
     pub fn is_unfinished(&self) -> bool {
         self.receipt().is_some_and(|receipt| !receipt.state.is_finished())
     }
 
-    /// Whether it is unfinished, or has an errand that will submit it.
+    /// Whether it is unfinished or asking, or has an errand that will submit it.
     pub fn is_open(&self) -> bool {
         self.is_unfinished()
+            || self.is_asking
             || self.stored.is_none() && self.errand.as_ref().is_some_and(|errand| errand.stored.is_some())
     }
 }

@@ -4,12 +4,16 @@
 use std::collections::BTreeMap;
 
 use quittance_engine::{
-    Attempt, AttemptId, Binding, Evidence, Failure, Json, Liveness, Outcome, Permission, Profile, RuntimeName,
+    Attempt, AttemptId, Binding, Evidence, Failure, Json, Liveness, Outcome, Permission, Profile, Question, RuntimeName,
 };
 
-use super::{Simulation, callers::Message, ledger::Number};
+use super::{
+    Simulation,
+    callers::Message,
+    ledger::{Entry, Number},
+};
 
-/// The three ways in which runners work.
+/// The ways in which runners work.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Style {
     /// Like a program: it waits for `started` to be acknowledged, and its evidence outlives a crash.
@@ -18,17 +22,23 @@ pub(super) enum Style {
     InProcess,
     /// Like a remote service: it acts at once, and says so afterwards if at all.
     Eager,
+    /// It polls for its work, and holds it by a lease.
+    Worker,
 }
 
 impl Style {
-    pub const ALL: [Self; 3] = [Self::Supervised, Self::InProcess, Self::Eager];
+    pub const ALL: [Self; 4] = [Self::Supervised, Self::InProcess, Self::Eager, Self::Worker];
 
     pub fn runtime(self) -> RuntimeName {
-        ["supervised", "in_process", "eager"][self as usize].into()
+        ["supervised", "in_process", "eager", "worker:w"][self as usize].into()
     }
 
     pub fn profile(self) -> Profile {
-        Profile { in_process: self == Self::InProcess, max_running: Some(2), ..Profile::default() }
+        Profile {
+            in_process: self == Self::InProcess,
+            max_running: Some(if self == Self::Worker { usize::MAX } else { 2 }),
+            ..Profile::default()
+        }
     }
 }
 
@@ -37,6 +47,7 @@ pub(super) struct World {
     pub jobs: BTreeMap<AttemptId, Job>,
     /// Whether runners are unable to give evidence.
     pub outage: bool,
+    pub polls: u64,
     /// Every report ever sent, any of which may come again.
     reports: Vec<(AttemptId, Evidence)>,
 }
@@ -47,9 +58,11 @@ pub(super) struct Job {
     pub phase: Phase,
     /// Its runner can no longer tell how it ended.
     pub is_forgotten: bool,
-    style: Style,
+    /// While it runs, its runner cannot tell whether it does. It calls back when it ends.
+    is_out_of_touch: bool,
+    pub style: Style,
     attendant: Option<Attendant>,
-    stop_asked: bool,
+    pub stop_asked: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -69,6 +82,7 @@ pub(super) enum Phase {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum End {
     Succeeded,
+    Asked,
     Failed,
     Stopped,
     Interrupted,
@@ -80,25 +94,55 @@ enum Attendant {
     Inquiring,
 }
 
+/// The id of every question.
+pub(super) const QUESTION: &str = "q";
+
 /// Only this attempt could have returned it.
 pub(super) fn result_of(attempt: AttemptId) -> Json {
     Json::string(&attempt.to_string())
 }
 
 impl Job {
+    fn new(command: Number, style: Style) -> Self {
+        let phase = Phase::Handed;
+        Self { command, phase, is_forgotten: false, is_out_of_touch: false, style, attendant: None, stop_asked: false }
+    }
+
     /// Whether it is doing its work, or may yet.
     pub fn is_live(&self) -> bool {
         matches!(self.phase, Phase::AboutToBegin | Phase::Running | Phase::Orphaned)
     }
 
+    /// Whether it is running and followed, and has not been told to stop.
+    pub fn runs_unbidden(&self) -> bool {
+        self.style != Style::Worker
+            && self.phase == Phase::Running
+            && self.attendant == Some(Attendant::Following)
+            && !self.stop_asked
+    }
+
+    /// Whether it is running, and its runner cannot tell.
+    pub fn is_silent(&self) -> bool {
+        self.phase == Phase::Running && self.is_out_of_touch
+    }
+
+    pub fn is_attended(&self) -> bool {
+        self.attendant.is_some()
+    }
+
+    pub fn leave(&mut self) {
+        self.attendant = None;
+    }
+
     fn has_a_move(&self) -> bool {
         self.is_live()
+            || self.style == Style::Worker && self.attendant.is_some()
             || self.attendant.is_some() && self.phase != Phase::AwaitingPermission
             || self.attendant == Some(Attendant::Inquiring)
     }
 
     /// What its runner finds on looking. Looking fences it if it has not begun.
-    fn examine(&mut self, attempt: AttemptId) -> Evidence {
+    pub fn examine(&mut self, attempt: AttemptId) -> Evidence {
         if matches!(self.phase, Phase::Handed | Phase::AwaitingPermission | Phase::AboutToBegin) {
             self.phase = Phase::Fenced;
         }
@@ -107,11 +151,17 @@ impl Job {
         }
         let failure = || Failure::new("simulated", "simulated");
         match self.phase {
+            Phase::Running if self.is_out_of_touch => Evidence::unknown(Liveness::Unsure, "it does not answer"),
             Phase::Running => Evidence::Running(Binding::default()),
             Phase::Orphaned => Evidence::unknown(Liveness::Alive, "it has lost its supervisor"),
             Phase::Fenced if !self.is_forgotten => Evidence::NeverBegan { reason: "it was fenced".into() },
             Phase::Ended(end) if !self.is_forgotten => Evidence::Ended(match (end, result_of(attempt)) {
                 (End::Succeeded, result) => Outcome::Succeeded(result),
+                (End::Asked, result) => Outcome::AwaitingUser(vec![Question {
+                    id: QUESTION.into(),
+                    prompt: result.as_str().into(),
+                    ..Question::default()
+                }]),
                 (End::Interrupted, result) => Outcome::Interrupted(failure(), Some(result)),
                 (End::Failed, result) => Outcome::Failed(failure(), Some(result)),
                 (End::Stopped, result) => Outcome::Stopped(Some(result)),
@@ -121,18 +171,19 @@ impl Job {
     }
 
     /// Moves the work itself on. A twist of 0 takes the happy path.
-    fn advance(&mut self, twist: u8) {
+    pub fn advance(&mut self, twist: u8) {
         self.phase = match (self.phase, twist % 16) {
             (Phase::Handed, 15) => Phase::Fenced,
             (Phase::Handed, 14) if self.style == Style::Eager => Phase::Vanished,
             (Phase::Handed, _) if self.style == Style::Supervised => Phase::AwaitingPermission,
             (Phase::Handed | Phase::AboutToBegin, _) => Phase::Running,
             (Phase::Running, 1..=9) if self.stop_asked => Phase::Ended(End::Stopped),
-            (Phase::Running, 0..=3) => Phase::Ended(End::Succeeded),
+            (Phase::Running, 2..=3) => Phase::Ended(End::Asked),
+            (Phase::Running, 0..=1) => Phase::Ended(End::Succeeded),
             (Phase::Running, 4..=7) => Phase::Ended(End::Failed),
             (Phase::Running, 8..=9) => Phase::Ended(End::Stopped),
             (Phase::Running, 10..=11) => Phase::Ended(End::Interrupted),
-            (Phase::Running, 12..=13) if self.style != Style::InProcess => Phase::Orphaned,
+            (Phase::Running, 12..=13) if matches!(self.style, Style::Supervised | Style::Eager) => Phase::Orphaned,
             (Phase::Running | Phase::Orphaned, _) => Phase::Vanished,
             (unchanged, _) => unchanged,
         };
@@ -141,17 +192,13 @@ impl Job {
 
 impl World {
     pub fn hand_over(&mut self, attempt: &Attempt, command: Number, style: Style) {
-        let (phase, attendant) = (Phase::Handed, Some(Attendant::Following));
-        self.jobs.insert(
-            attempt.id,
-            Job { command, phase, is_forgotten: false, style, attendant, stop_asked: attempt.stop_wanted },
-        );
+        let (attendant, stop_asked) = (Some(Attendant::Following), attempt.stop_wanted);
+        self.jobs.insert(attempt.id, Job { attendant, stop_asked, ..Job::new(command, style) });
     }
 
     pub fn attend(&mut self, attempt: &Attempt, command: Number, style: Style) {
         // An attempt that a crash kept from its runner is known only by the engine's question.
-        let is_forgotten = style == Style::InProcess;
-        let unheard_of = Job { command, phase: Phase::Handed, is_forgotten, style, attendant: None, stop_asked: false };
+        let unheard_of = Job { is_forgotten: style == Style::InProcess, ..Job::new(command, style) };
         let job = self.jobs.entry(attempt.id).or_insert(unheard_of);
         job.stop_asked |= attempt.stop_wanted;
         job.attendant.get_or_insert(Attendant::Inquiring);
@@ -159,7 +206,7 @@ impl World {
 
     /// What a runner says when an owner's resolution has it asked.
     pub fn ask(&mut self, attempt: AttemptId) -> Evidence {
-        match self.jobs.get_mut(&attempt).filter(|_| !self.outage) {
+        match self.jobs.get_mut(&attempt).filter(|job| !self.outage && job.style != Style::Worker) {
             Some(job) => job.examine(attempt),
             None => Evidence::Unavailable { reason: "there is an outage".into() },
         }
@@ -181,7 +228,7 @@ impl World {
     }
 
     pub fn host_died(&mut self) {
-        for job in self.jobs.values_mut() {
+        for job in self.jobs.values_mut().filter(|job| job.style != Style::Worker) {
             job.attendant = None;
             match (job.style, job.phase) {
                 (Style::InProcess, Phase::Handed | Phase::Running) => job.phase = Phase::Vanished,
@@ -200,6 +247,9 @@ impl World {
 
 impl Simulation<'_> {
     pub(super) fn work(&mut self, choice: u8, twist: u8) {
+        if choice.is_multiple_of(4) && self.ledger.commands.iter().any(Entry::waits_for_a_worker) {
+            return self.poll();
+        }
         let movable = self.world.movable();
         if let Some(index) = usize::from(choice).checked_rem(movable.len()) {
             self.move_job(movable[index], twist);
@@ -208,25 +258,38 @@ impl Simulation<'_> {
 
     /// The low bits of `twist` steer the work, and the high ones whether it or its runner moves.
     pub(super) fn move_job(&mut self, attempt: AttemptId, twist: u8) {
+        if self.is_workers(attempt) {
+            return self.move_worker(attempt, twist);
+        }
         let Some(job) = self.world.jobs.get_mut(&attempt) else { return };
         let (before, is_inquiring) = (job.phase, job.attendant == Some(Attendant::Inquiring));
-        let can_advance = job.is_live() || before == Phase::Handed && job.attendant == Some(Attendant::Following);
+        // Work that is out of touch is slow, which gives its owner time to give up on it.
+        let is_slow = job.is_silent() && !(128..160).contains(&twist);
+        if is_slow && job.attendant.is_none() {
+            return;
+        }
+        let can_advance =
+            job.is_live() && !is_slow || before == Phase::Handed && job.attendant == Some(Attendant::Following);
         if can_advance
             && (!is_inquiring || twist >= 128)
             && (twist < 224 || job.attendant.is_none() || before != Phase::Running)
         {
             job.advance(twist);
             self.tally.executions += u64::from(job.phase == Phase::Running);
-            self.narrator
-                .say(format_args!("  c{} attempt {} is really {:?}", job.command, attempt.generation, job.phase));
+            job.is_out_of_touch |= job.phase == Phase::Running && job.style != Style::InProcess && twist % 16 >= 8;
+            let (command, generation, phase) = (job.command, attempt.generation, job.phase);
+            let touch = if job.is_silent() { ", out of touch" } else { "" };
+            self.narrator.say(format_args!("  c{command} attempt {generation} is really {phase:?}{touch}"));
             match (job.phase, job.attendant) {
                 (Phase::AwaitingPermission, _) => return self.report(attempt, Evidence::Running(Binding::default())),
                 // A service calls back whether or not anyone is asking, even after an abandonment.
-                (Phase::Ended(_), None) if job.style == Style::Eager => {}
+                (Phase::Ended(_), None) if job.style == Style::Eager || job.is_out_of_touch => {}
+                (Phase::Running, Some(Attendant::Following)) if job.is_out_of_touch => {}
                 (Phase::Running, _) | (_, None | Some(Attendant::Inquiring)) => return,
                 _ => {}
             }
         }
+        job.is_out_of_touch &= twist < 240;
         let evidence = match job.style {
             Style::InProcess => job.examine(attempt),
             _ => self.world.ask(attempt),

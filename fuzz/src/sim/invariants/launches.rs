@@ -1,13 +1,17 @@
 //! What must be true whenever the core acts on the outside world.
 
-use quittance_engine::{AttemptId, CommandState, Launch};
+use quittance_engine::{
+    AttemptId, CommandState, Json, Launch,
+    decide::{Effect, PollId},
+};
 
-use super::{AUTHORITY, CANCEL, DURABLE_FIRST, NEVER_RESENT, ONE_EXECUTION, SCHEDULING};
+use super::{AUTHORITY, CALLER, CANCEL, DURABLE_FIRST, FENCED, NEVER_RESENT, ONE_EXECUTION, SCHEDULING};
 use crate::sim::{
     Checked, Simulation, Violation, ensure,
     errand::Gate,
     ledger::{Entry, Number},
-    world::{End, Phase},
+    workers::owner_of,
+    world::{End, Phase, Style},
 };
 
 impl Simulation<'_> {
@@ -24,7 +28,8 @@ impl Simulation<'_> {
     pub(in crate::sim) fn check_launch(&self, number: Number, attempt: AttemptId, launch: &Launch) -> Checked {
         let entry = &self.ledger.commands[number];
         ensure!(
-            Some(&launch.payload.input) == entry.request.input.as_ref(),
+            launch.payload.input == entry.request.input.clone().unwrap_or_else(Json::null)
+                && launch.payload.answer == entry.request.answer,
             ONE_EXECUTION,
             "c{number} was launched with other input"
         );
@@ -33,8 +38,41 @@ impl Simulation<'_> {
         ensure!(!entry.cancel_acknowledged, CANCEL, "c{number} was launched after its cancel was acknowledged");
         let gate = entry.errand.as_ref().and_then(|errand| errand.stored).map_or(Gate::Open, |(_, gate)| gate);
         ensure!(gate == Gate::Open, AUTHORITY, "c{number} was launched while its errand's gate was {gate:?}");
+        self.check_overtakes_no_question(number)?;
         self.check_earlier_attempts(number)?;
         self.check_turn(number, attempt)
+    }
+
+    pub(in crate::sim) fn check_delivery(&self, poll: PollId, attempt: AttemptId) -> Checked {
+        ensure!(
+            owner_of(poll).is_none_or(|owner| owner == attempt.command.owner),
+            CALLER,
+            "a worker got another user's command"
+        );
+        Ok(())
+    }
+
+    /// A worker is about to act on an accepted `started`.
+    pub(in crate::sim) fn check_worker_may_start(&self, attempt: AttemptId, is_told_to_stop: bool) -> Checked {
+        let Some(number) = self.ledger.number_of(attempt.command) else { return Ok(()) };
+        let entry = &self.ledger.commands[number];
+        // Later inputs of its batch cannot have ended an attempt that has not begun.
+        let is_current = entry.receipt().is_some_and(|receipt| {
+            receipt.state == CommandState::Started
+                && receipt.native.as_ref().is_some_and(|native| native.generation == attempt.generation)
+        });
+        ensure!(
+            is_current,
+            FENCED,
+            "a worker may start attempt {} of c{number}, which the disk does not show as started",
+            attempt.generation
+        );
+        ensure!(
+            is_told_to_stop || !entry.cancel_acknowledged,
+            CANCEL,
+            "the worker of c{number} was not told of its cancel"
+        );
+        Ok(())
     }
 
     /// Evidence may go only once the attempt is over on the disk.
@@ -58,8 +96,10 @@ impl Simulation<'_> {
         for (attempt, job) in self.world.jobs.iter().filter(|(_, job)| job.command == number) {
             let may_follow = match job.phase {
                 Phase::Fenced => continue,
+                // It cannot begin without an acknowledgement, which is checked when it asks.
+                Phase::Handed | Phase::AwaitingPermission if job.style == Style::Worker => continue,
                 Phase::Ended(End::Failed) if request.retry.is_some() => true,
-                _ => request.idempotent && !job.is_live(),
+                _ => request.idempotent && (!job.is_live() || job.style == Style::Worker),
             };
             let (generation, phase) = (attempt.generation, job.phase);
             ensure!(
@@ -78,6 +118,7 @@ impl Simulation<'_> {
         let (entry, others) = (&self.ledger.commands[number], &self.ledger.commands);
         let is_ahead = |other: &&Entry| {
             (other.owner, &other.name.task_id) == (entry.owner, &entry.name.task_id)
+                && (entry.answers.is_none() || other.answers.is_some())
                 && other.stored.as_ref().is_some_and(|(key, _)| *key < attempt.command)
         };
         ensure!(
@@ -93,6 +134,13 @@ impl Simulation<'_> {
         ensure!(has_slot, SCHEDULING, "c{number} was launched with no slot free");
         Ok(())
     }
+}
+
+/// A host that is stopping could not see new work through.
+pub(in crate::sim) fn check_last_effects(effects: &[Effect]) -> Checked {
+    let launches = effects.iter().any(|effect| matches!(effect, Effect::Run(..) | Effect::Deliver(..)));
+    ensure!(!launches, SCHEDULING, "a command was launched by a host that had been told to stop");
+    Ok(())
 }
 
 fn is_running(entry: &Entry) -> bool {

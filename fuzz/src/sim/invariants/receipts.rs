@@ -2,12 +2,12 @@
 
 use quittance_engine::{AttemptId, CommandKey, CommandState, ErrorCode, Receipt, Timestamp};
 
-use super::{DURABLE_FIRST, EVIDENCE, FENCED, ONE_EXECUTION, ONE_TRANSACTION, PROGRESS};
+use super::{DURABLE_FIRST, EVIDENCE, FENCED, ONE_EXECUTION, ONE_TRANSACTION, PROGRESS, REFUSAL, SCHEDULING};
 use crate::sim::{
     Checked, Simulation, ensure,
     errand::{Errand, Gate},
     ledger::Number,
-    world::{End, Phase, result_of},
+    world::{End, Phase, Style, result_of},
 };
 
 impl Simulation<'_> {
@@ -33,11 +33,13 @@ impl Simulation<'_> {
     pub(super) fn compare(&mut self, number: Number) -> Checked {
         let now = self.read_command(number)?;
         self.compare_errand(number, now.as_ref().map(|(_, receipt)| receipt))?;
+        self.compare_question(number, now.as_ref().map(|(_, receipt)| receipt))?;
         let before = self.ledger.commands[number].stored.take();
         let Some((key, receipt)) = &now else {
             ensure!(before.is_none(), DURABLE_FIRST, "c{number} was stored, and is gone");
             return Ok(());
         };
+        self.check_answer_is_alone(number)?;
         let before = before.map(|(_, receipt)| receipt);
         if before.as_ref().is_none_or(|before| before.state != receipt.state) {
             self.narrator.say(format_args!("  c{number} is stored as {}", receipt.state));
@@ -70,10 +72,11 @@ impl Simulation<'_> {
             entry.errand.iter_mut().for_each(|errand| errand.stored = None);
             let stored = self.read_command(number)?;
             self.compare_errand(number, stored.as_ref().map(|(_, receipt)| receipt))?;
+            self.compare_question(number, stored.as_ref().map(|(_, receipt)| receipt))?;
             let entry = &mut self.ledger.commands[number];
             entry.stored = stored;
             let is_due = entry.errand.as_ref().is_some_and(|errand| errand.due <= restored_at);
-            entry.held = entry.is_unfinished() || entry.is_open() && is_due;
+            entry.held = entry.is_unfinished() || entry.stored.is_none() && entry.is_open() && is_due;
         }
         self.ledger.compared_at = self.host.store.commits();
         self.restart_feeds()
@@ -98,6 +101,10 @@ impl Simulation<'_> {
         };
         let errand = seq.map(|seq| reader.machine_state::<Errand>(entry.owner, seq)).transpose()?;
         let (seen, state) = (errand.as_ref().and_then(|errand| errand.seen), receipt.map(|receipt| receipt.state));
+        let has_left_a_trace = known.is_botched && (seq.is_some() || state.is_some());
+        ensure!(!has_left_a_trace, REFUSAL, "the errand for c{number} was refused, and some of it is stored");
+        let is_early = !known.is_botched && state.is_some() && known.due > self.clock.latest;
+        ensure!(!is_early, SCHEDULING, "the timer of the errand for c{number} fired early");
         ensure!(seen == state, ONE_TRANSACTION, "c{number} is {state:?}, but its errand last saw {seen:?}");
         known.stored = seq.zip(errand.map(|errand| errand.gate));
         Ok(())
@@ -121,11 +128,19 @@ impl Simulation<'_> {
                 ensure!(entry.cancel_asked || is_revoked, EVIDENCE, "c{number} is cancelled, which nobody asked for");
                 let is_undone =
                     !matches!(phase, Some(Phase::Ended(End::Succeeded) | Phase::Vanished)) || entry.request.idempotent;
-                let is_stopped = !jobs.any(|(_, job)| job.is_live());
+                let is_stopped =
+                    !jobs.any(|(_, job)| job.is_live() && !(job.style == Style::Worker && entry.request.idempotent));
                 ensure!(
                     is_undone && is_stopped,
                     EVIDENCE,
                     "c{number} is cancelled, but its attempt is really {phase:?}"
+                );
+            }
+            CommandState::AwaitingUser => {
+                ensure!(
+                    phase == Some(Phase::Ended(End::Asked)),
+                    EVIDENCE,
+                    "c{number} is {state}, but its attempt is really {phase:?}"
                 );
             }
             _ => {
