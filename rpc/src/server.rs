@@ -2,6 +2,7 @@
 
 use std::{io, net::SocketAddr, sync::Arc, time::Duration};
 
+use futures_util::FutureExt;
 use jsonrpsee::{
     Extensions, Methods, RpcModule,
     core::RegisterMethodError,
@@ -91,7 +92,13 @@ impl Server {
             tls_url = Some(format!("https://{}", listener.local_addr()?));
             let (services, methods, stopping) = (builder().to_service_builder(), methods.clone(), stop.clone());
             let accept = tls.accept_all(listener, move |stream| async move {
-                let service = services.build(methods, stopping.clone());
+                let mut service = services.build(methods, stopping.clone());
+                // With the error boxed, the compiler cannot prove the connection's future `Send`.
+                let service = tower::service_fn(move |request| {
+                    tower::Service::call(&mut service, request)
+                        .map(|response| response.map_err(io::Error::other))
+                        .boxed()
+                });
                 serve_with_graceful_shutdown(stream, service, stopping.shutdown()).await.ok();
             });
             tokio::spawn(async move {

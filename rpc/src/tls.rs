@@ -31,7 +31,9 @@ impl Tls {
         let chain = CertificateDer::pem_file_iter(certificate).and_then(Iterator::collect);
         let chain = chain.map_err(|error| unusable(certificate, &error))?;
         let private = PrivateKeyDer::from_pem_file(key).map_err(|error| unusable(key, &error))?;
-        let config = ServerConfig::builder_with_provider(Arc::new(ring::default_provider()))
+        #[allow(deprecated, reason = "it lacks post-quantum key exchange, but ring is already built for the store")]
+        let provider = Arc::new(ring::default_provider());
+        let config = ServerConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()
             .and_then(|config| config.with_no_client_auth().with_single_cert(chain, private))
             .map_err(|error| unusable(certificate, &error))?;

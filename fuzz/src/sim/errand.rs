@@ -58,7 +58,7 @@ impl Machine for Errand {
             Event::Due => effects.extend(next.command.take()),
             Event::Botch => {
                 effects.extend(next.command.take().into_iter().flat_map(|command| {
-                    [command.clone(), NewCommand { input: Json::string("other input"), ..command }]
+                    [command.clone(), NewCommand { input: Some(Json::string("other input")), ..command }]
                 }))
             }
             Event::SetGate(gate) => next.gate = *gate,
