@@ -179,7 +179,7 @@ impl Job {
             (Phase::Handed | Phase::AboutToBegin, _) => Phase::Running,
             (Phase::Running, 1..=9) if self.stop_asked => Phase::Ended(End::Stopped),
             (Phase::Running, 2..=3) => Phase::Ended(End::Asked),
-            (Phase::Running, 0..=1) => Phase::Ended(End::Succeeded),
+            (Phase::Running, 0 | 1) => Phase::Ended(End::Succeeded),
             (Phase::Running, 4..=7) => Phase::Ended(End::Failed),
             (Phase::Running, 8..=9) => Phase::Ended(End::Stopped),
             (Phase::Running, 10..=11) => Phase::Ended(End::Interrupted),
