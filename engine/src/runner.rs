@@ -112,8 +112,7 @@ pub struct Attempt {
     pub command_id: CommandId,
     /// Its runner.
     pub runtime: RuntimeName,
-    /// The runner's names for it. `None` proves that no `started` was ever acknowledged.
-    pub binding: Option<Binding>,
+    pub(crate) binding: Option<Binding>,
     /// Whether it has been asked to stop.
     pub stop_wanted: bool,
     /// A key for this attempt alone, the same after a restart, for whatever the runner keeps on disk.
@@ -121,6 +120,11 @@ pub struct Attempt {
 }
 
 impl Attempt {
+    /// The runner's names for it when this value was made. [`Execution::binding`] stays current.
+    pub fn binding(&self) -> Option<Binding> {
+        self.binding.clone()
+    }
+
     pub(crate) fn latest(store: &Store, key: CommandKey, command: &Command) -> Self {
         let id = AttemptId { incarnation: store.incarnation(), command: key, generation: command.generation };
         let numbers = [id.incarnation.0, key.owner.0, key.seq.0, id.generation.0.into()].map(u64::to_le_bytes);

@@ -63,7 +63,8 @@ impl AttemptFolder {
         check_format(&open)?;
         let ticket = File::open(&open)?;
         ticket.lock()?;
-        self.write_group(group)?;
+        // Not synced: it speaks of processes, and those do not outlive a power cut.
+        fs::write(self.0.join(GROUP), serde_json::to_vec(group)?)?;
         // Unsynced, a power cut could undo the claim of a program that had run.
         fs::rename(&open, self.0.join(CLAIMED))?;
         files::sync_parent(&open)?;
@@ -86,13 +87,6 @@ impl AttemptFolder {
             Err(TryLockError::WouldBlock) => Ok(true),
             Err(TryLockError::Error(error)) => Err(error),
         }
-    }
-
-    /// Not synced: it speaks of processes, and those do not outlive a power cut.
-    pub fn write_group(&self, group: &Group) -> io::Result<()> {
-        let draft = self.0.join("group.draft");
-        fs::write(&draft, serde_json::to_vec(group)?)?;
-        fs::rename(draft, self.0.join(GROUP))
     }
 
     /// `None` if a power cut took it.
@@ -166,7 +160,7 @@ mod tests {
 
     #[test]
     fn of_a_claim_and_a_fence_that_race_exactly_one_wins() {
-        let group = Group::of_supervisor().unwrap();
+        let group = Group::led_by(std::process::id()).unwrap();
         for round in 0..40 {
             let folder = new_folder();
             let (claim, ticket) = std::thread::scope(|threads| {
@@ -186,7 +180,7 @@ mod tests {
     fn a_ticket_in_a_newer_format_is_neither_claimed_nor_fenced() {
         let folder = new_folder();
         fs::write(folder.0.join(OPEN), "quittance attempt 2\n").unwrap();
-        assert!(folder.claim(&Group::of_supervisor().unwrap()).is_err() && folder.fence().is_err());
+        assert!(folder.claim(&Group::led_by(std::process::id()).unwrap()).is_err() && folder.fence().is_err());
         assert!(folder.0.join(OPEN).exists());
         folder.remove().unwrap();
     }

@@ -15,6 +15,8 @@ pub(crate) struct ExitRecord {
     pub disturbance: Option<Disturbance>,
     pub stdout: Captured,
     pub stderr: Captured,
+    /// Whether something that the program left running could still write.
+    pub is_left_open: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -54,6 +56,7 @@ impl ExitRecord {
         Self {
             end: End::NotStarted(reason),
             disturbance: None,
+            is_left_open: false,
             stdout: Captured::default(),
             stderr: Captured::default(),
         }
@@ -67,7 +70,10 @@ impl ExitRecord {
             End::Exited(code) => (Some(code), None, format!("the program exited with code {code}")),
             End::Signalled(signal) => (None, Some(signal), format!("the program was ended by signal {signal}")),
         };
-        let result = Json::encode(&ProcessResult::new(exit_code, signal, &self.stdout, &self.stderr))?;
+        let result = Json::encode(&ProcessResult {
+            output_left_open: self.is_left_open,
+            ..ProcessResult::new(exit_code, signal, &self.stdout, &self.stderr)
+        })?;
         Ok(match (exit_code, self.disturbance) {
             (Some(0), _) => Outcome::Succeeded(result),
             (_, Some(Disturbance::Stop)) => Outcome::Stopped(Some(result)),

@@ -1,17 +1,18 @@
 //! Finds a program's processes again without ever trusting a bare process id, which may have been reused.
 
-use std::{fs, io};
+use std::{collections::BTreeSet, fs, io};
 
 use rustix::process::{Pid, Signal, kill_process_group};
 use serde::{Deserialize, Serialize};
 
-/// A program's process group, inside the session that its supervisor leads.
+/// A program's processes: all in the session that its supervisor leads. Its own process group is not enough,
+/// because `timeout` and shells with job control make more.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Group {
     boot_id: String,
     supervisor: Identity,
-    /// Unknown for a moment after the program starts. The session alone finds it then.
-    leader: Option<Identity>,
+    /// The kernel's own name for the session, where it has one. Unlike an id, it is not reused.
+    autogroup: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -26,49 +27,52 @@ struct Process {
     group: i32,
     session: i32,
     has_ended: bool,
+    is_busy: bool,
 }
 
 impl Group {
-    /// For the calling process, which must lead its session.
-    pub fn of_supervisor() -> io::Result<Self> {
-        Ok(Self { boot_id: boot_id()?, supervisor: Process::read("self")?.identity, leader: None })
-    }
-
-    pub fn set_leader(&mut self, pid: u32) -> io::Result<()> {
-        Process::read(&pid.to_string()).map(|leader| self.leader = Some(leader.identity))
+    /// For a process that leads its session.
+    pub fn led_by(pid: u32) -> io::Result<Self> {
+        let supervisor = Process::read(&pid.to_string())?.identity;
+        Ok(Self { boot_id: boot_id()?, supervisor, autogroup: autogroup(supervisor.pid) })
     }
 
     pub fn is_alive(&self) -> io::Result<bool> {
-        self.live_groups().map(|groups| !groups.is_empty())
+        self.members().map(|members| !members.is_empty())
+    }
+
+    /// Whether any of it is computing or in disk I/O, as opposed to waiting.
+    pub fn is_busy(&self) -> bool {
+        self.members().is_ok_and(|members| members.iter().any(|process| process.is_busy))
     }
 
     pub fn signal(&self, signal: Signal) -> io::Result<()> {
-        for group in self.live_groups()?.into_iter().filter_map(Pid::from_raw) {
+        let groups: BTreeSet<_> = self.members()?.iter().map(|process| process.group).collect();
+        for group in groups.into_iter().filter_map(Pid::from_raw) {
             // It may have ended since it was seen.
             kill_process_group(group, signal).ok();
         }
         Ok(())
     }
 
-    fn live_groups(&self) -> io::Result<Vec<i32>> {
-        // The kernel reuses no id that a session or a group still has, so a stranger under one proves it empty.
+    fn members(&self) -> io::Result<Vec<Process>> {
+        // The kernel reuses no id that a session still has, so a stranger under it proves the session empty.
         let is_reused =
-            |known: &Identity| Process::read(&known.pid.to_string()).is_ok_and(|now| now.identity != *known);
-        if boot_id()? != self.boot_id || self.leader.iter().chain([&self.supervisor]).any(is_reused) {
+            Process::read(&self.supervisor.pid.to_string()).is_ok_and(|now| now.identity != self.supervisor);
+        if is_reused || boot_id()? != self.boot_id {
             return Ok(Vec::new());
         }
         let names = fs::read_dir("/proc")?.flatten().filter_map(|entry| entry.file_name().into_string().ok());
         let processes = names.filter(|name| name.parse::<u32>().is_ok()).filter_map(|pid| Process::read(&pid).ok());
-        let mut groups: Vec<_> = processes.filter(|process| self.holds(process)).map(|process| process.group).collect();
-        groups.sort_unstable();
-        groups.dedup();
-        Ok(groups)
+        Ok(processes.filter(|process| self.holds(process)).collect())
     }
 
     fn holds(&self, process: &Process) -> bool {
         !process.has_ended
             && process.session == self.supervisor.pid
-            && self.leader.map_or(process.group != self.supervisor.pid, |leader| process.group == leader.pid)
+            && process.group != self.supervisor.pid
+            && autogroup(process.identity.pid)
+                .is_none_or(|name| self.autogroup.as_ref().is_none_or(|ours| *ours == name))
     }
 }
 
@@ -87,10 +91,15 @@ impl Process {
             identity: Identity { pid: pid.parse().ok()?, start_ticks: field(22)?.parse().ok()? },
             group: field(5)?.parse().ok()?,
             session: field(6)?.parse().ok()?,
+            is_busy: matches!(field(3)?, "R" | "D"),
             // A process whose first thread has ended looks like a zombie while its others run on.
             has_ended: matches!(field(3)?, "Z" | "X") && field(20)?.parse::<u32>().ok()? <= 1,
         })
     }
+}
+
+fn autogroup(pid: i32) -> Option<String> {
+    Some(fs::read_to_string(format!("/proc/{pid}/autogroup")).ok()?.split_whitespace().next()?.into())
 }
 
 fn boot_id() -> io::Result<String> {
@@ -100,39 +109,42 @@ fn boot_id() -> io::Result<String> {
 #[cfg(test)]
 mod tests {
     use std::{
-        os::unix::process::CommandExt,
+        io::{BufRead, BufReader},
         process::{Child, Command, Stdio},
     };
 
     use super::*;
 
-    /// A program in a group of its own, and that group as the leader of this session would have noted it.
-    fn program() -> (Child, Group) {
-        let child = Command::new("cat").stdin(Stdio::piped()).process_group(0).spawn().unwrap();
-        let session = Process::read("self").unwrap().session;
-        let unseen = Identity { pid: session, start_ticks: 0 };
-        let supervisor = Process::read(&session.to_string()).map_or(unseen, |leader| leader.identity);
-        let mut group = Group { boot_id: boot_id().unwrap(), supervisor, leader: None };
-        group.set_leader(child.id()).unwrap();
-        (child, group)
+    /// A session of its own, whose leader exits as its program does. The program runs until its input closes.
+    fn session() -> (Child, Group) {
+        let mut leader = Command::new("setsid")
+            .args(["bash", "-c", "set -m; (echo ready; exec cat) <&0 & wait $!"])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
+        BufReader::new(leader.stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
+        let group = Group::led_by(leader.id()).unwrap();
+        (leader, group)
     }
 
     #[test]
-    fn a_group_is_alive_until_its_last_process_ends_even_if_nobody_reaps_it() {
-        let (mut child, group) = program();
+    fn a_session_is_alive_until_its_last_program_ends() {
+        let (mut leader, group) = session();
         assert!(group.is_alive().unwrap());
         group.signal(Signal::KILL).unwrap();
-        let options = rustix::process::WaitIdOptions::EXITED | rustix::process::WaitIdOptions::NOWAIT;
-        rustix::process::waitid(rustix::process::WaitId::Pid(Pid::from_child(&child)), options).unwrap();
+        assert_eq!(leader.wait().unwrap().code(), Some(137));
         assert!(!group.is_alive().unwrap());
-        child.wait().unwrap();
     }
 
     #[test]
     fn a_stranger_under_a_reused_id_is_neither_alive_nor_signalled() {
-        let (mut stranger, group) = program();
-        let earlier = group.leader.map(|leader| Identity { start_ticks: leader.start_ticks - 1, ..leader });
-        for ours in [Group { leader: earlier, ..group.clone() }, Group { boot_id: "an earlier boot".into(), ..group }] {
+        let (mut stranger, group) = session();
+        let earlier = Identity { start_ticks: group.supervisor.start_ticks - 1, ..group.supervisor };
+        for ours in
+            [Group { supervisor: earlier, ..group.clone() }, Group { boot_id: "an earlier boot".into(), ..group }]
+        {
             assert!(!ours.is_alive().unwrap());
             ours.signal(Signal::KILL).unwrap();
         }
@@ -142,7 +154,7 @@ mod tests {
     #[test]
     fn a_programs_name_cannot_pose_as_other_fields() {
         let stat = "41 (a) Z 1 2 (b) S 1 42 43 0 -1 0 0 0 0 0 0 0 0 0 20 0 1 0 4400 0";
-        let Process { identity, group, session, has_ended } = Process::parse(stat).unwrap();
+        let Process { identity, group, session, has_ended, .. } = Process::parse(stat).unwrap();
         assert_eq!((identity, group, session, has_ended), (Identity { pid: 41, start_ticks: 4400 }, 42, 43, false));
     }
 }

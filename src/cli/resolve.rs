@@ -8,6 +8,7 @@ use std::{
 
 use quittance::{
     CommandState, Decision, Error, ErrorCode, Liveness, Receipt, TaskId,
+    limits::TEXT_BYTES,
     read::Page,
     request::{ListCommands, Resolve},
     rpc::methods,
@@ -104,6 +105,10 @@ async fn find_afresh(session: &mut Session, target: &Target) -> Result<Receipt> 
 }
 
 async fn decide(session: &mut Session, unknown: &[Receipt], args: &Args) -> Result<Vec<Receipt>> {
+    // The engine would refuse it too, but only after the held commands had been cancelled.
+    if args.note.as_ref().is_some_and(|note| note.len() > TEXT_BYTES) {
+        return Err(Error::new(ErrorCode::TooLarge, format!("--note is past the limit of {TEXT_BYTES} bytes")).into());
+    }
     // What waits behind a released command keeps its place, so only an abandonment raises the question.
     let mut held = Vec::new();
     if !args.release {
@@ -114,7 +119,10 @@ async fn decide(session: &mut Session, unknown: &[Receipt], args: &Args) -> Resu
     }
     let (it, its) = if args.all { ("them", "their") } else { ("it", "its") };
     if !held.is_empty() {
-        tell(&format!("\nThese are held behind {it}, and start after the abandonment:\n{}", list::rows(&held)));
+        tell(&format!(
+            "\nThese are held behind {it}, and can start after the abandonment, under `serve` or their own `run`:\n{}",
+            list::rows(&held)
+        ));
     }
     if !args.abandon && !args.release && !confirm(&format!("Abandon {it}, with {its} outcome unknown?"), "--abandon")? {
         return Err(Failure::new("nothing was changed"));

@@ -7,6 +7,8 @@ mod examples;
 mod full_disk;
 mod hosting;
 mod inspecting;
+mod isolation;
+mod manual;
 mod output;
 mod privacy;
 mod recovery;

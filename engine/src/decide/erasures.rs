@@ -17,6 +17,8 @@ use crate::{
 
 const COMMANDS_A_BATCH: usize = 64;
 
+const BYTES_A_BATCH: usize = 16 << 20;
+
 pub(super) struct Erasures {
     /// Each task, and the last of its commands that was erased.
     pending: VecDeque<(TaskKey, Seq)>,
@@ -44,15 +46,21 @@ impl Erasures {
         let prefix = index_prefix(txn.store.secret(), Command::KIND, owner, &Command::in_task(task));
         let from = Bound::Excluded(&(prefix.clone(), last.0));
         let scan = Scan { prefix: &prefix, from, order: Order::Ascending, limit: COMMANDS_A_BATCH };
-        let found = txn.rows.before().scan(&DECLARED_INDEXES, scan)?;
-        for ((_, seq), ()) in &found {
-            txn.step_command(CommandKey { owner, seq: Seq(*seq) }, &Event::Erase)?;
+        let (mut newest, mut bytes) = (None, 0);
+        for ((_, seq), ()) in txn.rows.before().scan(&DECLARED_INDEXES, scan)? {
+            let key = CommandKey { owner, seq: Seq(seq) };
+            bytes += txn.command(key)?.machine.result.as_ref().map_or(0, |result| result.as_str().len());
+            txn.step_command(key, &Event::Erase)?;
+            newest = Some(key.seq);
+            if bytes > BYTES_A_BATCH {
+                break;
+            }
         }
         // The scan misses commands accepted in this very batch, so it is done only once a later batch finds none.
         let was_stored = txn.rows.before().get(&ERASURES, &(owner.0, task.0))?.is_some();
-        match found.last() {
+        match newest {
             None if was_stored => txn.rows.delete(&ERASURES, &(owner.0, task.0)),
-            newest => self.pending.push_back(((owner, task), newest.map_or(last, |((_, seq), ())| Seq(*seq)))),
+            newest => self.pending.push_back(((owner, task), newest.unwrap_or(last))),
         }
         Ok(())
     }

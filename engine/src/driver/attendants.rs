@@ -129,7 +129,8 @@ impl Shared {
             (Some(runner), Some(launch)) => runner.run(&execution, launch).await,
             _ => self.first_word(&execution).await,
         };
-        while let (Some(runner), Evidence::Running(_)) = (&runner, &evidence) {
+        while let (Some(runner), Evidence::Running(binding)) = (&runner, &evidence) {
+            execution.note_binding(binding);
             if !matches!(self.commit_report(execution.id, evidence).await, Ok(true)) {
                 // The attempt is over for the engine, so there is nothing left to follow it for.
                 return self.leave(execution.id, None);

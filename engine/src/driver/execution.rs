@@ -2,6 +2,7 @@
 
 use std::{ops::Deref, sync::Arc};
 
+use parking_lot::Mutex;
 use tokio::sync::SetOnce;
 
 use super::Shared;
@@ -16,6 +17,7 @@ pub struct Execution(Arc<Inner>);
 
 struct Inner {
     attempt: Attempt,
+    binding: Mutex<Option<Binding>>,
     stop: SetOnce<()>,
     shared: Arc<Shared>,
 }
@@ -23,15 +25,22 @@ struct Inner {
 impl Execution {
     pub(crate) fn new(shared: &Arc<Shared>, attempt: Attempt) -> Self {
         let stop = SetOnce::new_with(attempt.stop_wanted.then_some(()));
-        Self(Arc::new(Inner { attempt, stop, shared: Arc::clone(shared) }))
+        let binding = Mutex::new(attempt.binding.clone());
+        Self(Arc::new(Inner { attempt, binding, stop, shared: Arc::clone(shared) }))
     }
 
     /// Names the execution, and returns once that is synced. It may be called again with a fuller binding.
     pub async fn started(&self, binding: Binding) -> Permission {
+        self.note_binding(&binding);
         match self.0.shared.ask(Input::Report { attempt: self.id, evidence: Evidence::Running(binding) }, None).await {
             Ok(Reply::Report(permission)) => permission,
             _ => Permission::Stop,
         }
+    }
+
+    /// The runner's latest names for the attempt. `None` proves that no `started` was ever acknowledged.
+    pub fn binding(&self) -> Option<Binding> {
+        self.0.binding.lock().clone()
     }
 
     /// Returns once the work has been cancelled or has run past its timeout.
@@ -48,6 +57,11 @@ impl Execution {
     pub async fn payload(&self) -> Result<Payload> {
         let key = self.id.command;
         self.0.shared.read(move |reader| reader.payload(key)?.ok_or_else(|| Error::not_found("input any more"))).await
+    }
+
+    /// Noted before it is reported, since a report whose reply is lost may still have been stored.
+    pub(super) fn note_binding(&self, binding: &Binding) {
+        *self.0.binding.lock() = Some(binding.clone());
     }
 
     pub(super) fn request_stop(&self) {

@@ -41,7 +41,7 @@ impl Runner for Outside {
 
     async fn evidence(&self, execution: &Execution) -> Evidence {
         self.told.lock().push("evidence".into());
-        if execution.binding.is_some() { running() } else { succeeded() }
+        if execution.binding().is_some() { running() } else { succeeded() }
     }
 
     async fn follow(&self, execution: &Execution) -> Evidence {

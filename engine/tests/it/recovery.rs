@@ -41,7 +41,7 @@ fn a_restart_asks_about_every_open_attempt_and_launches_none_again() {
     let [Effect::Attend(dispatching), Effect::Attend(started), Effect::Attend(_)] = &rig.effects[..] else {
         panic!("{:?}", rig.effects)
     };
-    assert!(dispatching.binding.is_none() && started.binding.is_some());
+    assert!(dispatching.binding().is_none() && started.binding().is_some());
     assert_eq!(started.key.to_hex(), rig.launches["started"].0.key.to_hex());
 }
 

@@ -20,7 +20,8 @@ impl Command {
         match event {
             Event::Dispatch if self.wake_at.is_none() => self.begin_attempt(context),
             Event::Due if self.wake_at.take().is_some() => Transition(CommandState::Queued),
-            Event::Cancel => self.finish(CommandState::Cancelled, None, None, context),
+            // An earlier attempt may have done some of the work, so its error stays on the receipt.
+            Event::Cancel => self.finish(CommandState::Cancelled, None, self.error.clone(), context),
             Event::Restore => self.hold_after_restore(),
             Event::Revoke(reason) => {
                 self.finish(CommandState::Cancelled, None, Some(Failure::new("revoked", reason)), context)

@@ -43,7 +43,7 @@ pub struct Retry {
     pub max_attempts: NonZeroU32,
     /// The longest wait before the second attempt. It doubles for each one after.
     pub initial_delay_ms: u64,
-    /// Where the doubling stops.
+    /// The longest wait of all.
     pub max_delay_ms: u64,
 }
 
@@ -63,7 +63,7 @@ impl Retry {
     /// The wait after so many failures, drawn from the upper half of the backoff so that crowds spread out.
     pub fn delay_ms(&self, failures: u32, random: u64) -> u64 {
         let doubled = self.initial_delay_ms.saturating_mul(2u64.saturating_pow(failures.saturating_sub(1)));
-        let longest = doubled.min(self.max_delay_ms.max(self.initial_delay_ms));
+        let longest = doubled.min(self.max_delay_ms);
         longest - random % (longest / 2 + 1)
     }
 }

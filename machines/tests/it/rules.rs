@@ -169,7 +169,7 @@ fn no_backoff_overflows_or_leaves_its_bounds() {
     let ms = || prop_oneof![0..5u64, 0..100_000u64, any::<u64>(), Just(u64::MAX)];
     for_all((ms(), ms(), 0..200u32, any::<u64>()), |(initial_delay_ms, max_delay_ms, failures, random)| {
         let delay = Retry { initial_delay_ms, max_delay_ms, ..Retry::default() }.delay_ms(failures, random);
-        prop_assert!(delay <= max_delay_ms.max(initial_delay_ms));
+        prop_assert!(delay <= max_delay_ms);
         prop_assert!(delay >= max_delay_ms.min(initial_delay_ms) / 2);
         Ok(())
     });

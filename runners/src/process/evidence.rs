@@ -2,17 +2,17 @@
 
 use std::io;
 
-use quittance_engine::{Attempt, Binding, Evidence, Liveness};
+use quittance_engine::{Binding, Evidence, Execution, Liveness};
 
 use crate::attempt_folder::{AttemptFolder, Ticket};
 
 /// Call it only when no supervisor of this runtime is on its way to the ticket, because it fences.
-pub(super) fn examine(folder: &AttemptFolder, attempt: &Attempt) -> io::Result<Evidence> {
+pub(super) fn examine(folder: &AttemptFolder, attempt: &Execution) -> io::Result<Evidence> {
     let never_began = |reason: &str| Ok(Evidence::NeverBegan { reason: reason.into() });
     match folder.fence()? {
         Ticket::Fenced => return never_began("its supervisor did not get as far as starting the program"),
         // No supervisor is started before `started` is committed.
-        Ticket::Missing if attempt.binding.is_none() => {
+        Ticket::Missing if attempt.binding().is_none() => {
             return never_began("the runtime stopped before it had a ticket");
         }
         Ticket::Missing => return Ok(Evidence::unknown(Liveness::Unsure, "the files of the attempt are gone")),

@@ -30,6 +30,9 @@ pub struct ProcessInput {
 }
 
 impl ProcessInput {
+    /// In `env` or `secrets`, sets the program's umask, in octal. Without it the program has the host's.
+    pub const UMASK: &str = "QUITTANCE_UMASK";
+
     /// Runs `argv` with every option at its default.
     pub fn new(argv: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self { argv: argv.into_iter().map(Into::into).collect(), ..Self::default() }
@@ -50,6 +53,9 @@ impl ProcessInput {
         let is_unusable =
             |(name, value): &(&String, &String)| name.is_empty() || name.contains(['=', '\0']) || value.contains('\0');
         for (field, variables) in [("input.env", &input.env), ("secrets", &payload.secrets.0)] {
+            if variables.get(Self::UMASK).is_some_and(|umask| parse_umask(umask).is_none()) {
+                return bad(format!("{field} has a {} that is not an octal number up to 777", Self::UMASK));
+            }
             if let Some((name, _)) = variables.iter().find(is_unusable) {
                 return bad(format!("{field} has {name:?}, but a variable needs a name without \"=\", and no NUL"));
             }
@@ -64,12 +70,18 @@ impl ProcessInput {
         let given =
             payload.secrets.0.clone().into_iter().chain(self.env).map(|(name, value)| (name, OsString::from(value)));
         let home = std::env::home_dir().filter(|home| home.is_dir()).unwrap_or_else(|| PathBuf::from("/"));
+        let mut env: BTreeMap<_, _> = host.filter(|(name, _)| is_inherited(name)).chain(given).collect();
         Order {
+            umask: env.remove(Self::UMASK).and_then(|umask| parse_umask(umask.to_str()?)),
             key,
             argv: self.argv,
             cwd: self.cwd.map_or(home.clone(), |cwd| home.join(cwd)).into(),
-            env: host.filter(|(name, _)| is_inherited(name)).chain(given).collect(),
+            env,
             stdin: self.prompt,
         }
     }
+}
+
+fn parse_umask(text: &str) -> Option<u32> {
+    u32::from_str_radix(text, 8).ok().filter(|&umask| umask <= 0o777)
 }

@@ -133,7 +133,7 @@ impl Runner for ProcessRunner {
     }
 
     async fn evidence(&self, execution: &Execution) -> Evidence {
-        let (folder, attempt) = (self.folder_of(execution.id), Attempt::clone(execution));
+        let (folder, attempt) = (self.folder_of(execution.id), execution.clone());
         let examined = blocking(move || evidence::examine(&folder, &attempt)).await;
         examined.unwrap_or_else(|error| Evidence::Unavailable { reason: format!("its files cannot be read: {error}") })
     }

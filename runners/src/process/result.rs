@@ -37,6 +37,9 @@ pub struct ProcessResult {
     /// How many bytes were cut from the end of `stderr`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stderr_truncated_bytes: Option<u64>,
+    /// Whether something that it left running still held its output. What that wrote later is not here.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub output_left_open: bool,
 }
 
 impl ProcessResult {
@@ -55,6 +58,7 @@ impl ProcessResult {
             stderr_base64,
             stdout_truncated_bytes,
             stderr_truncated_bytes,
+            output_left_open: false,
         }
     }
 

@@ -4,14 +4,16 @@ mod watch;
 
 use std::{
     collections::BTreeMap,
+    fs,
     io::{self, Read},
-    os::unix::process::CommandExt,
+    os::{fd::RawFd, unix::process::CommandExt},
     path::{Path, PathBuf},
     process::{Command, Stdio},
     time::Duration,
 };
 
 use quittance_store::SecretKey;
+use rustix::fs::{Mode, OFlags};
 use serde::{Deserialize, Serialize};
 
 use self::watch::Watch;
@@ -67,11 +69,13 @@ pub(crate) struct Order {
     pub cwd: std::ffi::OsString,
     pub env: BTreeMap<String, std::ffi::OsString>,
     pub stdin: Option<String>,
+    pub umask: Option<u32>,
 }
 
 fn run(folder: &AttemptFolder) -> io::Result<()> {
     // Out of the caller's session, neither its Ctrl-C nor its hang-up arrives here.
     rustix::process::setsid()?;
+    close_inherited_files()?;
     let mut bytes = Vec::new();
     io::stdin().read_to_end(&mut bytes)?;
     // An order that a crash cut short does not decode, and the ticket stays open for recovery to fence.
@@ -79,10 +83,27 @@ fn run(folder: &AttemptFolder) -> io::Result<()> {
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(carry_out(folder, order))
 }
 
+/// The host may be another caller's process, and its locks and pipes are no business of this program's.
+fn close_inherited_files() -> io::Result<()> {
+    let numbers = fs::read_dir("/proc/self/fd")?.flatten().filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+    for number in numbers.filter(|&number: &RawFd| number > 2).collect::<Vec<_>>() {
+        let info = fs::read_to_string(format!("/proc/self/fdinfo/{number}")).unwrap_or_default();
+        let flags = info.lines().find_map(|line| u32::from_str_radix(line.strip_prefix("flags:")?.trim(), 8).ok());
+        // Whatever Rust opened has this flag, and whatever came through `exec` cannot have had it.
+        if flags.is_some_and(|flags| flags & OFlags::CLOEXEC.bits() == 0) {
+            nix::unistd::close(number).ok();
+        }
+    }
+    Ok(())
+}
+
 async fn carry_out(folder: &AttemptFolder, order: Order) -> io::Result<()> {
     let key = order.key.clone();
-    let mut watch = Watch::new(folder, key.clone(), Group::of_supervisor()?)?;
+    let mut watch = Watch::new(folder, key.clone(), Group::led_by(std::process::id())?)?;
     let lock = folder.claim(watch.group())?;
+    if let Some(umask) = order.umask {
+        rustix::process::umask(Mode::from_raw_mode(umask));
+    }
     let record = match spawn(&order) {
         Ok(child) => watch.until_exit(child, order.stdin).await?,
         Err(error) => ExitRecord::not_started(explain(&order, &error)),

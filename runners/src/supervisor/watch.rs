@@ -28,13 +28,14 @@ use crate::{
 
 /// From SIGTERM to SIGKILL.
 const STOP_GRACE: Duration = Duration::from_secs(5);
-/// How long output may trail the exit, as it does through a `tee`. A daemon may hold the pipes for ever.
-const TRAILING_OUTPUT: Duration = Duration::from_millis(200);
+/// Output may trail the exit, as it does through a `tee`, but a daemon may hold the pipes for ever. So they are
+/// read until what is left has been idle for the first of these, and for the second at most.
+const TRAILING_IDLE: Duration = Duration::from_millis(200);
+const TRAILING_OUTPUT: Duration = Duration::from_secs(2);
 const TICK: Duration = Duration::from_millis(10);
 const CHUNK_BYTES: usize = 64 << 10;
 
-pub(super) struct Watch<'a> {
-    folder: &'a AttemptFolder,
+pub(super) struct Watch {
     group: Group,
     spool: spool::Writer,
     stop: Receiver,
@@ -49,15 +50,14 @@ struct Output {
     captured: Captured,
 }
 
-impl<'a> Watch<'a> {
+impl Watch {
     /// All that can fail is done here, before the claim.
-    pub fn new(folder: &'a AttemptFolder, key: SecretKey, group: Group) -> io::Result<Self> {
+    pub fn new(folder: &AttemptFolder, key: SecretKey, group: Group) -> io::Result<Self> {
         let output =
             |stream| Output { stream, pipe: None, buffer: vec![0; CHUNK_BYTES], captured: Captured::default() };
         let [terminate, interrupt, hangup] =
             [SignalKind::terminate(), SignalKind::interrupt(), SignalKind::hangup()].map(unix::signal);
         Ok(Self {
-            folder,
             group,
             spool: spool::Writer::new(folder.0.clone(), key),
             stop: Receiver::from_file(folder.open_pipe(Pipe::Stop, true)?)?,
@@ -71,9 +71,6 @@ impl<'a> Watch<'a> {
     }
 
     pub async fn until_exit(&mut self, mut child: Child, stdin: Option<String>) -> io::Result<ExitRecord> {
-        if child.id().is_some_and(|pid| self.group.set_leader(pid).is_ok()) {
-            self.folder.write_group(&self.group).ok();
-        }
         if let Some((mut pipe, text)) = child.stdin.take().zip(stdin) {
             // A program is free not to read it.
             tokio::spawn(async move { pipe.write_all(text.as_bytes()).await.ok() });
@@ -87,7 +84,8 @@ impl<'a> Watch<'a> {
         }
         let end = status.code().map_or(End::Signalled(status.signal().unwrap_or(0)), End::Exited);
         let [stdout, stderr] = self.outputs.each_mut().map(|output| std::mem::take(&mut output.captured));
-        Ok(ExitRecord { end, disturbance, stdout, stderr })
+        let is_left_open = self.outputs.iter().any(|output| output.pipe.is_some());
+        Ok(ExitRecord { end, disturbance, stdout, stderr, is_left_open })
     }
 
     /// Tells the runtime that the record is there. Then it keeps the pipes open for whatever the program left
@@ -109,14 +107,19 @@ impl<'a> Watch<'a> {
 
     async fn carry(&mut self, child: &mut Child) -> io::Result<(ExitStatus, Option<Disturbance>)> {
         let (mut exit, mut disturbance, mut kill_at) = (None::<(ExitStatus, Instant)>, None, None::<Instant>);
-        let mut wish = [0];
+        let (mut wish, mut last_activity) = ([0], (Instant::now(), 0));
         loop {
             if kill_at.is_some_and(|kill_at| Instant::now() >= kill_at) {
                 self.group.signal(Signal::KILL).ok();
             }
             let [stdout, stderr] = &mut self.outputs;
+            let (is_open, bytes) =
+                (stdout.pipe.is_some() || stderr.pipe.is_some(), stdout.captured.length + stderr.captured.length);
+            if exit.is_none() || bytes != last_activity.1 || is_open && self.group.is_busy() {
+                last_activity = (Instant::now(), bytes);
+            }
             if let Some((status, at)) = exit
-                && (stdout.pipe.is_none() && stderr.pipe.is_none() || at.elapsed() >= TRAILING_OUTPUT)
+                && (!is_open || at.max(last_activity.0).elapsed() >= TRAILING_IDLE || at.elapsed() >= TRAILING_OUTPUT)
                 // A stop is confirmed only once the whole group has gone.
                 && (kill_at.is_none() || !self.group.is_alive().unwrap_or(false))
             {

@@ -74,6 +74,11 @@ impl Relay {
                 missed => gaps.push(format!("{missed} of the {length} bytes of {}", name_of(&stream))),
             }
         }
+        if result.output_left_open {
+            notice(
+                "the program left something running that holds its output; what that writes from now on is not kept",
+            );
+        }
         let message = format!("the output is truncated: {} were not kept", gaps.join(" and "));
         match (gaps.is_empty(), is_repeat) {
             (true, _) => {}

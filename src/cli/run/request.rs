@@ -78,5 +78,9 @@ fn environment() -> Secrets {
         }
         variable
     };
-    Secrets(std::env::vars_os().filter_map(text).collect())
+    // The host may be another caller's process, with another umask.
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let umask = status.lines().find_map(|line| line.strip_prefix("Umask:"));
+    let umask = umask.map(|umask| (ProcessInput::UMASK.into(), umask.trim().into()));
+    Secrets(std::env::vars_os().filter_map(text).chain(umask).collect())
 }
