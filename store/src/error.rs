@@ -53,6 +53,12 @@ pub enum StoreError {
     BehindMark { found: u64, acknowledged: u64 },
 
     #[error(
+        "the store is damaged: its journal {} is broken at byte {offset}, and commits follow; restore a backup \
+         into a new folder (`quittance backup --salvage FILE` makes one of what is left)", path.display()
+    )]
+    BrokenJournal { path: PathBuf, offset: u64 },
+
+    #[error(
         "the store is gone from {}, and a new one would run its ids again; put it back or restore a backup, \
          or delete the high-water mark {} to begin afresh", folder.display(), mark.display()
     )]

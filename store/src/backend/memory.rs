@@ -7,11 +7,11 @@ use parking_lot::Mutex;
 use super::{Batch, KeyRange, KeyValue, Order, Rows, Snapshot, Space};
 use crate::{KeyBytes, Result};
 
-type Map = BTreeMap<KeyBytes, Vec<u8>>;
+type Maps = [BTreeMap<KeyBytes, Vec<u8>>; Space::ALL.len()];
 
 /// Keeps everything in memory. Clones share their contents, so one can stand for a disk that outlives a crash.
 #[derive(Clone, Default)]
-pub struct Memory(Arc<Mutex<Arc<Map>>>);
+pub struct Memory(Arc<Mutex<Arc<Maps>>>);
 
 impl KeyValue for Memory {
     fn snapshot(&self) -> Result<Box<dyn Snapshot + '_>> {
@@ -20,8 +20,9 @@ impl KeyValue for Memory {
 
     fn commit(&self, batch: Batch) -> Result<()> {
         let mut current = self.0.lock();
-        let map = Arc::make_mut(&mut current);
+        let maps = Arc::make_mut(&mut current);
         for write in batch.writes {
+            let map = &mut maps[write.space as usize];
             match write.value {
                 Some(value) => map.insert(write.key, value),
                 None => map.remove(&write.key),
@@ -31,12 +32,12 @@ impl KeyValue for Memory {
     }
 }
 
-impl Snapshot for Arc<Map> {
-    fn get_many(&self, _: Space, keys: &[KeyBytes]) -> Result<Vec<Option<Vec<u8>>>> {
-        Ok(keys.iter().map(|key| self.get(key).cloned()).collect())
+impl Snapshot for Arc<Maps> {
+    fn get_many(&self, space: Space, keys: &[KeyBytes]) -> Result<Vec<Option<Vec<u8>>>> {
+        Ok(keys.iter().map(|key| self[space as usize].get(key).cloned()).collect())
     }
 
-    fn range(&self, _: Space, range: KeyRange, order: Order, limit: usize) -> Rows<'_> {
-        order.take(Map::range(self, range).map(|(key, value)| Ok((key.clone(), value.clone()))), limit)
+    fn range(&self, space: Space, range: KeyRange, order: Order, limit: usize) -> Rows<'_> {
+        order.take(self[space as usize].range(range).map(|(key, value)| Ok((key.clone(), value.clone()))), limit)
     }
 }

@@ -27,7 +27,7 @@ pub trait Snapshot {
     /// The values at `keys`, in their order.
     fn get_many(&self, space: Space, keys: &[KeyBytes]) -> Result<Vec<Option<Vec<u8>>>>;
 
-    /// Up to `limit` rows of a range that is not empty.
+    /// Up to `limit` rows of a range that is not empty, and none from another space.
     fn range(&self, space: Space, range: KeyRange, order: Order, limit: usize) -> Rows<'_>;
 }
 

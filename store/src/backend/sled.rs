@@ -44,8 +44,8 @@ impl KeyValue for Sled {
         let mut writes = sled::Batch::default();
         for write in batch.writes {
             match write.value {
-                Some(value) => writes.insert(write.key.as_slice(), value),
-                None => writes.remove(write.key.as_slice()),
+                Some(value) => writes.insert(placed(write.space, &write.key), value),
+                None => writes.remove(placed(write.space, &write.key)),
             }
         }
         let mut in_doubt = self.in_doubt.write();
@@ -64,17 +64,22 @@ struct SledSnapshot<'a> {
 }
 
 impl Snapshot for SledSnapshot<'_> {
-    fn get_many(&self, _: Space, keys: &[KeyBytes]) -> Result<Vec<Option<Vec<u8>>>> {
+    fn get_many(&self, space: Space, keys: &[KeyBytes]) -> Result<Vec<Option<Vec<u8>>>> {
         let tree = self.tree.lock();
-        keys.iter().map(|key| Ok(tree.get(key)?.map(|value| value.to_vec()))).collect()
+        keys.iter().map(|key| Ok(tree.get(placed(space, key))?.map(|value| value.to_vec()))).collect()
     }
 
-    fn range(&self, _: Space, range: KeyRange, order: Order, limit: usize) -> Rows<'_> {
+    fn range(&self, space: Space, range: KeyRange, order: Order, limit: usize) -> Rows<'_> {
         let tree = self.tree.lock();
-        let rows = tree.range(range).map(|row| {
+        let rows = tree.range(placed(space, &range.start)..placed(space, &range.end)).map(|row| {
             let (key, value) = row?;
-            Ok((KeyBytes::from_slice(&key), value.to_vec()))
+            Ok((KeyBytes::from_slice(key.get(1..).unwrap_or_default()), value.to_vec()))
         });
         Box::new(order.take(rows, limit).collect::<Vec<_>>().into_iter())
     }
+}
+
+/// A batch cannot span sled's trees, so the spaces share one.
+fn placed(space: Space, key: &[u8]) -> Vec<u8> {
+    [&[space as u8], key].concat()
 }

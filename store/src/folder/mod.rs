@@ -151,7 +151,7 @@ impl Folder {
         files::if_found(fs::remove_dir_all(&path)).map_err(StoreError::at(&path))?;
         files::create_private_folder(&path).map_err(StoreError::at(&path))?;
 
-        let mut store = fill(self.open_backend(self.backend)?)?;
+        let mut store = fill(open_backend(self.backend, &self.data_path())?)?;
         let header = Header { format: FORMAT_VERSION, backend: self.backend, key_check: store.secret().check() };
         let header = serde_json::to_vec(&header).map_err(io::Error::from)?;
         files::replace_synced(&self.header_path(), &header).map_err(StoreError::at(self.header_path()))?;
@@ -161,7 +161,8 @@ impl Folder {
     }
 
     fn reopen(&self) -> Result<Store> {
-        let (backend, secret) = self.open_parts()?;
+        let (backend, secret) = self.backend_and_key()?;
+        let backend = reopen_backend(backend, &self.data_path())?;
         let (mut store, marks) = (Store::open_unchecked(backend, secret)?, self.marks()?);
         let (found, acknowledged) = (store.commits(), marks.read(store.secret(), store.incarnation())?);
         if found < acknowledged {
@@ -172,7 +173,7 @@ impl Folder {
         Ok(store)
     }
 
-    fn open_parts(&self) -> Result<(Box<dyn KeyValue>, SecretKey)> {
+    fn backend_and_key(&self) -> Result<(Backend, SecretKey)> {
         let (header, secret) = (self.read_header()?, self.existing_key()?);
         if secret.check() != header.key_check {
             return Err(StoreError::WrongKey);
@@ -181,7 +182,7 @@ impl Folder {
         if !exists(&self.data_path())? {
             return Err(StoreError::Damaged(format!("{} is missing", self.data_path().display())));
         }
-        Ok((self.open_backend(header.backend)?, secret))
+        Ok((header.backend, secret))
     }
 
     fn marks(&self) -> Result<Marks> {
@@ -228,17 +229,6 @@ impl Folder {
         }
     }
 
-    fn open_backend(&self, backend: Backend) -> Result<Box<dyn KeyValue>> {
-        let path = self.data_path();
-        match backend {
-            Backend::Fjall => Ok(Box::new(backend::Fjall::open(&path)?)),
-            #[cfg(feature = "sled")]
-            Backend::Sled => Ok(Box::new(backend::Sled::open(&path)?)),
-            #[cfg(not(feature = "sled"))]
-            Backend::Sled => Err(StoreError::SledNotBuilt),
-        }
-    }
-
     fn store_path(&self) -> PathBuf {
         self.path.join("store")
     }
@@ -273,6 +263,23 @@ impl<P: AsRef<Path>> From<P> for Folder {
     fn from(path: P) -> Self {
         Self::new(path.as_ref())
     }
+}
+
+fn open_backend(backend: Backend, path: &Path) -> Result<Box<dyn KeyValue>> {
+    match backend {
+        Backend::Fjall => Ok(Box::new(backend::Fjall::open(path)?)),
+        #[cfg(feature = "sled")]
+        Backend::Sled => Ok(Box::new(backend::Sled::open(path)?)),
+        #[cfg(not(feature = "sled"))]
+        Backend::Sled => Err(StoreError::SledNotBuilt),
+    }
+}
+
+fn reopen_backend(backend: Backend, path: &Path) -> Result<Box<dyn KeyValue>> {
+    if backend == Backend::Fjall {
+        backend::Fjall::check(path)?;
+    }
+    open_backend(backend, path)
 }
 
 fn exists(path: &Path) -> Result<bool> {

@@ -2,13 +2,14 @@
 
 use std::{
     fs::{self, File},
-    io::{BufReader, Read},
+    io::{self, BufReader, Read},
     path::Path,
 };
 
-use super::{Folder, RESTORING};
+use super::{Backend, Folder, RESTORING, reopen_backend};
 use crate::{
     BackupSummary, Incarnation, Result, Store, StoreError,
+    backend::Fjall,
     backup::{BACKUP_MAGIC, read_backup},
     files,
 };
@@ -39,11 +40,20 @@ impl Folder {
         read_backup(open(backup)?, &self.existing_key()?, |_| Ok(()))
     }
 
-    /// Backs up what is left of a store that has lost its latest commits and so will not open.
+    /// Backs up what is left of a store that has lost its latest commits and so will not open. It works on a
+    /// copy, and fails unless what is left is the store as it once was.
     pub fn salvage(&self, backup: &Path, now_ms: u64) -> Result<BackupSummary> {
         let _lock = self.lock()?;
-        let (backend, secret) = self.open_parts()?;
-        Store::open_unchecked(backend, secret)?.back_up_to_file(backup, now_ms)
+        let ((backend, secret), copy) = (self.backend_and_key()?, self.path.join("store.salvage"));
+        files::if_found(fs::remove_dir_all(&copy)).map_err(StoreError::at(&copy))?;
+        let summary = copy_folder(&self.data_path(), &copy).map_err(StoreError::at(&copy)).and_then(|()| {
+            if backend == Backend::Fjall {
+                Fjall::drop_broken_commits(&copy)?;
+            }
+            Store::open(reopen_backend(backend, &copy)?, secret)?.back_up_to_file(backup, now_ms)
+        });
+        fs::remove_dir_all(&copy).ok();
+        summary
     }
 }
 
@@ -67,4 +77,13 @@ impl Store {
 
 fn open(path: &Path) -> Result<BufReader<File>> {
     File::open(path).map(BufReader::new).map_err(StoreError::at(path))
+}
+
+fn copy_folder(from: &Path, to: &Path) -> io::Result<()> {
+    fs::create_dir(to)?;
+    fs::read_dir(from)?.try_for_each(|entry| {
+        let entry = entry?;
+        let (from, to) = (entry.path(), to.join(entry.file_name()));
+        if entry.file_type()?.is_dir() { copy_folder(&from, &to) } else { fs::copy(from, to).map(drop) }
+    })
 }

@@ -1,5 +1,8 @@
 //! The default back end: a log-structured merge tree with one journal.
 
+mod journal;
+mod trees;
+
 use std::{io::ErrorKind, path::Path};
 
 use fjall::{Database, Keyspace, KeyspaceCreateOptions, PersistMode, Readable, config::CompressionPolicy};
@@ -9,6 +12,8 @@ use super::{Batch, KeyRange, KeyValue, Order, Rows, Snapshot, Space};
 use crate::{KeyBytes, Result, StoreError};
 
 const MIB: u64 = 1 << 20;
+/// Names the format that [`journal`] and [`trees`] know.
+const MAGIC: &[u8] = b"FJL\x03";
 
 /// [fjall](https://docs.rs/fjall), with a keyspace for each [`Space`].
 pub struct Fjall {
@@ -25,6 +30,17 @@ impl Fjall {
         // fjall asserts some things about its files that damage can make untrue.
         let unreadable = |_| Err(StoreError::Damaged("the storage engine cannot make sense of its files".into()));
         std::panic::catch_unwind(|| Self::open_database(path)).unwrap_or_else(unreadable)
+    }
+
+    /// Looks over a closed database that was once complete. It changes nothing, except to drop a torn last write.
+    pub(crate) fn check(path: &Path) -> Result<()> {
+        trees::check(path)?;
+        journal::check(path)
+    }
+
+    /// Cuts a closed database's journal off at its first fault.
+    pub(crate) fn drop_broken_commits(path: &Path) -> Result<()> {
+        journal::keep_whole_start(path)
     }
 
     fn open_database(path: &Path) -> Result<Self> {
