@@ -3,14 +3,20 @@
 //! A pass walks the log from its oldest end, a little in each batch. What it leaves behind belongs to open
 //! work, so the next pass need remember nothing.
 
-use std::{collections::BTreeMap, ops::Bound, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::Bound,
+    time::Duration,
+};
 
+use quittance_machines::{Machine, command::Command};
 use quittance_store::{Order, Scan};
 
 use super::{Now, Txn};
 use crate::{
     Caller, OwnerId, Result, Seq, Timestamp,
     log::{self, Chunk},
+    read::open_commands,
     tables::{LOG, OwnedKey, PRUNED_THROUGH},
 };
 
@@ -19,13 +25,15 @@ const SHORTEST_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(3600);
 
 /// One walk over the log.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct PrunePass {
     finished_before: Timestamp,
     only: Option<OwnerId>,
     /// The next chunk to look at, or `None` at the end.
     next: Option<OwnedKey>,
     pruned: u64,
+    /// The origins of the commands that were unfinished at that time. It is read when first needed.
+    busy_origins: Option<(Timestamp, BTreeSet<(OwnerId, Seq)>)>,
 }
 
 impl PrunePass {
@@ -33,7 +41,7 @@ impl PrunePass {
     pub fn new(now: Timestamp, age: Duration, only: Option<OwnerId>) -> Self {
         let age_ms = u64::try_from(age.as_millis()).unwrap_or(u64::MAX);
         let finished_before = Timestamp::from_unix_ms((now.unix_ms() + 1).saturating_sub(age_ms));
-        Self { finished_before, only, next: Some((only.unwrap_or_default().0, 0)), pruned: 0 }
+        Self { finished_before, only, next: Some((only.unwrap_or_default().0, 0)), pruned: 0, busy_origins: None }
     }
 
     /// How many machines it has pruned, once it has reached the end.
@@ -78,6 +86,8 @@ impl Txn<'_> {
     pub(super) fn prune(&mut self, mut pass: PrunePass) -> Result<PrunePass> {
         let mut rewritten = BTreeMap::new();
         let mut budget = ENTRIES_A_STEP;
+        // A machine that finished after it was read may have submitted more.
+        pass.busy_origins.take_if(|(read_at, _)| *read_at < pass.finished_before);
         while let Some(from) = pass.next.filter(|_| budget > 0) {
             let scan = Scan { prefix: &(), from: Bound::Included(&from), order: Order::Ascending, limit: 1 };
             let found = self.rows.before().scan(&LOG, scan)?.pop();
@@ -92,10 +102,14 @@ impl Txn<'_> {
                 continue;
             }
             pass.next = Some((owner, last + 1));
-            let entries = chunk.entries()?;
+            // Another pass may have changed the chunk in this same batch.
+            let entries = self.rows.get(&LOG, &(owner, last))?.map_or(Ok(Vec::new()), |staged| staged.entries())?;
             budget = budget.saturating_sub(entries.len().max(1));
             for entry in entries {
-                if self.is_prunable(OwnerId(owner), &entry)? && self.forget(OwnerId(owner), &entry, &mut rewritten)? {
+                if self.is_prunable(OwnerId(owner), &entry)?
+                    && !self.is_busy_origin(OwnerId(owner), &entry, &mut pass)?
+                {
+                    self.forget(OwnerId(owner), &entry, &mut rewritten)?;
                     pass.pruned += 1;
                 }
             }
@@ -120,18 +134,29 @@ impl Txn<'_> {
         }
     }
 
-    /// Removes a machine's history, walking back from `last`. False if this batch has done so already.
-    fn forget(&mut self, owner: OwnerId, last: &log::Entry, rewritten: &mut BTreeMap<OwnedKey, Chunk>) -> Result<bool> {
+    /// A machine may finish before a command of its own, which still asks it and reports to it.
+    fn is_busy_origin(&self, owner: OwnerId, entry: &log::Entry, pass: &mut PrunePass) -> Result<bool> {
+        if entry.kind != Command::KIND && pass.busy_origins.is_none() {
+            let mut origins = BTreeSet::new();
+            open_commands(self.rows.before(), |key, record| {
+                origins.extend(record.machine.parent().map(|origin| (key.owner, origin.seq)));
+            })?;
+            pass.busy_origins = Some((self.now, origins));
+        }
+        Ok(pass.busy_origins.as_ref().is_some_and(|(_, origins)| origins.contains(&(owner, entry.machine))))
+    }
+
+    /// Removes a machine's history, walking back from `last`.
+    fn forget(&mut self, owner: OwnerId, last: &log::Entry, rewritten: &mut BTreeMap<OwnedKey, Chunk>) -> Result<()> {
         let mut wanted = Some(last.position);
         while let Some(position) = wanted {
             let Some((key, _)) = log::find_chunk(self.rows.before(), owner, position)? else { break };
-            // Another pass may have changed the chunk in this same batch.
-            let Some(staged) = self.rows.get(&LOG, &key)? else { return Ok(position != last.position) };
+            let Some(staged) = self.rows.get(&LOG, &key)? else { break };
             wanted = rewritten.entry(key).or_insert_with(|| Chunk::clone(&staged)).remove(last.machine);
         }
         self.catalog.kind(&last.kind)?.shrink(self, owner, last.machine)?;
         let through = self.rows.get(&PRUNED_THROUGH, &owner.0)?.map_or(Seq(0), |through| *through);
         self.rows.put(&PRUNED_THROUGH, &owner.0, through.max(last.position));
-        Ok(true)
+        Ok(())
     }
 }

@@ -84,7 +84,7 @@ fn nothing_that_a_caller_wrote_is_in_the_store_in_the_clear() {
         ..with_input(name, r#""private""#)
     }));
     rig.report("private/private-1", Evidence::Ended(Outcome::Succeeded(json(r#""private""#))));
-    for (key, value) in rig.disk.rows() {
+    for (_, key, value) in rig.disk.rows() {
         assert!(!String::from_utf8_lossy(&[&key[..], &value].concat()).contains("private"), "{key:?}");
     }
 }

@@ -64,7 +64,7 @@ fn a_declared_index_follows_the_machine_and_hides_its_text() {
     let by =
         |rig: &Rig, owner, tag| rig.reader().machines_by::<Errand>(OwnerId(owner), &tagged(tag), None).unwrap().items;
     assert_eq!([by(&rig, 0, "private"), by(&rig, 1, "private")], [vec![two, one], vec![]]);
-    assert!(rig.disk.rows().iter().all(|(key, _)| !String::from_utf8_lossy(key).contains("private")));
+    assert!(rig.disk.rows().iter().all(|(_, key, _)| !String::from_utf8_lossy(key).contains("private")));
     rig.signal(one, change(|errand| errand.tag = Some("moved".into()))).unwrap();
     assert_eq!([by(&rig, 0, "private"), by(&rig, 0, "moved")], [[two], [one]]);
 }
