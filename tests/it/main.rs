@@ -2,7 +2,10 @@
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a test's helpers fail by panicking")]
 
+mod backups;
 mod config;
+mod crashes;
+mod damage;
 mod examples;
 mod full_disk;
 mod hosting;
@@ -11,6 +14,7 @@ mod isolation;
 mod manual;
 mod output;
 mod privacy;
+mod pruning;
 mod recovery;
 mod resolving;
 mod rpc_commands;

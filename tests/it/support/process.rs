@@ -1,10 +1,13 @@
 //! A process that the test started, directly or not.
 
+use std::path::Path;
+
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
 use super::wait_until;
 
 /// Known by its start time too, so that a stranger who gets its id later is never signalled.
+#[derive(PartialEq)]
 pub struct Process {
     id: u32,
     start: String,
@@ -13,6 +16,23 @@ pub struct Process {
 impl Process {
     pub(super) fn with_id(id: u32) -> Self {
         Self { id, start: Stat::of(id).unwrap_or_else(|| panic!("process {id} has ended already")).start }
+    }
+
+    /// Those whose working folder is under a test's own, which only that test can have started.
+    pub(super) fn all_working_in(folder: &Path) -> Vec<Self> {
+        let own = |entry: std::fs::DirEntry| {
+            let id = entry.file_name().to_str()?.parse().ok()?;
+            let start = Stat::of(id)?.start;
+            entry.path().join("cwd").read_link().ok()?.starts_with(folder).then_some(Self { id, start })
+        };
+        std::fs::read_dir("/proc").unwrap().flatten().filter_map(own).collect()
+    }
+
+    /// Whether each of its threads is suspended, or is held in the kernel and will be when it returns.
+    pub fn is_frozen(&self) -> bool {
+        let threads = std::fs::read_dir(format!("/proc/{}/task", self.id)).into_iter().flatten().flatten();
+        let mut stats = threads.filter_map(|thread| Stat::of(thread.file_name().to_str()?.parse().ok()?));
+        stats.all(|stat| stat.state != "R" && stat.state != "S")
     }
 
     pub fn is_alive(&self) -> bool {

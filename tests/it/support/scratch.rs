@@ -103,6 +103,11 @@ impl Scratch {
         Server::endpoint_in(self).map(|endpoint| endpoint.pid)
     }
 
+    /// All that the test has started and that still runs: servers, supervisors and programs.
+    pub fn processes(&self) -> Vec<Process> {
+        Process::all_working_in(&self.root)
+    }
+
     pub fn release(&self) {
         fs::remove_file(self.path("hold")).unwrap();
     }

@@ -8,7 +8,7 @@ use std::{
 use quittance::rpc::Endpoint;
 use serde_json::{Value, json};
 
-use super::{Cli, DEADLINE, Finished, Rpc, Running, Scratch, Signal};
+use super::{Cli, DEADLINE, Finished, Rpc, Running, Scratch, Signal, wait_for};
 
 /// Killed when dropped.
 pub struct Server {
@@ -20,10 +20,17 @@ pub struct Server {
 impl Server {
     /// Starts a `serve` command line, and waits until it is ready.
     pub fn start(scratch: &Scratch, serve: Cli) -> Self {
+        Self::try_start(scratch, serve).unwrap_or_else(|stderr| panic!("it did not start:\n{stderr}"))
+    }
+
+    /// The error is what it said before it ended.
+    pub fn try_start(scratch: &Scratch, serve: Cli) -> Result<Self, String> {
         let running = serve.spawn();
-        let own_endpoint = || Self::endpoint_in(scratch).filter(|endpoint| endpoint.pid == running.id());
-        let endpoint = running.wait_for("endpoint.json", own_endpoint);
-        Self { rpc: Rpc::connect(&endpoint), running, endpoint }
+        let endpoint = wait_for("endpoint.json", || match running.process.is_alive() {
+            true => Self::endpoint_in(scratch).filter(|endpoint| endpoint.pid == running.id()).map(Ok),
+            false => Some(Err(running.stderr())),
+        })?;
+        Ok(Self { rpc: Rpc::connect(&endpoint), running, endpoint })
     }
 
     pub(super) fn endpoint_in(scratch: &Scratch) -> Option<Endpoint> {
