@@ -2,13 +2,19 @@
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a test's helpers fail by panicking")]
 
+mod backups;
 mod config;
+mod crashes;
+mod damage;
 mod examples;
 mod full_disk;
 mod hosting;
 mod inspecting;
+mod isolation;
+mod manual;
 mod output;
 mod privacy;
+mod pruning;
 mod recovery;
 mod resolving;
 mod rpc_commands;

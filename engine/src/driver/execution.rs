@@ -5,12 +5,12 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use parking_lot::Mutex;
 use quittance_machines::{
     SmolStr,
     transcript::{Observation, Turn},
 };
 
+use parking_lot::Mutex;
 use tokio::sync::SetOnce;
 
 use super::Shared;
@@ -25,6 +25,7 @@ pub struct Execution(Arc<Inner>);
 
 struct Inner {
     attempt: Attempt,
+    binding: Mutex<Option<Binding>>,
     stop: SetOnce<()>,
     shared: Arc<Shared>,
     turn: OnceLock<Arc<Mutex<Turn>>>,
@@ -33,15 +34,22 @@ struct Inner {
 impl Execution {
     pub(crate) fn new(shared: &Arc<Shared>, attempt: Attempt) -> Self {
         let stop = SetOnce::new_with(attempt.stop_wanted.then_some(()));
-        Self(Arc::new(Inner { attempt, stop, shared: Arc::clone(shared), turn: OnceLock::new() }))
+        let binding = Mutex::new(attempt.binding.clone());
+        Self(Arc::new(Inner { attempt, binding, stop, shared: Arc::clone(shared), turn: OnceLock::new() }))
     }
 
     /// Names the execution, and returns once that is synced. It may be called again with a fuller binding.
     pub async fn started(&self, binding: Binding) -> Permission {
+        self.note_binding(&binding);
         match self.0.shared.ask(Input::Report { attempt: self.id, evidence: Evidence::Running(binding) }, None).await {
             Ok(Reply::Report(permission)) => permission,
             _ => Permission::Stop,
         }
+    }
+
+    /// The runner's latest names for the attempt. `None` proves that no `started` was ever acknowledged.
+    pub fn binding(&self) -> Option<Binding> {
+        self.0.binding.lock().clone()
     }
 
     /// Returns once the work has been cancelled or has run past its timeout.
@@ -81,6 +89,11 @@ impl Execution {
         if let Some(turn) = self.0.turn.get().map(|turn| Box::new(turn.lock().clone())) {
             self.0.shared.ask(Input::Transcript(self.turn, turn), None).await.ok();
         }
+    }
+
+    /// Noted before it is reported, since a report whose reply is lost may still have been stored.
+    pub(super) fn note_binding(&self, binding: &Binding) {
+        *self.0.binding.lock() = Some(binding.clone());
     }
 
     pub(super) fn request_stop(&self) {

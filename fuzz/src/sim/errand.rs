@@ -56,11 +56,9 @@ impl Machine for Errand {
         let (mut next, mut effects) = (self.clone(), Vec::new());
         match event {
             Event::Due => effects.extend(next.command.take()),
-            Event::Botch => {
-                effects.extend(next.command.take().into_iter().flat_map(|command| {
-                    [command.clone(), NewCommand { input: Some(Json::string("other input")), ..command }]
-                }))
-            }
+            Event::Botch => effects.extend(next.command.take().into_iter().flat_map(|command| {
+                [command.clone(), NewCommand { input: Some(Json::string("other input")), ..command }]
+            })),
             Event::SetGate(gate) => next.gate = *gate,
             Event::Saw(state) => next.seen = Some(*state),
         }
