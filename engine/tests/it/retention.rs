@@ -68,7 +68,7 @@ fn a_pruned_command_keeps_its_identity_and_never_runs_again() {
     let after = rig.submit(job("old")).unwrap();
     assert_eq!((after.state, after.command_fingerprint), (CommandState::Settled, before.command_fingerprint));
     assert!(after.erased && after.result.is_none() && rig.history_of("old").is_empty());
-    assert_eq!(code(rig.submit(NewCommand { input: json("2"), ..job("old") })), ErrorCode::CommandConflict);
+    assert_eq!(code(rig.submit(NewCommand { input: Some(json("2")), ..job("old") })), ErrorCode::CommandConflict);
     assert_eq!(rig.launched(), NONE);
 }
 
