@@ -34,8 +34,9 @@ fn replay(seed: u64) -> bool {
 fn sweep(from: u64, seeds: u64) -> bool {
     let (began, mut tally) = (Instant::now(), Tally::default());
     for seed in from..from.saturating_add(seeds) {
-        if Scenario::from_seed(seed).run(&mut tally).is_err() {
-            println!("seed {seed} fails after {:.2?}; replay it with --seed {seed}\n", began.elapsed());
+        if let Err(violation) = Scenario::from_seed(seed).run(&mut tally) {
+            println!("seed {seed} fails after {:.2} s: {}", began.elapsed().as_secs_f64(), violation.invariant);
+            println!("replay it with --seed {seed}\n");
             return replay(seed);
         }
     }

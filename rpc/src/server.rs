@@ -70,6 +70,12 @@ impl Server {
         Ok(Self { handle: server.start(module), endpoint, yield_asked })
     }
 
+    /// The methods that [`Self::start`] serves, for a fuzzer to call without a socket or a token.
+    #[doc(hidden)]
+    pub fn methods(engine: Engine) -> io::Result<RpcModule<Engine>> {
+        module(engine, Arc::default()).map_err(io::Error::other)
+    }
+
     /// Refuses an address that [`Self::start`] would.
     pub fn check_address(listen: SocketAddr) -> io::Result<()> {
         if !listen.ip().is_loopback() {

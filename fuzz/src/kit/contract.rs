@@ -1,14 +1,11 @@
 //! Holds a runner to the evidence contract.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use quittance_engine::{CommandState, Engine, ErrorCode, Json, NewCommand, Runner};
 use quittance_store::{Incarnation, Store};
 
-use super::{
-    EveryCommit,
-    freezer::{Freeze, Freezer},
-};
+use super::{EveryCommit, freezer::Freezer};
 use crate::disk::Disk;
 
 const RUNTIME: &str = "under-test";
@@ -84,20 +81,29 @@ pub async fn check_runner<T: RunnerUnderTest>(subject: &T) -> Result<usize, Brea
 async fn crash_inside_run<T: RunnerUnderTest>(subject: &T, case: usize, polls: usize, goes_on: bool) -> Finding<bool> {
     let disk = Disk::formatted(Incarnation(rand::random())).map_err(|error| error.to_string())?;
     let open = || disk.open().map_err(|error| error.to_string());
-    let (freeze, (store, life)) = (Arc::<Freeze>::default(), open()?);
-    let freezer = Freezer { runner: Arc::new(subject.start()), polls, freeze: Arc::clone(&freeze) };
+    let ((freezer, freeze), (store, life)) = (Freezer::new(subject.start(), polls), open()?);
     tokio::select! {
         _ = freeze.frozen.wait() => {}
         state = run_to_rest(freezer, store, subject.input(case)) => return judge(subject, case, state?).map(|()| false),
     }
     life.closed.wait().await;
     let zombie = freeze.run.lock().take().ok_or("the frozen run is gone")?;
-    if !goes_on {
+    let zombie = if goes_on {
+        Some(zombie)
+    } else {
         zombie.abort();
+        zombie.await.ok();
+        None
+    };
+    let (never_frozen, second_life) = Freezer::new(subject.start(), usize::MAX);
+    let state = run_to_rest(never_frozen, open()?.0, subject.input(case)).await?;
+    if polls == 0 && second_life.run.lock().is_none() && subject.executions(case) > 0 {
+        return Err("the work was done though no `run` had begun, so asking for evidence began it".into());
     }
-    let state = run_to_rest(subject.start(), open()?.0, subject.input(case)).await?;
-    freeze.thawed.set(()).ok();
-    tokio::time::timeout(PATIENCE, zombie).await.map_err(|_| "the old `run` never ended")?.ok();
+    if let Some(zombie) = zombie {
+        freeze.thawed.set(()).ok();
+        tokio::time::timeout(PATIENCE, zombie).await.map_err(|_| "the old `run` never ended")?.ok();
+    }
     judge(subject, case, state).map(|()| true)
 }
 

@@ -18,6 +18,7 @@ pub struct EveryCommit {
 pub struct Trial<'a> {
     commit: usize,
     fault: CommitFault,
+    has_missed_its_crash: bool,
     is_past_the_end: &'a mut bool,
 }
 
@@ -28,7 +29,12 @@ impl EveryCommit {
         self.trials += 1;
         // A trial that is not run ends the series, so that a loop over them always ends.
         let was_past_the_end = std::mem::replace(&mut self.is_past_the_end, true);
-        (!was_past_the_end).then_some(Trial { commit, fault, is_past_the_end: &mut self.is_past_the_end })
+        (!was_past_the_end).then_some(Trial {
+            commit,
+            fault,
+            has_missed_its_crash: false,
+            is_past_the_end: &mut self.is_past_the_end,
+        })
     }
 }
 
@@ -45,6 +51,7 @@ impl Trial<'_> {
             returned = application(store) => Some(returned),
         };
         if let Some(returned) = returned.filter(|_| !life.failed.initialized()) {
+            self.has_missed_its_crash = true;
             return Ok(returned);
         }
         *self.is_past_the_end = false;
@@ -55,6 +62,9 @@ impl Trial<'_> {
 
 impl fmt::Display for Trial<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.has_missed_its_crash {
+            return f.write_str("no crash");
+        }
         write!(f, "a crash where commit {} {}", self.commit + 1, self.fault)
     }
 }

@@ -12,14 +12,22 @@ use tokio::{sync::SetOnce, task::JoinHandle};
 pub(super) struct Freeze {
     pub frozen: SetOnce<()>,
     pub thawed: SetOnce<()>,
+    /// The latest `run`, if there has been one.
     pub run: Mutex<Option<JoinHandle<()>>>,
 }
 
 /// Passes everything on, but freezes `run` once it has been polled so many times.
 pub(super) struct Freezer<R> {
-    pub runner: Arc<R>,
-    pub polls: usize,
-    pub freeze: Arc<Freeze>,
+    runner: Arc<R>,
+    polls: usize,
+    freeze: Arc<Freeze>,
+}
+
+impl<R> Freezer<R> {
+    pub fn new(runner: R, polls: usize) -> (Self, Arc<Freeze>) {
+        let freeze = Arc::<Freeze>::default();
+        (Self { runner: Arc::new(runner), polls, freeze: Arc::clone(&freeze) }, freeze)
+    }
 }
 
 impl<R: Runner> Runner for Freezer<R> {
@@ -35,8 +43,7 @@ impl<R: Runner> Runner for Freezer<R> {
         let (runner, execution, freeze) = (Arc::clone(&self.runner), execution.clone(), Arc::clone(&self.freeze));
         let (ended, evidence) = tokio::sync::oneshot::channel();
         let mut polls = 0..self.polls;
-        // A task of its own, so that the engine's end does not drop it.
-        let task = tokio::spawn(async move {
+        let freezable = async move {
             let mut run = pin!(runner.run(&execution, launch));
             let before_freezing = poll_fn(|context| match polls.next() {
                 Some(_) => run.as_mut().poll(context).map(Some),
@@ -51,8 +58,12 @@ impl<R: Runner> Runner for Freezer<R> {
                 }
             };
             ended.send(evidence).ok();
-        });
-        *self.freeze.run.lock() = Some(task);
+        };
+        {
+            // Locked first, so that whoever sees it frozen finds it. Spawned, so that it outlives the engine.
+            let mut slot = self.freeze.run.lock();
+            *slot = Some(tokio::spawn(freezable));
+        }
         evidence.await.unwrap_or_else(|_| Evidence::Unavailable { reason: "the runner panicked".into() })
     }
 

@@ -31,9 +31,16 @@ pub(super) enum Request {
     Submit,
     SubmitOtherInput,
     StartErrand(Gate),
+    BotchErrand,
     SetGate(Seq, Gate),
     Cancel,
-    Resolve { request: Box<Resolve>, liveness: Option<Liveness>, is_faithful: bool },
+    /// Another user tries to cancel it.
+    Trespass,
+    Resolve {
+        request: Box<Resolve>,
+        liveness: Option<Liveness>,
+        is_faithful: bool,
+    },
     DeleteTask,
 }
 
@@ -46,6 +53,7 @@ impl Simulation<'_> {
             Call::StartErrand { place, options } => {
                 Some((self.invent(place, options, true), Request::StartErrand(Gate::from_byte(place >> 6))))
             }
+            Call::BotchErrand { place } => Some((self.invent(place, 0, true), Request::BotchErrand)),
             Call::SetGate { command, gate } => ledger
                 .pick(command, |entry| entry.is_open() && entry.errand.is_some())
                 .and_then(|number| Some((number, Request::SetGate(stored_errand(&ledger.commands[number])?.0, gate)))),
@@ -59,6 +67,9 @@ impl Simulation<'_> {
                 .map(|number| (number, Request::SubmitOtherInput)),
             Call::Cancel { command } => {
                 ledger.pick(command, Entry::is_unfinished).map(|number| (number, Request::Cancel))
+            }
+            Call::Trespass { command } => {
+                ledger.pick(command, Entry::is_unfinished).map(|number| (number, Request::Trespass))
             }
             Call::Resolve { command, twist } => {
                 let is_unknown = |entry: &Entry| entry.receipt().is_some_and(|receipt| receipt.evidence.is_some());
@@ -140,8 +151,11 @@ impl Simulation<'_> {
             name,
             request,
             style,
-            errand: is_errand
-                .then(|| ErrandEntry { due: self.clock.wall.plus_ms(u64::from(place % 4) * 700), stored: None }),
+            errand: is_errand.then(|| ErrandEntry {
+                due: self.clock.wall.plus_ms(u64::from(place % 4) * 700),
+                is_botched: false,
+                stored: None,
+            }),
             may_have_appeared: false,
             stored: None,
             cancel_asked: false,
@@ -167,27 +181,30 @@ impl Simulation<'_> {
         let entry = &mut self.ledger.commands[number];
         entry.may_have_appeared = true;
         let submit = |new| Submission::new(&self.host.catalog, &Disk::key(), entry.owner, new, 0).map(Box::new);
+        let due = entry.errand.as_ref().map_or(self.clock.wall, |errand| errand.due);
+        let errand =
+            |gate| Errand { number: number as u64, command: Some(entry.request.clone()), due, gate, seen: None };
+        let mut user = entry.owner;
         let action = match request {
             Request::Submit => Action::Submit(submit(entry.request.clone())?),
             Request::SubmitOtherInput => {
                 Action::Submit(submit(NewCommand { input: Json::string("other input"), ..entry.request.clone() })?)
             }
-            Request::StartErrand(gate) => {
-                let due = entry.errand.as_ref().map_or(self.clock.wall, |errand| errand.due);
-                let errand = Errand {
-                    number: number as u64,
-                    command: Some(entry.request.clone()),
-                    due,
-                    gate: *gate,
-                    seen: None,
-                };
-                Action::Machine(MachineAction::start(errand, Event::SetGate(*gate)))
+            Request::StartErrand(gate) => Action::Machine(MachineAction::start(errand(*gate), Event::SetGate(*gate))),
+            Request::BotchErrand => {
+                let start = MachineAction::start(errand(Gate::Open), Event::Botch);
+                entry.errand.iter_mut().for_each(|errand| errand.is_botched = true);
+                Action::Machine(start)
             }
             Request::SetGate(seq, gate) => {
                 Action::Machine(MachineAction::signal::<Errand>(*seq, Event::SetGate(*gate)))
             }
             Request::Cancel => {
                 entry.cancel_asked = true;
+                Action::Cancel(entry.name.clone())
+            }
+            Request::Trespass => {
+                user = OWNERS[usize::from(entry.owner == OWNERS[0])];
                 Action::Cancel(entry.name.clone())
             }
             Request::Resolve { request, liveness, is_faithful } => {
@@ -198,11 +215,7 @@ impl Simulation<'_> {
             }
             Request::DeleteTask => Action::EditTask(entry.name.task_id.clone(), TaskEdit::Delete),
         };
-        Ok(Input::Request {
-            caller: Caller::User { owner: entry.owner, host_grant: false },
-            owner: entry.owner,
-            action,
-        })
+        Ok(Input::Request { caller: Caller::User { owner: user, host_grant: false }, owner: entry.owner, action })
     }
 
     /// A message in words.
@@ -220,17 +233,25 @@ impl Simulation<'_> {
                     attempt.generation,
                     evidence.name(),
                     if *is_echo { " again" } else { "" }
-                )
+                )?;
+                if let Evidence::Unknown(uncertainty) = evidence {
+                    write!(f, " ({:?})", uncertainty.liveness)?;
+                }
+                Ok(())
             }
             Message::Request(number, request) => match request {
                 Request::Submit => write!(f, "submit c{number}"),
                 Request::SubmitOtherInput => write!(f, "submit c{number} with other input"),
                 Request::StartErrand(gate) => write!(f, "start an errand for c{number}, its gate {gate:?}"),
                 Request::SetGate(_, gate) => write!(f, "set the gate of c{number} to {gate:?}"),
+                Request::BotchErrand => write!(f, "start an errand for c{number} that is refused half-way"),
                 Request::Cancel => write!(f, "cancel c{number}"),
+                Request::Trespass => write!(f, "cancel c{number} as another user"),
                 Request::Resolve { request, liveness, is_faithful } => {
                     let binding = if *is_faithful { "" } else { ", naming the wrong execution" };
-                    write!(f, "{:?} c{number}{binding} (its runner says {liveness:?})", request.decision)
+                    let verb = if request.decision == Decision::Release { "release" } else { "abandon" };
+                    write!(f, "{verb} c{number}{binding}")?;
+                    liveness.iter().try_for_each(|liveness| write!(f, " (its runner says {liveness:?})"))
                 }
                 Request::DeleteTask => write!(f, "delete the task of c{number}"),
             },

@@ -2,7 +2,7 @@
 //! decides whether it may launch. It exercises timers, declared indexes and origins.
 
 use quittance_engine::{
-    Clearance, CommandState, Kind, Lookup, NewCommand, Receipt, Result, Scope, Timestamp, WaitingOn,
+    Clearance, CommandState, Json, Kind, Lookup, NewCommand, Receipt, Result, Scope, Timestamp, WaitingOn,
     machines::{IndexEntry, Machine, Moment, Refusal, Step, Term},
 };
 use serde::{Deserialize, Serialize};
@@ -26,6 +26,8 @@ pub(super) enum Gate {
 
 pub(super) enum Event {
     Due,
+    /// Submits its command and then other input under the same id, so it is refused with half of its work staged.
+    Botch,
     SetGate(Gate),
     Saw(CommandState),
 }
@@ -54,6 +56,11 @@ impl Machine for Errand {
         let (mut next, mut effects) = (self.clone(), Vec::new());
         match event {
             Event::Due => effects.extend(next.command.take()),
+            Event::Botch => {
+                effects.extend(next.command.take().into_iter().flat_map(|command| {
+                    [command.clone(), NewCommand { input: Json::string("other input"), ..command }]
+                }))
+            }
             Event::SetGate(gate) => next.gate = *gate,
             Event::Saw(state) => next.seen = Some(*state),
         }
@@ -67,6 +74,7 @@ impl Machine for Errand {
     fn cause(event: &Event) -> &'static str {
         match event {
             Event::Due => "timer",
+            Event::Botch => "botch",
             Event::SetGate(_) => "gate",
             Event::Saw(_) => "receipt",
         }

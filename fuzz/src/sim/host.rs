@@ -8,14 +8,17 @@ use std::{
 
 use quittance_engine::{
     Catalog, Evidence, Rate, RunnerLimits,
-    decide::{Core, Effect, Now, Reply},
+    decide::{Core, Effect, Input, Now, Reply},
     read::Reader,
 };
 use quittance_store::{Incarnation, Store};
 use rand::{SeedableRng, rngs::Xoshiro256PlusPlus};
 
-use super::{Checked, Simulation, callers::Message, errand::Errand, step::Crash, world::Style};
-use crate::disk::Disk;
+use super::{
+    Checked, Simulation, callers::Message, errand::Errand, invariants::check_last_effects, narrator::IDLE_BATCH,
+    step::Crash, world::Style,
+};
+use crate::disk::{Disk, Life};
 
 pub(super) struct Host {
     pub catalog: Arc<Catalog>,
@@ -25,6 +28,7 @@ pub(super) struct Host {
     pub deadline: Option<Duration>,
     core: Core,
     disk: Disk,
+    life: Arc<Life>,
     rng: Xoshiro256PlusPlus,
 }
 
@@ -40,9 +44,10 @@ impl Host {
 
     fn open(disk: Disk, catalog: Arc<Catalog>, rng: Xoshiro256PlusPlus) -> Checked<Self> {
         disk.plan(None);
-        let store = Arc::new(disk.open()?.0);
+        let (store, life) = disk.open()?;
+        let store = Arc::new(store);
         let core = Core::open(Arc::clone(&store), Arc::clone(&catalog))?;
-        Ok(Self { catalog, store, reader: core.reader(), deadline: Some(Duration::ZERO), core, disk, rng })
+        Ok(Self { catalog, store, reader: core.reader(), deadline: Some(Duration::ZERO), core, disk, life, rng })
     }
 }
 
@@ -73,11 +78,13 @@ impl Simulation<'_> {
         if batch.iter().any(|message| matches!(message, Message::Prune)) {
             self.follow_feeds()?;
         }
-        let inputs = batch.iter().map(|message| self.input_for(message)).collect::<Checked<_>>()?;
-        if self.narrator.0.is_some() {
+        let mut inputs: Vec<_> = batch.iter().map(|message| self.input_for(message)).collect::<Checked<_>>()?;
+        let is_last = crash == Some(Crash::Orderly);
+        inputs.extend(is_last.then_some(Input::Drain));
+        if self.narrator.is_listening() {
             let messages: Vec<_> = batch.iter().map(|message| self.describe(message).to_string()).collect();
-            let messages = if messages.is_empty() { "whatever is due".into() } else { messages.join("; ") };
-            self.narrator.say(format_args!("batch: {messages}"));
+            let line = if messages.is_empty() { IDLE_BATCH.into() } else { format!("batch: {}", messages.join("; ")) };
+            self.narrator.say(format_args!("{line}"));
         }
 
         let host = &mut self.host;
@@ -86,20 +93,27 @@ impl Simulation<'_> {
         let fault = if let Some(Crash::InCommit(fault)) = crash { Some(fault) } else { None };
         host.disk.plan(fault.map(|fault| (0, fault)));
         let written = host.store.commit(writes);
-        let has_failed = written.is_err();
-        let output = match (host.core.committed(written), fault) {
-            (Err(_), Some(fault)) if has_failed => return self.crash(format_args!("as the commit {fault}")),
-            (output, _) => output?,
-        };
+        let output = host.core.committed(written);
+        // An empty batch never reaches the disk, so it cannot fail.
+        if let Some(fault) = fault.filter(|_| host.life.failed.initialized()) {
+            self.check_nothing_is_revealed(fault, output.is_ok())?;
+            return self.crash(format_args!("as the commit {fault}"));
+        }
+        let output = output?;
         host.deadline = output.deadline;
+        if is_last {
+            check_last_effects(&output.effects)?;
+        }
 
         self.compare_with_disk()?;
         let survivors = if let Some(Crash::AfterEffects(count)) = crash { usize::from(count) } else { usize::MAX };
         let effects = output.effects.len();
         output.effects.into_iter().take(survivors).try_for_each(|effect| self.perform(effect))?;
         if survivors < usize::from(u8::MAX) {
-            return self
-                .crash(format_args!("after the commit and {} of its {effects} effects", survivors.min(effects)));
+            return match survivors < effects {
+                true => self.crash(format_args!("after the commit and {survivors} of its {effects} effects")),
+                false => self.crash(format_args!("before the replies")),
+            };
         }
         for (message, reply) in batch.iter().zip(output.replies) {
             self.check_reply(message, &reply)?;
@@ -108,7 +122,11 @@ impl Simulation<'_> {
                 self.world.acknowledge(*attempt, permission, *is_echo);
             }
         }
-        if crash.is_some() { self.crash(format_args!("after the replies")) } else { Ok(()) }
+        match crash {
+            Some(Crash::Orderly) => self.crash(format_args!("by an orderly stop")),
+            Some(_) => self.crash(format_args!("after the replies")),
+            None => Ok(()),
+        }
     }
 
     fn perform(&mut self, effect: Effect) -> Checked {

@@ -43,6 +43,8 @@ pub(super) struct Entry {
 
 pub(super) struct ErrandEntry {
     pub due: Timestamp,
+    /// Its start is refused, so nothing of it may ever be stored.
+    pub is_botched: bool,
     /// Its number and gate, as last seen on the disk.
     pub stored: Option<(Seq, Gate)>,
 }

@@ -9,18 +9,19 @@ mod errand;
 mod host;
 mod invariants;
 mod ledger;
+mod narrator;
 mod scenario;
 mod step;
 mod tally;
 mod world;
 
-use std::{fmt, time::Duration};
+use std::time::Duration;
 
 use quittance_engine::Timestamp;
 pub use scenario::{Scenario, Story};
 pub use tally::Tally;
 
-use self::{callers::Message, host::Host, ledger::Ledger, step::Step, world::World};
+use self::{callers::Message, host::Host, ledger::Ledger, narrator::Narrator, step::Step, world::World};
 
 /// A broken invariant.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -75,16 +76,6 @@ struct Clock {
     /// The furthest that the wall clock has been.
     latest: Timestamp,
     monotonic: Duration,
-}
-
-/// Takes down what happens, if a story was asked for.
-#[derive(Default)]
-struct Narrator(Option<Vec<String>>);
-
-impl Narrator {
-    fn say(&mut self, line: fmt::Arguments<'_>) {
-        self.0.iter_mut().for_each(|lines| lines.push(line.to_string()));
-    }
 }
 
 impl Clock {

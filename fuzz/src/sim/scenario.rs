@@ -49,31 +49,58 @@ impl Scenario {
 
     /// Runs it, and tells what happened.
     pub fn story(&self) -> Story {
-        let mut narrator = Narrator(Some(Vec::new()));
+        let mut narrator = Narrator::listening();
         let violation = self.run_with(&mut Tally::default(), &mut narrator).err();
-        Story { lines: narrator.0.unwrap_or_default(), violation }
+        Story { lines: narrator.into_lines(), violation }
     }
 
-    /// A scenario that breaks the same invariant, and from which no step can be left out.
+    /// A scenario that breaks the same invariant, and from which no step can be left out or made plainer.
     #[must_use]
     pub fn shrunk(mut self) -> Self {
-        let broken = |scenario: &Self| scenario.run(&mut Tally::default()).err().map(|violation| violation.invariant);
-        let Some(invariant) = broken(&self) else { return self };
+        let Some(invariant) = self.broken() else { return self };
+        self.leave_steps_out(invariant);
+        while self.make_steps_plainer(invariant) {
+            self.leave_steps_out(invariant);
+        }
+        self
+    }
+
+    fn broken(&self) -> Option<&'static str> {
+        self.run(&mut Tally::default()).err().map(|violation| violation.invariant)
+    }
+
+    fn leave_steps_out(&mut self, invariant: &str) {
         let mut span = self.0.len().div_ceil(2);
         while span > 0 {
             let length = self.0.len();
             for start in (0..length).step_by(span).rev() {
                 let mut shorter = self.clone();
                 shorter.0.drain(start..(start + span).min(self.0.len()));
-                if broken(&shorter) == Some(invariant) {
-                    self = shorter;
+                if shorter.broken() == Some(invariant) {
+                    *self = shorter;
                 }
             }
             if self.0.len() == length {
                 span /= 2;
             }
         }
-        self
+    }
+
+    /// Whether any step could be.
+    fn make_steps_plainer(&mut self, invariant: &str) -> bool {
+        let mut has_changed = false;
+        for index in 0..self.0.len() {
+            let with = |step| {
+                let mut plainer = self.clone();
+                plainer.0[index] = step;
+                plainer
+            };
+            let mut candidates = self.0[index].plainer().into_iter().map(with);
+            if let Some(plainer) = candidates.find(|plainer| plainer.broken() == Some(invariant)) {
+                (*self, has_changed) = (plainer, true);
+            }
+        }
+        has_changed
     }
 
     fn run_with(&self, tally: &mut Tally, narrator: &mut Narrator) -> Result<(), Violation> {

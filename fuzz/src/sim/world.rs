@@ -47,6 +47,8 @@ pub(super) struct Job {
     pub phase: Phase,
     /// Its runner can no longer tell how it ended.
     pub is_forgotten: bool,
+    /// While it runs, its runner cannot tell whether it does. It calls back when it ends.
+    is_out_of_touch: bool,
     style: Style,
     attendant: Option<Attendant>,
     stop_asked: bool,
@@ -86,9 +88,28 @@ pub(super) fn result_of(attempt: AttemptId) -> Json {
 }
 
 impl Job {
+    fn new(command: Number, style: Style) -> Self {
+        let phase = Phase::Handed;
+        Self { command, phase, is_forgotten: false, is_out_of_touch: false, style, attendant: None, stop_asked: false }
+    }
+
     /// Whether it is doing its work, or may yet.
     pub fn is_live(&self) -> bool {
         matches!(self.phase, Phase::AboutToBegin | Phase::Running | Phase::Orphaned)
+    }
+
+    /// Whether it is running and followed, and has not been told to stop.
+    pub fn runs_unbidden(&self) -> bool {
+        self.phase == Phase::Running && self.attendant == Some(Attendant::Following) && !self.stop_asked
+    }
+
+    /// Whether it is running, and its runner cannot tell.
+    pub fn is_silent(&self) -> bool {
+        self.phase == Phase::Running && self.is_out_of_touch
+    }
+
+    pub fn is_attended(&self) -> bool {
+        self.attendant.is_some()
     }
 
     fn has_a_move(&self) -> bool {
@@ -107,6 +128,7 @@ impl Job {
         }
         let failure = || Failure::new("simulated", "simulated");
         match self.phase {
+            Phase::Running if self.is_out_of_touch => Evidence::unknown(Liveness::Unsure, "it does not answer"),
             Phase::Running => Evidence::Running(Binding::default()),
             Phase::Orphaned => Evidence::unknown(Liveness::Alive, "it has lost its supervisor"),
             Phase::Fenced if !self.is_forgotten => Evidence::NeverBegan { reason: "it was fenced".into() },
@@ -141,17 +163,13 @@ impl Job {
 
 impl World {
     pub fn hand_over(&mut self, attempt: &Attempt, command: Number, style: Style) {
-        let (phase, attendant) = (Phase::Handed, Some(Attendant::Following));
-        self.jobs.insert(
-            attempt.id,
-            Job { command, phase, is_forgotten: false, style, attendant, stop_asked: attempt.stop_wanted },
-        );
+        let (attendant, stop_asked) = (Some(Attendant::Following), attempt.stop_wanted);
+        self.jobs.insert(attempt.id, Job { attendant, stop_asked, ..Job::new(command, style) });
     }
 
     pub fn attend(&mut self, attempt: &Attempt, command: Number, style: Style) {
         // An attempt that a crash kept from its runner is known only by the engine's question.
-        let is_forgotten = style == Style::InProcess;
-        let unheard_of = Job { command, phase: Phase::Handed, is_forgotten, style, attendant: None, stop_asked: false };
+        let unheard_of = Job { is_forgotten: style == Style::InProcess, ..Job::new(command, style) };
         let job = self.jobs.entry(attempt.id).or_insert(unheard_of);
         job.stop_asked |= attempt.stop_wanted;
         job.attendant.get_or_insert(Attendant::Inquiring);
@@ -210,23 +228,33 @@ impl Simulation<'_> {
     pub(super) fn move_job(&mut self, attempt: AttemptId, twist: u8) {
         let Some(job) = self.world.jobs.get_mut(&attempt) else { return };
         let (before, is_inquiring) = (job.phase, job.attendant == Some(Attendant::Inquiring));
-        let can_advance = job.is_live() || before == Phase::Handed && job.attendant == Some(Attendant::Following);
+        // Work that is out of touch is slow, which gives its owner time to give up on it.
+        let is_slow = job.is_silent() && !(128..160).contains(&twist);
+        if is_slow && job.attendant.is_none() {
+            return;
+        }
+        let can_advance =
+            job.is_live() && !is_slow || before == Phase::Handed && job.attendant == Some(Attendant::Following);
         if can_advance
             && (!is_inquiring || twist >= 128)
             && (twist < 224 || job.attendant.is_none() || before != Phase::Running)
         {
             job.advance(twist);
             self.tally.executions += u64::from(job.phase == Phase::Running);
-            self.narrator
-                .say(format_args!("  c{} attempt {} is really {:?}", job.command, attempt.generation, job.phase));
+            job.is_out_of_touch |= job.phase == Phase::Running && job.style != Style::InProcess && twist % 16 >= 8;
+            let (command, generation, phase) = (job.command, attempt.generation, job.phase);
+            let touch = if job.is_silent() { ", out of touch" } else { "" };
+            self.narrator.say(format_args!("  c{command} attempt {generation} is really {phase:?}{touch}"));
             match (job.phase, job.attendant) {
                 (Phase::AwaitingPermission, _) => return self.report(attempt, Evidence::Running(Binding::default())),
                 // A service calls back whether or not anyone is asking, even after an abandonment.
-                (Phase::Ended(_), None) if job.style == Style::Eager => {}
+                (Phase::Ended(_), None) if job.style == Style::Eager || job.is_out_of_touch => {}
+                (Phase::Running, Some(Attendant::Following)) if job.is_out_of_touch => {}
                 (Phase::Running, _) | (_, None | Some(Attendant::Inquiring)) => return,
                 _ => {}
             }
         }
+        job.is_out_of_touch &= twist < 240;
         let evidence = match job.style {
             Style::InProcess => job.examine(attempt),
             _ => self.world.ask(attempt),

@@ -1,6 +1,6 @@
 //! What must be true whenever the core acts on the outside world.
 
-use quittance_engine::{AttemptId, CommandState, Launch};
+use quittance_engine::{AttemptId, CommandState, Launch, decide::Effect};
 
 use super::{AUTHORITY, CANCEL, DURABLE_FIRST, NEVER_RESENT, ONE_EXECUTION, SCHEDULING};
 use crate::sim::{
@@ -89,6 +89,13 @@ impl Simulation<'_> {
         ensure!(has_slot, SCHEDULING, "c{number} was launched with no slot free");
         Ok(())
     }
+}
+
+/// A host that is stopping could not see new work through.
+pub(in crate::sim) fn check_last_effects(effects: &[Effect]) -> Checked {
+    let launches = effects.iter().any(|effect| matches!(effect, Effect::Run(..)));
+    ensure!(!launches, SCHEDULING, "a command was launched by a host that had been told to stop");
+    Ok(())
 }
 
 fn is_running(entry: &Entry) -> bool {

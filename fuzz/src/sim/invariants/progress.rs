@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use quittance_engine::Liveness;
+use quittance_engine::{AttemptId, Liveness};
 
 use super::PROGRESS;
 use crate::sim::{
@@ -11,6 +11,7 @@ use crate::sim::{
     ensure,
     errand::Gate,
     ledger::{Entry, Number},
+    world::Job,
 };
 
 const ROUNDS: usize = 300;
@@ -20,15 +21,18 @@ const STRIDE: Duration = Duration::from_secs(10);
 impl Simulation<'_> {
     pub(in crate::sim) fn finish_without_faults(&mut self) -> Checked {
         self.narrator.say(format_args!("the faults stop"));
+        self.narrator.stop_repeating();
         self.world.outage = false;
         self.clock.set(self.clock.latest);
         for _ in 0..ROUNDS {
-            if self.inbox.is_empty() && !self.ledger.commands.iter().any(Entry::is_open) {
+            let is_at_rest = self.inbox.is_empty() && !self.world.jobs.values().any(Job::is_silent);
+            if is_at_rest && !self.ledger.commands.iter().any(Entry::is_open) {
                 break;
             }
-            let movable = self.world.movable();
-            movable.iter().for_each(|&attempt| self.move_job(attempt, 0));
+            let mut movable = self.world.movable();
+            movable.retain(|attempt| !self.hangs(attempt));
             (0..self.ledger.commands.len()).for_each(|number| self.help(number));
+            movable.iter().for_each(|&attempt| self.move_job(attempt, self.last_twist(attempt)));
             // The core decides only when the real driver would wake it.
             match (self.inbox.is_empty(), movable.is_empty(), self.host.deadline) {
                 (true, false, _) => continue,
@@ -43,11 +47,29 @@ impl Simulation<'_> {
         for number in 0..self.ledger.commands.len() {
             self.compare(number)?;
             let entry = &self.ledger.commands[number];
-            let standing = entry.receipt().map(|receipt| (receipt.state, receipt.waiting_on));
-            ensure!(!entry.is_open(), PROGRESS, "c{number} is stuck at {standing:?}");
+            ensure!(!entry.is_open(), PROGRESS, "c{number} {}", standing(entry));
         }
         self.host.reader.audit()?;
         self.check_feeds_end_at_the_receipts()
+    }
+
+    /// Work that is owed a stop, by a cancel or a timeout, runs until it is told, so a lost wish leaves it stuck.
+    fn hangs(&self, attempt: &AttemptId) -> bool {
+        let job = &self.world.jobs[attempt];
+        let entry = &self.ledger.commands[job.command];
+        let is_owed_a_stop = entry.is_unfinished() && (entry.cancel_acknowledged || entry.request.timeout_ms.is_some());
+        is_owed_a_stop && job.runs_unbidden() || self.awaits_abandonment(job) && !job.is_attended()
+    }
+
+    /// Half of the work that is out of touch stays so until its owner gives up, and only then ends.
+    fn awaits_abandonment(&self, job: &Job) -> bool {
+        job.is_silent() && job.command.is_multiple_of(2) && self.ledger.commands[job.command].is_unfinished()
+    }
+
+    /// Work succeeds, except that what is out of touch ends in every way, since it is seldom met.
+    fn last_twist(&self, attempt: AttemptId) -> u8 {
+        let job = &self.world.jobs[&attempt];
+        if job.is_silent() && !self.awaits_abandonment(job) { [128, 132, 136, 138][job.command / 2 % 4] } else { 0 }
     }
 
     /// An owner steps in only where no evidence can ever come. All else must end by itself.
@@ -57,11 +79,21 @@ impl Simulation<'_> {
         let is_hopeless = entry.receipt().is_some_and(|receipt| {
             receipt.restored || receipt.evidence.as_ref().is_some_and(|evidence| evidence.liveness == Liveness::Gone)
         });
+        let is_silent = entry.receipt().is_some_and(|receipt| receipt.evidence.is_some())
+            && self.world.jobs.values().any(|job| job.command == number && self.awaits_abandonment(job));
         let request = match gate {
             Some((seq, _)) if entry.is_open() => Some(Request::SetGate(seq, Gate::Open)),
-            _ if is_hopeless => self.resolution(number, if number.is_multiple_of(2) { 0 } else { 3 }),
+            _ if is_hopeless || is_silent => self.resolution(number, if number.is_multiple_of(2) { 0 } else { 3 }),
             _ => None,
         };
         self.inbox.extend(request.map(|request| Message::Request(number, request)));
+    }
+}
+
+fn standing(entry: &Entry) -> String {
+    match entry.receipt().map(|receipt| (receipt.state, receipt.waiting_on)) {
+        None => "is never submitted by its errand".into(),
+        Some((state, None)) => format!("is stuck as {state}"),
+        Some((state, Some(reason))) => format!("is stuck as {state}, waiting on {reason:?}"),
     }
 }

@@ -2,7 +2,7 @@
 
 use quittance_engine::{AttemptId, CommandKey, CommandState, ErrorCode, Receipt, Timestamp};
 
-use super::{DURABLE_FIRST, EVIDENCE, FENCED, ONE_EXECUTION, ONE_TRANSACTION, PROGRESS};
+use super::{DURABLE_FIRST, EVIDENCE, FENCED, ONE_EXECUTION, ONE_TRANSACTION, PROGRESS, REFUSAL, SCHEDULING};
 use crate::sim::{
     Checked, Simulation, ensure,
     errand::{Errand, Gate},
@@ -98,6 +98,10 @@ impl Simulation<'_> {
         };
         let errand = seq.map(|seq| reader.machine_state::<Errand>(entry.owner, seq)).transpose()?;
         let (seen, state) = (errand.as_ref().and_then(|errand| errand.seen), receipt.map(|receipt| receipt.state));
+        let has_left_a_trace = known.is_botched && (seq.is_some() || state.is_some());
+        ensure!(!has_left_a_trace, REFUSAL, "the errand for c{number} was refused, and some of it is stored");
+        let is_early = !known.is_botched && state.is_some() && known.due > self.clock.latest;
+        ensure!(!is_early, SCHEDULING, "the timer of the errand for c{number} fired early");
         ensure!(seen == state, ONE_TRANSACTION, "c{number} is {state:?}, but its errand last saw {seen:?}");
         known.stored = seq.zip(errand.map(|errand| errand.gate));
         Ok(())

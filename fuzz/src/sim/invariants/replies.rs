@@ -2,19 +2,37 @@
 
 use quittance_engine::{CommandState, ErrorCode, Permission, Result, decide::Reply};
 
-use super::{DURABLE_FIRST, FENCED, ONE_EXECUTION};
-use crate::sim::{
-    Checked, Simulation,
-    callers::{Message, Request},
-    ensure,
+use super::{CALLER, CANCEL, DURABLE_FIRST, FENCED, ONE_EXECUTION};
+use crate::{
+    CommitFault,
+    sim::{
+        Checked, Simulation,
+        callers::{Message, Request},
+        ensure,
+    },
 };
 
 impl Simulation<'_> {
+    /// After a failed commit nobody knows what the disk holds, so there may be no reply, effect or read.
+    pub(in crate::sim) fn check_nothing_is_revealed(&self, fault: CommitFault, has_output: bool) -> Checked {
+        ensure!(!has_output, DURABLE_FIRST, "a commit {fault}, and its replies and effects were let out");
+        ensure!(self.host.store.view().is_err(), DURABLE_FIRST, "a commit {fault}, and the store is still read");
+        Ok(())
+    }
+
     pub(in crate::sim) fn check_reply(&mut self, message: &Message, reply: &Result<Reply>) -> Checked {
         match (message, reply) {
             (Message::Request(number, Request::SubmitOtherInput), reply) => {
                 let is_conflict = matches!(reply, Err(error) if error.code == ErrorCode::CommandConflict);
                 ensure!(is_conflict, ONE_EXECUTION, "other input under the id c{number} was no conflict");
+            }
+            (Message::Request(number, Request::Trespass), reply) => {
+                let is_denied = matches!(reply, Err(error) if error.code == ErrorCode::PermissionDenied);
+                ensure!(is_denied, CALLER, "another user's cancel of c{number} was not denied");
+            }
+            (Message::Request(number, Request::Submit), Err(error)) => {
+                let is_conflict = error.code == ErrorCode::CommandConflict;
+                ensure!(!is_conflict, ONE_EXECUTION, "the same input under the id c{number} was a conflict");
             }
             (Message::Request(number, request), Ok(Reply::Command(key, told))) => {
                 if self.ledger.commands[*number].receipt() != Some(told) {
@@ -38,9 +56,8 @@ impl Simulation<'_> {
                     "a report from before the restore was taken"
                 );
                 // Later inputs of the batch may have moved it on, but it must have reached the disk.
-                let stored =
-                    self.ledger.number_of(attempt.command).and_then(|number| self.ledger.commands[number].receipt());
-                let is_named = stored.is_some_and(|stored| {
+                let entry = self.ledger.number_of(attempt.command).map(|number| &self.ledger.commands[number]);
+                let is_named = entry.and_then(|entry| entry.receipt()).is_some_and(|stored| {
                     stored.state != CommandState::Dispatching
                         || self.world.jobs.keys().any(|later| later.command == attempt.command && later > attempt)
                 });
@@ -48,6 +65,11 @@ impl Simulation<'_> {
                     *permission == Permission::Stop || is_named,
                     DURABLE_FIRST,
                     "a runner may proceed, and the disk does not show it"
+                );
+                ensure!(
+                    *permission == Permission::Stop || entry.is_none_or(|entry| !entry.cancel_acknowledged),
+                    CANCEL,
+                    "a runner may proceed after the cancel was acknowledged"
                 );
             }
             _ => {}
