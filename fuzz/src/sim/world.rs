@@ -49,6 +49,8 @@ pub(super) struct Job {
     pub is_forgotten: bool,
     /// While it runs, its runner cannot tell whether it does. It calls back when it ends.
     is_out_of_touch: bool,
+    /// How often it has been looked for while out of touch.
+    looks: u32,
     style: Style,
     attendant: Option<Attendant>,
     stop_asked: bool,
@@ -89,8 +91,16 @@ pub(super) fn result_of(attempt: AttemptId) -> Json {
 
 impl Job {
     fn new(command: Number, style: Style) -> Self {
-        let phase = Phase::Handed;
-        Self { command, phase, is_forgotten: false, is_out_of_touch: false, style, attendant: None, stop_asked: false }
+        Self {
+            command,
+            phase: Phase::Handed,
+            is_forgotten: false,
+            is_out_of_touch: false,
+            looks: 0,
+            style,
+            attendant: None,
+            stop_asked: false,
+        }
     }
 
     /// Whether it is doing its work, or may yet.
@@ -128,7 +138,12 @@ impl Job {
         }
         let failure = || Failure::new("simulated", "simulated");
         match self.phase {
-            Phase::Running if self.is_out_of_touch => Evidence::unknown(Liveness::Unsure, "it does not answer"),
+            Phase::Running if self.is_out_of_touch => {
+                // An odd sign of life, so that what an owner's request hears may differ from what is stored.
+                self.looks += 1;
+                let liveness = if self.looks % 3 == 2 { Liveness::Alive } else { Liveness::Unsure };
+                Evidence::unknown(liveness, "it does not answer")
+            }
             Phase::Running => Evidence::Running(Binding::default()),
             Phase::Orphaned => Evidence::unknown(Liveness::Alive, "it has lost its supervisor"),
             Phase::Fenced if !self.is_forgotten => Evidence::NeverBegan { reason: "it was fenced".into() },
