@@ -58,7 +58,7 @@ impl Runner for Service {
         }
         match self.way {
             Way::Fences => self.use_key(execution.id, None).await,
-            Way::ReliesOnPermission | Way::ReliesOnPermissionAndIgnoresIt if execution.binding.is_none() => {
+            Way::ReliesOnPermission | Way::ReliesOnPermissionAndIgnoresIt if execution.binding().is_none() => {
                 evidence_of(&None)
             }
             Way::SaysNeverBeganWithoutAFence => evidence_of(&None),
