@@ -3,7 +3,7 @@
 //! Items are keyed by identity and ordered by native position. One without a position stays beside the
 //! neighbour that it was seen with. Nothing is ever taken as deleted, shortened or reopened.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
@@ -112,10 +112,11 @@ impl Turn {
         let mut entries: Vec<_> = self.entries.values().collect();
         entries.sort_unstable_by_key(|entry| (entry.item.position.is_none(), entry.item.position, entry.arrival));
         let (mut followers, mut leaders) = (BTreeMap::<_, Vec<_>>::new(), BTreeMap::<_, Vec<_>>::new());
+        let trails_a_position = trailing(&entries);
         for entry in entries.iter().copied().filter(|entry| entry.item.position.is_none()) {
-            match (&entry.after, &entry.before) {
-                (Some(neighbour), _) => followers.entry(neighbour).or_default().push(entry),
-                (None, Some(neighbour)) => leaders.entry(neighbour).or_default().push(entry),
+            match (&entry.after, entry.before.as_ref().filter(|_| !trails_a_position.contains(&entry.item.id))) {
+                (_, Some(neighbour)) => leaders.entry(neighbour).or_default().push(entry),
+                (Some(neighbour), None) => followers.entry(neighbour).or_default().push(entry),
                 (None, None) => {}
             }
         }
@@ -171,4 +172,22 @@ impl Turn {
         }
         true
     }
+}
+
+/// The items that were seen after a positioned one, directly or through others. Any other can only be placed by
+/// what came after it.
+fn trailing<'a>(entries: &[&'a Entry]) -> BTreeSet<&'a SmolStr> {
+    let (positioned, loose): (Vec<&Entry>, Vec<&Entry>) =
+        entries.iter().partition(|entry| entry.item.position.is_some());
+    let mut next = BTreeMap::<_, Vec<_>>::new();
+    for entry in loose {
+        next.entry(entry.after.as_ref()).or_default().push(&entry.item.id);
+    }
+    let (mut found, mut open) = (BTreeSet::new(), positioned.iter().map(|entry| &entry.item.id).collect::<Vec<_>>());
+    while let Some(id) = open.pop() {
+        let followers = next.remove(&Some(id)).unwrap_or_default();
+        found.extend(&followers);
+        open.extend(followers);
+    }
+    found
 }

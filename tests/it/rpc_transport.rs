@@ -80,7 +80,7 @@ fn a_wrong_or_unknown_parameter_is_named_on_both_transports_and_changes_nothing(
         let over_websocket = server.rpc.refusal::<LooseCreate>(&command);
         assert_eq!((over_websocket.code, over_websocket.message), (ErrorCode::BadRequest, message));
     }
-    assert_has(&server.refusal(CREATE, r#"{"taskId":"t"}"#, "bad_request"), "input");
+    assert_has(&server.refusal(CREATE, r#"{"taskId":"t","runtime":"process"}"#, "bad_request"), "input");
     assert_has(&server.refusal(CREATE, r#"["t"]"#, "bad_request"), "by name");
     assert_has(&server.refusal(CREATE, command_with(json!({ "runtime": "ruby" })), "unknown_runtime"), "ruby");
     assert_eq!(server.result("runtime.tasks.list", "{}")["items"], json!([]));

@@ -82,7 +82,7 @@ fn a_new_thread_voids_the_old_positions_and_the_old_threads_late_pages() {
 
 #[test]
 fn shuffled_overlapping_and_repeated_pages_all_give_the_true_turn() {
-    let windows = vec((0..40usize, 1..8usize, any::<u16>()), 0..30);
+    let windows = vec((0..40usize, 2..8usize, any::<u16>()), 0..30);
     for_all((vec(any::<bool>(), 1..40), windows, any::<u16>()), |(is_positioned, windows, salt)| {
         let word = |(index, &is_positioned)| {
             if is_positioned { format!("i{index}@{}", index * 3) } else { format!("i{index}") }
@@ -91,6 +91,8 @@ fn shuffled_overlapping_and_repeated_pages_all_give_the_true_turn() {
         // Pages that overlap by one show every pair of neighbours. The others come at random.
         let cover = (0..truth.len()).step_by(3).map(|start| (start, 4, (start as u16).wrapping_mul(salt)));
         let mut pages: Vec<_> = cover.chain(windows).collect();
+        // A lone item says nothing of its place, and counts as live.
+        pages.retain(|(start, ..)| *start == 0 || start + 1 < truth.len());
         pages.sort_by_key(|(_, _, rank)| *rank);
         let mut turn = Turn::default();
         for (start, length, _) in pages {

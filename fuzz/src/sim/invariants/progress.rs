@@ -89,7 +89,7 @@ impl Simulation<'_> {
         let is_deserted = entry.style == Style::Worker
             && entry.receipt().is_some_and(|receipt| receipt.evidence.is_some())
             && !self.world.jobs.values().any(|job| job.command == number && job.is_attended());
-        if entry.waits_for_a_worker() {
+        if entry.waits_for_a_worker() && gate.is_none() {
             return self.poll();
         }
         if entry.is_asking {
