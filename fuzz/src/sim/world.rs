@@ -60,13 +60,9 @@ pub(super) struct Job {
     pub is_forgotten: bool,
     /// While it runs, its runner cannot tell whether it does. It calls back when it ends.
     is_out_of_touch: bool,
-<<<<<<< fuzz/src/sim/world.rs
-    pub style: Style,
-=======
     /// How often it has been looked for while out of touch.
     looks: u32,
-    style: Style,
->>>>>>> /tmp/theirs
+    pub style: Style,
     attendant: Option<Attendant>,
     pub stop_asked: bool,
 }
