@@ -116,12 +116,6 @@ impl Server {
         module(engine, Arc::default()).map_err(io::Error::other)
     }
 
-    /// The methods that [`Self::start`] serves, for a fuzzer to call without a socket or a token.
-    #[doc(hidden)]
-    pub fn methods(engine: Engine) -> io::Result<RpcModule<Engine>> {
-        module(engine, Arc::default()).map_err(io::Error::other)
-    }
-
     /// Refuses an address that [`Self::start`] would.
     pub fn check_address(listen: SocketAddr) -> io::Result<()> {
         if !listen.ip().is_loopback() {
