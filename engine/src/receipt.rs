@@ -67,6 +67,9 @@ pub struct Receipt {
     /// Whether it is `recovery_required` because the store was restored from a backup. It can then be released.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub restored: bool,
+    /// Whether that backup showed it begun.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub begun_in_backup: bool,
     /// Whether its result was dropped, leaving its identity and state.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub erased: bool,
@@ -127,6 +130,7 @@ impl Receipt {
             native_outcome: (command.state == CommandState::Abandoned).then_some(NativeOutcome::Unknown),
             owner_resolution: command.resolution.clone(),
             restored: command.restored,
+            begun_in_backup: command.begun_in_backup,
             erased: command.erased || command.pruned,
         }
     }

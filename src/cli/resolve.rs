@@ -34,7 +34,7 @@ pub struct Args {
     /// Abandon it without being asked
     #[arg(long, visible_alias = "yes")]
     abandon: bool,
-    /// After a restore: queue it again, on your word that it has not run since the backup
+    /// After a restore: queue it again, on your word that it has not run
     #[arg(long, conflicts_with_all = ["abandon", "cancel_held"])]
     release: bool,
     /// After a restore: every command that it made unknown, or all of those in --task
@@ -80,6 +80,13 @@ async fn resolve_all(session: &mut Session, args: &Args, common: &Common) -> Res
     let mut restored =
         in_state(session, args.target.task.as_deref().map(Into::into), CommandState::RecoveryRequired).await?;
     restored.retain(|receipt| receipt.restored);
+    let begun: Vec<_> = restored.extract_if(.., |receipt| args.release && receipt.begun_in_backup).collect();
+    if !begun.is_empty() {
+        tell(&format!(
+            "These had begun before the backup, so they are left for you to resolve one by one:\n{}\n",
+            list::rows(&begun)
+        ));
+    }
     if !restored.is_empty() {
         tell(&list::rows(&restored));
         restored = decide(session, &restored, args).await?;

@@ -88,7 +88,7 @@ pub fn way_out(receipt: &Receipt, common: &Common) -> String {
     }
     if receipt.restored {
         return format!(
-            "If it has not run since the backup, queue it again:\n  {resolve} --release\nOtherwise give this id up:\n  {resolve}"
+            "If it did none of its work and is not running, queue it again:\n  {resolve} --release\nOtherwise give this id up:\n  {resolve}"
         );
     }
     format!("Check what it did, then give this id up:\n  {resolve}\nTo do the work again, use a new id.")

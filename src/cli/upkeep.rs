@@ -28,7 +28,7 @@ const FORGOTTEN: &str = "Ids accepted after the backup are forgotten: submitted 
 
 #[derive(clap::Args)]
 pub struct BackupArgs {
-    /// Where to write it. Only an earlier backup there is replaced
+    /// Where to write it. Only an earlier backup of the same store is replaced
     file: PathBuf,
     /// Save what is left of a store that has lost its latest commits and will not open
     #[arg(long)]
@@ -72,6 +72,11 @@ pub async fn backup(session: &mut Session, args: BackupArgs, common: &Common) ->
         true => folder.salvage(&path, wall_clock().unix_ms())?.into(),
         false => session.call::<methods::Backup>(&Backup { path }).await?,
     };
+    if args.salvage {
+        notice(
+            "a salvage ends at the last commit that survived, which may be long before now; ids accepted after that are forgotten",
+        );
+    }
     let (file, key) = (shown(&args.file), shown(&folder.key_file));
     let text = format!(
         "Backed up {} rows to {file}.\nIt cannot be read without the key, which is not in it: keep {key} safe too.\n",

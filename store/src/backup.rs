@@ -14,8 +14,6 @@ use crate::{
     head::{Head, is_own_row},
 };
 
-/// How every backup begins.
-pub(crate) const BACKUP_MAGIC: &[u8] = b"{\"quittance_backup\":";
 const FRAME_BYTES: usize = 1 << 20;
 const LONGEST_HEADER: u64 = 1024;
 
@@ -36,6 +34,11 @@ struct Header {
     key_check: String,
     #[serde(default)]
     id: u64,
+    /// The store that it was taken from, and how far that had come.
+    #[serde(default)]
+    store: Incarnation,
+    #[serde(default)]
+    commits: u64,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -47,12 +50,13 @@ enum Frame {
 impl Store {
     /// Writes the latest commit to `out`, checking each value on the way. Commits go on meanwhile.
     pub fn back_up(&self, mut out: impl io::Write, now_ms: u64) -> Result<BackupSummary> {
-        let header = Header { format: FORMAT_VERSION, key_check: self.secret().check(), id: rand::random() };
+        let (key_check, store, commits) = (self.secret().check(), self.incarnation(), self.commits());
+        let header = Header { format: FORMAT_VERSION, key_check, id: rand::random(), store, commits };
         serde_json::to_writer(&mut out, &header).map_err(io::Error::from)?;
         out.write_all(b"\n")?;
         let (mut sealer, mut frames) = (self.secret().sealer()?, 0);
         let mut write = |frame: Frame| -> Result<()> {
-            let sealed = sealer.seal(&place(header.id, frames), &frame)?;
+            let sealed = sealer.seal(&place(&header, frames), &frame)?;
             frames += 1;
             out.write_all(&(sealed.len() as u64).to_le_bytes())?;
             Ok(out.write_all(&sealed)?)
@@ -73,6 +77,11 @@ impl Store {
         write(Frame::End { taken_at_ms: now_ms })?;
         out.flush()?;
         Ok(BackupSummary { taken_at_ms: now_ms, rows })
+    }
+
+    /// Whether this store holds all that `backup` does, or `None` if that is no backup.
+    pub(crate) fn includes(&self, backup: impl BufRead) -> Result<Option<bool>> {
+        Ok(read_header(backup)?.map(|header| header.store == self.incarnation() && header.commits <= self.commits()))
     }
 
     /// Fills an empty back end from a backup, as a new incarnation. It holds a store only if this succeeds.
@@ -96,10 +105,7 @@ pub(crate) fn read_backup(
     mut take: impl FnMut(Batch) -> Result<()>,
 ) -> Result<BackupSummary> {
     let bad = |what: &str| StoreError::BadBackup(what.into());
-    let mut line = Vec::new();
-    backup.by_ref().take(LONGEST_HEADER).read_until(b'\n', &mut line)?;
-    let header: Header =
-        serde_json::from_slice(&line).map_err(|_| bad("it does not begin as a Quittance backup does"))?;
+    let header = read_header(&mut backup)?.ok_or_else(|| bad("it does not begin as a Quittance backup does"))?;
     if header.format > FORMAT_VERSION {
         return Err(StoreError::NewerFormat(header.format));
     }
@@ -109,8 +115,7 @@ pub(crate) fn read_backup(
     let (mut frames, mut rows) = (0, 0);
     loop {
         let sealed = read_frame(&mut backup)?.ok_or_else(|| bad("it is cut short"))?;
-        let frame =
-            secret.open(&place(header.id, frames), &sealed).map_err(|_| bad("some of its bytes have changed"))?;
+        let frame = secret.open(&place(&header, frames), &sealed).map_err(|_| bad("some of its bytes have changed"))?;
         let found = match frame {
             Frame::Rows(found) => found,
             Frame::End { taken_at_ms } => return Ok(BackupSummary { taken_at_ms, rows }),
@@ -129,6 +134,12 @@ pub(crate) fn read_backup(
     }
 }
 
+fn read_header(backup: impl BufRead) -> io::Result<Option<Header>> {
+    let mut line = Vec::new();
+    backup.take(LONGEST_HEADER).read_until(b'\n', &mut line)?;
+    Ok(serde_json::from_slice(&line).ok())
+}
+
 fn read_frame(backup: &mut impl Read) -> io::Result<Option<Vec<u8>>> {
     let mut read = |length| {
         let mut bytes = Vec::new();
@@ -141,6 +152,6 @@ fn read_frame(backup: &mut impl Read) -> io::Result<Option<Vec<u8>>> {
 }
 
 /// It begins with a byte that begins no row's key, so that a frame cannot pass for a value.
-fn place(backup: u64, frame: u64) -> Vec<u8> {
-    [&[0xFF][..], &backup.to_le_bytes(), &frame.to_le_bytes()].concat()
+fn place(header: &Header, frame: u64) -> Vec<u8> {
+    [&[0xFF], [header.id, header.store.0, header.commits, frame].map(u64::to_le_bytes).as_flattened()].concat()
 }

@@ -79,6 +79,17 @@ pub enum StoreError {
     #[error("{} is there already and is not a backup; choose another name", .0.display())]
     NotABackup(PathBuf),
 
+    #[error("{} is a backup of another store, or has commits that this one lacks; move it away or choose another name", .0.display())]
+    OtherBackup(PathBuf),
+
+    #[error(
+        "this store was replaced by a restore, and knows nothing of what has run since; put the newer one back, or restore a backup"
+    )]
+    Replaced,
+
+    #[error("this is a copy of the store in {}, and running both would do work twice; use that one, or restore a backup here", .0.display())]
+    Copy(PathBuf),
+
     #[error("a value cannot be stored: {0}")]
     Unencodable(String),
 

@@ -23,6 +23,9 @@ const SUFFIX: &str = ".mark";
 /// A count and its keyed hash. The data folder's path follows them.
 const COUNT_BYTES: usize = 24;
 
+/// The count in the mark of a store that a restore has replaced.
+pub(crate) const RETIRED: u64 = u64::MAX;
+
 /// Where the marks of one data folder can be. Stores may share a key file, so each has its own.
 pub(crate) struct Marks {
     beside_key: PathBuf,
@@ -69,11 +72,37 @@ impl Marks {
         let mut marks: Vec<_> = folders.into_iter().flatten().flatten().flatten().map(|entry| entry.path()).collect();
         marks.retain(|path| {
             path.as_os_str().as_encoded_bytes().ends_with(SUFFIX.as_bytes())
-                && fs::read(path).is_ok_and(|bytes| bytes.get(COUNT_BYTES..) == Some(&self.data_folder))
+                // One inside the folder counts whatever path it has, since the folder may have been moved.
+                && (path.parent() == self.in_data_folder.parent() || self.names_this_folder(path))
         });
         marks.sort();
         marks.dedup();
         marks
+    }
+
+    /// Makes the stores that were here before refuse to open, should one be put back.
+    pub fn retire_earlier(&self, secret: &SecretKey) -> Result<()> {
+        for path in self.of_this_folder().into_iter().filter(|path| self.names_this_folder(path)) {
+            let name = path.file_stem().map(Path::new).and_then(|stem| stem.extension()?.to_str());
+            if let Some(incarnation) = name.and_then(|name| u64::from_str_radix(name, 16).ok()) {
+                let contents =
+                    [&encode(&mark_key(secret, Incarnation(incarnation)), RETIRED)[..], &self.data_folder].concat();
+                files::replace_synced(&path, &contents).map_err(StoreError::at(path))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Another folder that shares this mark and still has its store.
+    pub fn other_home(&self, incarnation: Incarnation) -> Option<PathBuf> {
+        let [beside_key, _] = self.paths(incarnation);
+        let bytes = fs::read(&beside_key).ok().filter(|_| beside_key.parent() != self.in_data_folder.parent())?;
+        let home = bytes.get(COUNT_BYTES..).filter(|home| *home != self.data_folder)?;
+        Some(PathBuf::from(str::from_utf8(home).ok()?)).filter(|home| home.is_absolute() && home.join("store").exists())
+    }
+
+    fn names_this_folder(&self, mark: &Path) -> bool {
+        fs::read(mark).is_ok_and(|bytes| bytes.get(COUNT_BYTES..) == Some(&self.data_folder))
     }
 
     /// Starts keeping the mark of a store that has been found whole.

@@ -134,11 +134,12 @@ fn a_restore_says_what_it_forgot_holds_what_was_unfinished_and_its_hint_abandons
 }
 
 #[test]
-fn commands_released_together_run_in_their_order() {
+fn commands_released_together_leave_out_those_that_had_begun_and_run_in_their_order() {
     let original = backed_up_midway();
     let (scratch, _) = restored_from(&original, "saved");
     scratch.cli(&["resolve", "--all"]).exits(1).says("nothing was changed");
-    assert_has(&scratch.cli(&["resolve", "--all", "--release"]).exits(0).out(), "Released 3");
+    assert_has(&scratch.cli(&["resolve", "--all", "--release"]).exits(0).says("had begun").out(), "Released 2");
+    scratch.cli(&["resolve", "a", "--task", "line", "--release"]).exits(0);
     scratch.serve().rpc.wait_for_state("line", "c", CommandState::Settled);
     assert_eq!(original.read("ran"), "a\nb\nc\n");
 }
@@ -186,4 +187,42 @@ fn a_feed_cursor_from_before_a_restore_has_expired() {
     let (scratch, _) = restored_from(&original, "saved");
     let refusal = scratch.serve().rpc.refusal::<methods::ListChanges>(&ListChanges { after, ..Default::default() });
     assert_eq!(refusal.code, ErrorCode::CursorExpired);
+}
+
+#[test]
+fn a_backup_is_not_replaced_by_that_of_another_store() {
+    let (scratch, other) = (Scratch::new(), Scratch::new());
+    scratch.run("job", "true").exits(0);
+    scratch.cli(&["backup", "saved"]).exits(0);
+    other.cli(&["list"]).exits(0);
+    other.cli(&["backup"]).arg(scratch.path("saved")).exits(1).says("another store");
+    scratch.cli(&["verify", "saved"]).exits(0);
+}
+
+#[test]
+fn a_store_that_a_restore_replaced_does_not_open_when_it_is_put_back() {
+    let scratch = Scratch::new();
+    let store = scratch.data().join("store");
+    scratch.run("job", "true").exits(0);
+    scratch.cli(&["backup", "saved"]).exits(0);
+    std::fs::rename(&store, scratch.path("old")).unwrap();
+    scratch.cli(&["restore", "saved"]).exits(0);
+    std::fs::remove_dir_all(&store).unwrap();
+    std::fs::rename(scratch.path("old"), &store).unwrap();
+    scratch.cli(&["list"]).exits(1).says("replaced by a restore");
+}
+
+#[test]
+fn a_copied_folder_neither_takes_over_a_shared_mark_nor_opens_empty() {
+    for (config, loses_its_store, cause) in [("key_file = \"~/key\"", false, "is a copy"), ("", true, "is gone")] {
+        let scratch = Scratch::new();
+        scratch.configure(config);
+        scratch.run("job", "true").exits(0);
+        Cli::new(&scratch, "cp").arg("-a").arg(scratch.data()).arg("copy").exits(0);
+        if loses_its_store {
+            std::fs::remove_dir_all(scratch.path("copy/store")).unwrap();
+        }
+        Cli::new(&scratch, crate::support::QUITTANCE).args(["list", "--data-dir", "copy"]).exits(1).says(cause);
+        scratch.cli(&["verify"]).exits(0);
+    }
 }

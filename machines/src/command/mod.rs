@@ -122,7 +122,7 @@ pub enum Decision {
     /// Leave the outcome unknown, let the task go on, and never run this id again.
     Abandon,
     /// Queue it again. This is only for a command that a restore made unknown, on the owner's word that it
-    /// has not run since the backup.
+    /// has not run.
     Release,
 }
 
@@ -203,6 +203,9 @@ pub struct Command {
     /// Whether it is unknown because its store was restored from a backup. No runner can speak to that.
     #[serde(default, skip_serializing_if = "is_default")]
     pub restored: bool,
+    /// While it is `restored`, whether the backup showed an attempt out.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub begun_in_backup: bool,
     /// While it is `restored`, the earliest launch that it was waiting for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub held_not_before: Option<Timestamp>,
@@ -240,6 +243,7 @@ impl Command {
             uncertainty: None,
             resolution: None,
             restored: false,
+            begun_in_backup: false,
             held_not_before: None,
             pruned: false,
             ended_late: false,

@@ -15,7 +15,11 @@ impl Command {
         if self.state == CommandState::Queued {
             self.held_not_before = wake_at;
         }
-        let reason = "the store was restored from a backup, and the command may have run since that was taken";
+        self.begun_in_backup |= self.state.has_open_attempt() && !self.restored;
+        let reason = match self.begun_in_backup {
+            true => "the store was restored from a backup in which the command had begun, and it may still be running",
+            false => "the store was restored from a backup, and the command may have run since that was taken",
+        };
         self.uncertainty = Some(Uncertainty { liveness: Liveness::Unsure, reason: reason.into() });
         self.stop.take_if(|stop| *stop == StopReason::Timeout);
         (self.restored, self.resolution) = (true, None);
@@ -63,7 +67,7 @@ impl Command {
         }
         let (request_id, note) = (request.request_id.clone(), request.note.clone());
         self.resolution = Some(OwnerResolution { decision, request_id, resolved_at: turn.moment.now, note });
-        self.restored = false;
+        (self.restored, self.begun_in_backup) = (false, false);
         Ok(())
     }
 }

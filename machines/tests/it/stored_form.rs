@@ -59,6 +59,7 @@ fn full_command() -> Command {
         open_questions: Vec::new(),
         last_retried: Generation(0),
         restored: false,
+        begun_in_backup: false,
         held_not_before: None,
         pruned: false,
         erased: true,

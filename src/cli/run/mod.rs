@@ -108,6 +108,7 @@ impl Run<'_> {
     fn announce_repeat(&self, receipt: &Receipt) {
         let id = self.command.command_id.as_str();
         notice(&match receipt.state {
+            _ if receipt.erased => return,
             state if state.is_pending() => format!("{id:?} is already {state}; reattaching"),
             _ => format!("{id:?} was already run (accepted {}); this is its recorded result", receipt.accepted_at),
         });

@@ -10,7 +10,10 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Incarnation, KeyValue, Result, SecretKey, Store, StoreError, backend, files, mark::Marks};
+use crate::{
+    Incarnation, KeyValue, Result, SecretKey, Store, StoreError, backend, files,
+    mark::{Marks, RETIRED},
+};
 
 /// The layout of keys, values and files that this build writes.
 pub const FORMAT_VERSION: u32 = 1;
@@ -165,6 +168,12 @@ impl Folder {
         let backend = reopen_backend(backend, &self.data_path())?;
         let (mut store, marks) = (Store::open_unchecked(backend, secret)?, self.marks()?);
         let (found, acknowledged) = (store.commits(), marks.read(store.secret(), store.incarnation())?);
+        if let Some(home) = marks.other_home(store.incarnation()) {
+            return Err(StoreError::Copy(home));
+        }
+        if acknowledged == RETIRED {
+            return Err(StoreError::Replaced);
+        }
         if found < acknowledged {
             return Err(StoreError::BehindMark { found, acknowledged });
         }

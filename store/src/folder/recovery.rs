@@ -2,17 +2,12 @@
 
 use std::{
     fs::{self, File},
-    io::{self, BufReader, Read},
+    io::{self, BufReader},
     path::Path,
 };
 
 use super::{Backend, Folder, RESTORING, reopen_backend};
-use crate::{
-    BackupSummary, Incarnation, Result, Store, StoreError,
-    backend::Fjall,
-    backup::{BACKUP_MAGIC, read_backup},
-    files,
-};
+use crate::{BackupSummary, Incarnation, Result, Store, StoreError, backend::Fjall, backup::read_backup, files};
 
 impl Folder {
     /// Fills a folder that has no store from a backup. Its key file must be the one that the backup was made with.
@@ -25,6 +20,7 @@ impl Folder {
             return Err(StoreError::AlreadyExists(self.path.clone()));
         }
         let (secret, file) = (self.existing_key()?, open(backup)?);
+        self.marks()?.retire_earlier(&secret)?;
         let mut summary = BackupSummary { taken_at_ms: 0, rows: 0 };
         let mut store = self.build(RESTORING, |backend| {
             let (store, restored) = Store::restore(file, backend, secret, Incarnation(rand::random()), now_ms)?;
@@ -58,15 +54,18 @@ impl Folder {
 }
 
 impl Store {
-    /// Puts a backup at `path` in one step. It replaces an earlier backup there, and no other file.
+    /// Puts a backup at `path` in one step. It replaces an earlier backup of this same store, and no other file.
     pub fn back_up_to_file(&self, path: &Path, now_ms: u64) -> Result<BackupSummary> {
         if let Some(found) = files::if_found(fs::metadata(path)).map_err(StoreError::at(path))? {
-            let mut start = Vec::new();
-            if found.is_file() {
-                open(path)?.take(BACKUP_MAGIC.len() as u64).read_to_end(&mut start).map_err(StoreError::at(path))?;
-            }
-            if !found.is_file() || (found.len() > 0 && start != BACKUP_MAGIC) {
-                return Err(StoreError::NotABackup(path.into()));
+            let is_included = match found.len() {
+                _ if !found.is_file() => None,
+                0 => Some(true),
+                _ => self.includes(open(path)?)?,
+            };
+            match is_included {
+                None => return Err(StoreError::NotABackup(path.into())),
+                Some(false) => return Err(StoreError::OtherBackup(path.into())),
+                Some(true) => {}
             }
         }
         let draft = files::Draft::new(path).map_err(StoreError::at(path))?;
