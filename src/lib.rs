@@ -10,7 +10,7 @@
 //!
 //! | feature | adds |
 //! |---|---|
-//! | `process` | the runner for programs, and its supervisor |
+//! | `process` | the runners for programs and for Codex, and their supervisor |
 //! | `rpc` | the JSON-RPC server and client |
 //! | `cli` (default) | both of those, and the `quittance` binary |
 //! | `sled` | sled as a storage engine |
@@ -19,7 +19,10 @@ pub use quittance_engine::*;
 #[cfg(feature = "rpc")]
 pub use quittance_rpc as rpc;
 #[cfg(feature = "process")]
-pub use quittance_runners::{ProcessInput, ProcessResult, ProcessRunner, Supervisor, supervise};
+pub use quittance_runners::{
+    ApprovalPolicy, CodexInput, CodexModel, CodexModels, CodexResult, CodexRunner, CodexTool, ProcessInput,
+    ProcessResult, ProcessRunner, Sandbox, Supervisor, supervise,
+};
 pub use quittance_store as store;
 
 /// Runs the manual's Rust examples as tests.

@@ -1,5 +1,7 @@
 //! `quittance.toml`, in the data folder.
 
+mod codex;
+
 use std::{
     fs, io,
     net::SocketAddr,
@@ -9,7 +11,7 @@ use std::{
 };
 
 use quittance::{
-    ProcessRunner, Rate, RunnerLimits, Settings,
+    CodexModels, CodexRunner, ProcessRunner, Rate, RunnerLimits, Settings,
     rpc::Tls,
     store::{Backend, Folder, files},
 };
@@ -28,6 +30,7 @@ pub struct Config {
     worker_lease: Option<WrittenDuration>,
     tls: Option<TlsFiles>,
     runners: Runners,
+    models: Option<CodexModels>,
 }
 
 #[derive(Deserialize)]
@@ -44,9 +47,10 @@ struct TlsFiles {
 #[serde(default, deny_unknown_fields)]
 struct Runners {
     process: Limits,
+    codex: codex::Section,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Copy, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct Limits {
     max_running: Option<NonZeroUsize>,
@@ -55,7 +59,7 @@ struct Limits {
 }
 
 /// A rate as people write it: `10/s`, `100/5m`.
-#[derive(Deserialize)]
+#[derive(Clone, Copy, Deserialize)]
 #[serde(try_from = "String")]
 struct WrittenRate(Rate);
 
@@ -105,9 +109,15 @@ impl Config {
         settings.worker_lease =
             self.worker_lease.as_ref().map_or(settings.worker_lease, |WrittenDuration(lease)| *lease);
         settings.retention = self.retention.as_ref().map(|WrittenDuration(age)| *age);
-        let Limits { max_running, rate, burst } = &self.runners.process;
-        let rate = rate.as_ref().map(|WrittenRate(rate)| Rate { burst: burst.unwrap_or(rate.burst), ..*rate });
-        settings.runners.insert(ProcessRunner::RUNTIME.into(), RunnerLimits { max_running: *max_running, rate });
+        settings.runners.insert(ProcessRunner::RUNTIME.into(), self.runners.process.into());
+        settings.runners.insert(CodexRunner::RUNTIME.into(), self.runners.codex.limits().into());
+    }
+}
+
+impl From<Limits> for RunnerLimits {
+    fn from(Limits { max_running, rate, burst }: Limits) -> Self {
+        let rate = rate.map(|WrittenRate(rate)| Rate { burst: burst.unwrap_or(rate.burst), ..rate });
+        Self { max_running, rate }
     }
 }
 

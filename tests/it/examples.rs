@@ -4,7 +4,7 @@ use std::path::Path;
 
 use crate::support::{Cli, QUITTANCE, Scratch};
 
-fn example(scratch: &Scratch, name: &str) -> Cli {
+pub fn example(scratch: &Scratch, name: &str) -> Cli {
     let program = Path::new(QUITTANCE).with_file_name("examples").join(name);
     assert!(program.exists(), "`cargo test --test it` alone builds no examples; run `cargo build --examples` first");
     Cli::new(scratch, program)

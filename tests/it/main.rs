@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a test's helpers fail by panicking")]
 
 mod backups;
+mod codex;
 mod config;
 mod crashes;
 mod damage;

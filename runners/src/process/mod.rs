@@ -29,7 +29,7 @@ use self::output::Bells;
 use crate::{
     Supervisor,
     attempt_folder::{AttemptFolder, Pipe},
-    spool,
+    blocking, spool,
     supervisor::Order,
 };
 
@@ -205,8 +205,4 @@ fn remove_if_read(folder: &AttemptFolder) -> io::Result<bool> {
         return Ok(false);
     }
     folder.remove().map(|()| true)
-}
-
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> io::Result<T> + Send + 'static) -> io::Result<T> {
-    tokio::task::spawn_blocking(work).await?
 }

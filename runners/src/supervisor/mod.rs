@@ -17,7 +17,7 @@ use rustix::fs::{Mode, OFlags};
 use serde::{Deserialize, Serialize};
 
 use self::watch::Watch;
-use crate::{attempt_folder::AttemptFolder, exit::ExitRecord, group::Group};
+use crate::{attempt_folder::AttemptFolder, codex::keeper, exit::ExitRecord, group::Group};
 
 /// The first argument of a process that is to be a supervisor. The second is the attempt's folder.
 const FLAG: &str = "--quittance-supervise";
@@ -28,14 +28,18 @@ pub struct Supervisor {
     executable: PathBuf,
 }
 
-/// Lets this executable supervise programs. Call it first in `main`, before anything that has an effect.
+/// Lets this executable supervise programs and Codex. Call it first in `main`, before anything that has an effect.
 ///
 /// In a process that was started as a supervisor it does that job and exits. In any other it returns at once.
 pub fn supervise() -> Supervisor {
     let mut arguments = std::env::args_os().skip(1);
-    if let (true, Some(folder)) = (arguments.next().is_some_and(|first| first == FLAG), arguments.next()) {
+    let flag = arguments.next().filter(|first| first == FLAG || first == keeper::FLAG);
+    if let (Some(flag), Some(folder)) = (flag, arguments.next()) {
+        let rest: Vec<_> = arguments.collect();
         // On a thread of its own, because `main` may already be inside a tokio runtime.
-        let job = std::thread::Builder::new().spawn(|| run(&AttemptFolder(folder.into())));
+        let job = std::thread::Builder::new().spawn(move || {
+            if flag == FLAG { run(&AttemptFolder(folder.into())) } else { keeper::run(folder.into(), &rest) }
+        });
         std::process::exit(if matches!(job.map(|job| job.join()), Ok(Ok(Ok(())))) { 0 } else { 1 });
     }
     // This names the running code even after an upgrade has replaced the file.
@@ -49,10 +53,14 @@ impl Supervisor {
     }
 
     pub(crate) fn command(&self, folder: &Path) -> Command {
+        self.command_for(FLAG, folder)
+    }
+
+    pub(crate) fn command_for(&self, flag: &str, folder: &Path) -> Command {
         let mut command = Command::new(&self.executable);
         command
             .arg0("supervisor")
-            .arg(FLAG)
+            .arg(flag)
             .arg(folder)
             .current_dir(folder)
             .stdin(Stdio::piped())

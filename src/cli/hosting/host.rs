@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 
 use quittance::{
-    Engine, ProcessRunner,
+    CodexRunner, Engine, ProcessRunner,
     rpc::{Endpoint, Server},
 };
 
@@ -45,6 +45,7 @@ impl Host {
             .settings(|settings| config.apply(settings))
             .settings(|settings| settings.only_submitted_tasks = role == Role::StandIn)
             .runner(ProcessRunner::RUNTIME, ProcessRunner::new(&site.folder, site.supervisor.clone()))
+            .runner(CodexRunner::RUNTIME, config.codex_runner(&site.folder, site.supervisor.clone()))
             .start(opened.store)
             .await?;
         let server = Server::start_with(engine.clone(), listen, tls)

@@ -15,7 +15,11 @@ pub struct Process {
 
 impl Process {
     pub(super) fn with_id(id: u32) -> Self {
-        Self { id, start: Stat::of(id).unwrap_or_else(|| panic!("process {id} has ended already")).start }
+        Self::find(id).unwrap_or_else(|| panic!("process {id} has ended already"))
+    }
+
+    pub fn find(id: u32) -> Option<Self> {
+        Some(Self { id, start: Stat::of(id)?.start })
     }
 
     /// Those whose working folder is under a test's own, which only that test can have started.

@@ -1,0 +1,135 @@
+//! A command that starts a turn.
+
+use std::path::PathBuf;
+
+use quittance_engine::{Binding, Evidence, Execution, Launch};
+
+use super::{
+    CodexInput, CodexResult, CodexRunner,
+    connection::Connection,
+    evidence::message_id,
+    models::{self, Choice},
+    protocol::{
+        calls::{
+            ApplicationContext, Context, Joined, NameThread, RevertThread, Reviewer, Settings, StartThread, StartTurn,
+            Text,
+        },
+        events::{Event, News},
+    },
+    thread::{self, MOMENT, Turn},
+    trouble::{self, Result, Trouble},
+    watch::Watch,
+};
+
+pub(super) async fn run(runner: &CodexRunner, execution: &Execution, launch: &Launch) -> Result<Evidence> {
+    let input = CodexInput::at_launch(&launch.payload)?;
+    let cwd = input.cwd.as_deref().map(folder).transpose()?;
+    let named = models::look_up(&runner.models, input.model.as_deref()).await?;
+    let mut codex = runner.server.connect().await?;
+    let choice = named.resolve(&mut codex, cwd.as_deref()).await?;
+    let settings = Settings {
+        cwd: cwd.as_deref(),
+        model: &choice.model,
+        sandbox: input.sandbox.unwrap_or_default(),
+        approval_policy: input.approval_policy.unwrap_or_default(),
+        approvals_reviewer: Reviewer::User,
+    };
+
+    let joined = match rejoin(&mut codex, &launch.earlier, settings).await? {
+        Some(joined) => joined,
+        None => new_thread(runner, &mut codex, execution, settings, &choice).await?,
+    };
+    choice.check_provider(&joined.model_provider)?;
+    let thread_id = joined.thread.id;
+    wait_until_idle(&mut codex, execution, &thread_id).await?;
+    trouble::begin(execution, Binding { thread_id: Some(thread_id.clone()), turn_id: None }).await?;
+    if let Some(replaced) = Turn::of(&launch.earlier).filter(|_| launch.payload.supersedes.is_some()) {
+        match codex.call(&RevertThread { thread_id: &thread_id, before_turn_id: &replaced.id }).await {
+            // An earlier attempt has dropped it, or a crash of Codex has.
+            Err(trouble) if trouble.says("turn not found") => {}
+            other => drop(other?),
+        }
+    }
+
+    // A thread that is still loaded ignores the settings that it is resumed with, so the turn repeats them.
+    let start = StartTurn {
+        thread_id: &thread_id,
+        client_user_message_id: &message_id(execution),
+        input: [Text { text: &input.prompt }],
+        additional_context: Context {
+            instructions: input.instructions.as_deref().map(|value| ApplicationContext { value }),
+        },
+        cwd: settings.cwd,
+        model: settings.model,
+        approval_policy: settings.approval_policy,
+        approvals_reviewer: settings.approvals_reviewer,
+        sandbox_policy: joined.sandbox.or_plain(settings.sandbox),
+    };
+    let turn = match codex.call(&start).await {
+        Ok(reply) => Turn { thread_id, id: reply.turn.id },
+        Err(refusal @ Trouble::Refused(_)) => return Err(refusal),
+        Err(trouble) => return Ok(trouble.during_the_work()),
+    };
+    // The reply does not matter: the watch hears of a stop, and an engine that is closing must leave the turn be.
+    execution.started(turn.binding()).await;
+    Ok(Watch::new(runner, execution, codex, turn).run(None).await.unwrap_or_else(Trouble::during_the_work))
+}
+
+async fn rejoin(codex: &mut Connection, earlier: &Binding, settings: Settings<'_>) -> Result<Option<Joined>> {
+    let Some(thread_id) = &earlier.thread_id else { return Ok(None) };
+    match thread::join(codex, thread_id, Some(settings)).await {
+        Err(trouble) if trouble.is_missing_thread() => {
+            tracing::warn!(thread = %thread_id, "Codex no longer has the task's thread, so a new one begins");
+            Ok(None)
+        }
+        other => other.map(Some),
+    }
+}
+
+async fn new_thread(
+    runner: &CodexRunner,
+    codex: &mut Connection,
+    execution: &Execution,
+    settings: Settings<'_>,
+    choice: &Choice,
+) -> Result<Joined> {
+    let cwd = folder(settings.cwd.unwrap_or(""))?;
+    let start = StartThread {
+        settings: Settings { cwd: Some(&cwd), ..settings },
+        model_provider: choice.provider.as_deref(),
+        history_mode: "paginated",
+        developer_instructions: runner.instructions.as_deref(),
+        dynamic_tools: runner.tools.specs(),
+    };
+    let joined = codex.call(&start).await.map_err(models::blame_provider)?;
+    // Codex stores a thread only once it has a turn or a name, and the id that we store must be one it can find.
+    codex
+        .call(&NameThread { thread_id: &joined.thread.id, name: &format!("Quittance: {}", execution.task_id) })
+        .await?;
+    Ok(joined)
+}
+
+/// On an active thread Codex would make the prompt a steer. No command owns a turn that is still going now, so
+/// once it waits on a request, it would wait for ever.
+async fn wait_until_idle(codex: &mut Connection, execution: &Execution, thread_id: &str) -> Result<()> {
+    while thread::is_active(codex, thread_id).await? {
+        while !execution.is_stop_requested()
+            && let Ok(event) = tokio::time::timeout(MOMENT, codex.event()).await
+        {
+            if let Event { thread_id: asker, turn_id: Some(id), news: News::Request(..) } = event?
+                && asker == thread_id
+            {
+                Turn { thread_id: asker, id }.interrupt(codex).await?;
+            }
+        }
+        trouble::pause(execution).await?;
+    }
+    Ok(())
+}
+
+fn folder(cwd: &str) -> Result<String> {
+    let home = std::env::home_dir().filter(|home| home.is_dir()).unwrap_or_else(|| PathBuf::from("/"));
+    let path = home.join(cwd);
+    let usable = path.to_str().filter(|_| path.is_dir()).map(String::from);
+    usable.ok_or_else(|| Trouble::unfit(CodexResult::NOT_STARTED, format!("cwd {path:?} is not a folder")))
+}

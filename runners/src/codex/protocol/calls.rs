@@ -1,0 +1,208 @@
+//! What we ask of Codex, and its replies.
+
+use serde::{
+    Deserialize, Serialize,
+    de::{DeserializeOwned, IgnoredAny},
+};
+use serde_json::{Map, Value};
+use smol_str::SmolStr;
+
+use super::items::{Entry, ThreadItem};
+use crate::codex::{ApprovalPolicy, Sandbox};
+
+pub trait Call: Serialize + Sync {
+    const METHOD: &'static str;
+    type Reply: DeserializeOwned;
+}
+
+macro_rules! calls {
+    ($($method:literal -> $reply:ty, $name:ident $(<$life:lifetime>)? { $($fields:tt)* })*) => {$(
+        #[derive(Serialize)]
+        #[serde(rename_all = "camelCase")]
+        pub struct $name $(<$life>)? { $($fields)* }
+
+        impl $(<$life>)? Call for $name $(<$life>)? {
+            const METHOD: &'static str = $method;
+            type Reply = $reply;
+        }
+    )*};
+}
+
+macro_rules! replies {
+    ($($reply:item)*) => {$(
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        $reply
+    )*};
+}
+
+calls! {
+    "initialize" -> IgnoredAny, Initialize { client_info: ClientInfo, capabilities: Capabilities }
+    "config/read" -> ConfigReply, ReadConfig<'a> { pub cwd: Option<&'a str> }
+    "model/list" -> Page<ListedModel>, ListModels { pub include_hidden: bool, pub cursor: Option<String> }
+    "thread/loaded/list" -> Page<SmolStr>, ListLoadedThreads {}
+    "thread/start" -> Joined, StartThread<'a> {
+        #[serde(flatten)]
+        pub settings: Settings<'a>,
+        pub model_provider: Option<&'a str>,
+        pub history_mode: &'static str,
+        pub developer_instructions: Option<&'a str>,
+        pub dynamic_tools: Vec<ToolSpec<'a>>,
+    }
+    "thread/resume" -> Joined, ResumeThread<'a> {
+        pub thread_id: &'a str,
+        #[serde(flatten)]
+        pub settings: Option<Settings<'a>>,
+        pub exclude_turns: bool,
+        pub initial_turns_page: Option<TurnsWanted>,
+    }
+    "thread/name/set" -> IgnoredAny, NameThread<'a> { pub thread_id: &'a str, pub name: &'a str }
+    "thread/read" -> ThreadReply, ReadThread<'a> { pub thread_id: &'a str }
+    "thread/queue/list" -> Page<IgnoredAny>, ListQueue<'a> { pub thread_id: &'a str }
+    "thread/revert" -> IgnoredAny, RevertThread<'a> { pub thread_id: &'a str, pub before_turn_id: &'a str }
+    "thread/timeline/list" -> Page<Entry>, ListTimeline<'a> {
+        pub thread_id: &'a str,
+        pub limit: u32,
+        pub cursor: Option<String>,
+    }
+    "turn/start" -> TurnReply, StartTurn<'a> {
+        pub thread_id: &'a str,
+        pub client_user_message_id: &'a str,
+        pub input: [Text<'a>; 1],
+        pub additional_context: Context<'a>,
+        pub cwd: Option<&'a str>,
+        pub model: &'a str,
+        pub approval_policy: ApprovalPolicy,
+        pub approvals_reviewer: Reviewer,
+        pub sandbox_policy: SandboxPolicy,
+    }
+    "turn/steer" -> IgnoredAny, SteerTurn<'a> {
+        pub thread_id: &'a str,
+        pub expected_turn_id: &'a str,
+        pub client_user_message_id: &'a str,
+        pub input: [Text<'a>; 1],
+    }
+    "turn/interrupt" -> IgnoredAny, InterruptTurn<'a> { pub thread_id: &'a str, pub turn_id: &'a str }
+}
+
+replies! {
+    pub struct Page<T> { pub data: Vec<T>, pub next_cursor: Option<String> }
+    pub struct ConfigReply { pub config: Config }
+    pub struct ListedModel { pub id: String, pub model: String, pub is_default: bool }
+    pub struct ThreadReply { pub thread: Thread }
+    pub struct Thread { pub id: SmolStr, pub status: ThreadStatus }
+    pub struct TurnReply { pub turn: LiveTurn }
+    pub struct LiveTurn { pub id: SmolStr, #[serde(default)] pub items: Vec<ThreadItem> }
+    pub struct Joined {
+        pub thread: Thread,
+        pub model_provider: String,
+        pub sandbox: SandboxPolicy,
+        pub initial_turns_page: Option<Page<LiveTurn>>,
+    }
+}
+
+/// The keys of Codex's own configuration that choose a model.
+#[derive(Deserialize)]
+pub struct Config {
+    pub model: Option<String>,
+    pub model_provider: Option<String>,
+}
+
+#[derive(Deserialize, PartialEq)]
+#[serde(tag = "type", rename_all = "camelCase")]
+pub enum ThreadStatus {
+    Active,
+    #[serde(other)]
+    Inactive,
+}
+
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Settings<'a> {
+    pub cwd: Option<&'a str>,
+    pub model: &'a str,
+    pub sandbox: Sandbox,
+    pub approval_policy: ApprovalPolicy,
+    pub approvals_reviewer: Reviewer,
+}
+
+/// Who decides approvals. Left to itself, Codex may have a model do it.
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reviewer {
+    User,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct SandboxPolicy {
+    #[serde(rename = "type")]
+    kind: String,
+    /// What Codex's configuration adds, such as further writable folders.
+    #[serde(flatten)]
+    details: Map<String, Value>,
+}
+
+impl SandboxPolicy {
+    /// This policy if it is of the wanted kind, or else a plain one that is.
+    pub fn or_plain(self, wanted: Sandbox) -> Self {
+        let kind = match wanted {
+            Sandbox::ReadOnly => "readOnly",
+            Sandbox::WorkspaceWrite => "workspaceWrite",
+            Sandbox::DangerFullAccess => "dangerFullAccess",
+        };
+        if self.kind == kind { self } else { Self { kind: kind.into(), details: Map::new() } }
+    }
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct TurnsWanted {
+    pub limit: u32,
+    pub items_view: &'static str,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "text")]
+pub struct Text<'a> {
+    pub text: &'a str,
+}
+
+#[derive(Serialize)]
+pub struct Context<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub instructions: Option<ApplicationContext<'a>>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "kind", rename = "application")]
+pub struct ApplicationContext<'a> {
+    pub value: &'a str,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "function", rename_all = "camelCase")]
+pub struct ToolSpec<'a> {
+    pub name: &'a str,
+    pub description: &'a str,
+    pub input_schema: &'a schemars::Schema,
+}
+
+#[derive(Serialize)]
+struct ClientInfo {
+    name: &'static str,
+    version: &'static str,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Capabilities {
+    experimental_api: bool,
+}
+
+impl Initialize {
+    pub fn new() -> Self {
+        let client_info = ClientInfo { name: "quittance", version: env!("CARGO_PKG_VERSION") };
+        // The timeline and dynamic tools are behind it.
+        Self { client_info, capabilities: Capabilities { experimental_api: true } }
+    }
+}

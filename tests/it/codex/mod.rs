@@ -1,0 +1,12 @@
+//! The Codex runner, on the real `codex app-server` with only the model replaced. `QUITTANCE_TEST_CODEX` names
+//! the executable that `scripts/install-codex` installs.
+
+mod crashes;
+mod embedding;
+mod mock;
+mod models;
+mod questions;
+mod rig;
+mod server;
+mod steering;
+mod turns;
