@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use quittance_machines::{JsonFlaw, command::Policy};
+use quittance_machines::{SmolStr, command::Policy};
 use quittance_store::SecretKey;
 
 use crate::{
-    Answer, Catalog, CommandId, Error, ErrorCode, Fingerprint, Json, Labels, NewCommand, OwnerId, Payload, Result,
-    RuntimeName, TaskId, Timestamp,
+    Answer, Catalog, CommandId, Error, Fingerprint, Json, Labels, NewCommand, OwnerId, Payload, Result, RuntimeName,
+    TaskId, Timestamp,
     limits::{self, check_id, check_size, check_text},
     tables::{Digest, command_digest, task_digest},
 };
@@ -29,6 +29,8 @@ pub struct Submission {
     /// The runner's objection. It bars only a new command: an old id keeps its receipt when runners change.
     pub(crate) objection: Option<Error>,
     pub(crate) needs_task: bool,
+    /// The id of the token that it came with.
+    pub(crate) token: Option<SmolStr>,
 }
 
 impl Submission {
@@ -50,10 +52,8 @@ impl Submission {
         check_size("secrets", new.secrets.bytes(), limits::SECRETS_BYTES, "bytes")?;
         check_text("title", new.title.as_deref())?;
         check_labels(&new.labels)?;
-        let fingerprint = Fingerprint::with(&runtime, &input, more.as_ref()).map_err(|flaw| {
-            let code = if flaw == JsonFlaw::TooDeep { ErrorCode::TooLarge } else { ErrorCode::BadRequest };
-            Error::new(code, format!("{} {flaw}", if new.answer.is_some() { "answer" } else { "input" }))
-        })?;
+        let fingerprint = Fingerprint::with(&runtime, &input, more.as_ref())
+            .map_err(|flaw| limits::flawed(if new.answer.is_some() { "answer" } else { "input" }, &flaw))?;
         let payload = Arc::new(Payload {
             input,
             secrets: new.secrets,
@@ -73,7 +73,8 @@ impl Submission {
             payload,
             title: new.title,
             labels: new.labels,
-            policy: Policy { priority, timeout_ms, retry, idempotent, automatic },
+            policy: Policy { priority, timeout_ms, retry, idempotent, automatic, directs: false },
+            token: None,
             not_before: new.not_before,
             needs_task: false,
         })

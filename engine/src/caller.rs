@@ -61,7 +61,8 @@ impl Caller {
         allow(is_theirs, || format!("this caller cannot select userId {selected}"))
     }
 
-    pub(crate) fn has_host_grant(&self) -> bool {
+    /// Whether it may use runners that execute on this host.
+    pub fn has_host_grant(&self) -> bool {
         matches!(self, Self::Device | Self::User { host_grant: true, .. })
     }
 

@@ -1,6 +1,7 @@
 //! What an engine knows before it opens: its settings, runtimes and kinds of machine.
 
 use std::{
+    any::TypeId,
     collections::BTreeMap,
     num::{NonZeroU32, NonZeroUsize},
     sync::Arc,
@@ -12,6 +13,8 @@ use quittance_machines::command::Command;
 use crate::{
     Error, ErrorCode, Kind, Payload, Profile, Result, RuntimeName,
     kind::{AnyKind, Registered},
+    limits::check_id,
+    questions::is_question,
     workers::is_worker,
 };
 
@@ -108,6 +111,9 @@ impl Catalog {
         profile: Profile,
         check: impl Fn(&Payload) -> Result<()> + Send + Sync + 'static,
     ) -> Result<()> {
+        if is_question(&name) {
+            return Err(Error::new(ErrorCode::Conflict, format!("the runtime {name} is built in")));
+        }
         if is_worker(&name) {
             return Err(Error::new(ErrorCode::Conflict, format!("the runtime {name} is for workers that poll")));
         }
@@ -117,17 +123,37 @@ impl Catalog {
         }
     }
 
-    /// Makes a kind of machine known.
+    /// Makes a kind of machine known, if it is not yet.
     pub fn add_kind<M: Kind>(&mut self) -> Result<()> {
-        match self.kinds.insert(M::KIND, Arc::new(Registered::<M>::default())) {
-            None => Ok(()),
-            Some(_) => Err(Error::new(ErrorCode::Conflict, format!("the kind {} is registered twice", M::KIND))),
+        check_id("a kind's name", M::KIND)?;
+        let known = self.kinds.entry(M::KIND).or_insert_with(|| Arc::new(Registered::<M>::default()));
+        if known.rust_type() != TypeId::of::<M>() {
+            return Err(Error::new(ErrorCode::Conflict, format!("two types are registered as the kind {}", M::KIND)));
         }
+        Ok(())
+    }
+
+    pub(crate) fn check_runtime(&self, name: &RuntimeName) -> Result<()> {
+        check_id("runtime", name.as_str())?;
+        if is_worker(name) { Ok(()) } else { self.runtime(name).map(drop) }
+    }
+
+    pub(crate) fn needs_host_grant(&self, name: &RuntimeName) -> bool {
+        self.profile(name).is_some_and(|profile| profile.needs_host_grant)
+    }
+
+    pub(crate) fn check_grant(&self, name: &RuntimeName, has_host_grant: bool) -> Result<()> {
+        if !has_host_grant && self.needs_host_grant(name) {
+            let message = format!("runtime {name} runs programs on this host, which needs the host grant");
+            return Err(Error::new(ErrorCode::PermissionDenied, message));
+        }
+        Ok(())
     }
 
     /// Refuses a new command that its runner could never run.
     pub(crate) fn check(&self, name: &RuntimeName, payload: &Payload) -> Result<()> {
-        let runtime = if is_worker(name) { None } else { Some(self.runtime(name)?) };
+        let is_answer_to_machine = is_question(name) && payload.answer.is_some();
+        let runtime = if is_worker(name) || is_answer_to_machine { None } else { Some(self.runtime(name)?) };
         if (payload.steer || payload.supersedes.is_some()) && !runtime.is_some_and(|runtime| runtime.profile.converses)
         {
             return Err(Error::bad_request(format!("runtime {name} takes neither steer nor supersedes")));

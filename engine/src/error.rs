@@ -39,15 +39,18 @@ impl Error {
         self.store.as_deref()
     }
 
-    pub(crate) fn bad_request(message: impl Into<String>) -> Self {
+    /// An error about a parameter.
+    pub fn bad_request(message: impl Into<String>) -> Self {
         Self::new(ErrorCode::BadRequest, message)
     }
 
-    pub(crate) fn not_found(what: impl std::fmt::Display) -> Self {
+    /// Says that there is no such thing as `what`.
+    pub fn not_found(what: impl std::fmt::Display) -> Self {
         Self::new(ErrorCode::NotFound, format!("there is no {what}"))
     }
 
-    pub(crate) fn damaged(what: impl Into<String>) -> Self {
+    /// Says that the store is not whole.
+    pub fn damaged(what: impl Into<String>) -> Self {
         StoreError::Damaged(what.into()).into()
     }
 }
@@ -58,9 +61,21 @@ pub fn without_position(error: &serde_json::Error) -> String {
     cause.rsplit_once(" at line ").map_or(cause.as_str(), |(cause, _)| cause).into()
 }
 
+/// What a caught panic said.
+pub fn panic_text(panic: &(dyn std::any::Any + Send)) -> &str {
+    let text = panic.downcast_ref::<&str>().copied().or_else(|| panic.downcast_ref::<String>().map(String::as_str));
+    text.unwrap_or("no message")
+}
+
 impl From<Refusal> for Error {
     fn from(refusal: Refusal) -> Self {
         Self::new(refusal.code, refusal.message)
+    }
+}
+
+impl From<Error> for Refusal {
+    fn from(error: Error) -> Self {
+        error.code.because(error.message)
     }
 }
 

@@ -1,32 +1,83 @@
 //! How a kind of machine joins the engine: what its effects do, and how it acts as the origin of commands.
 
-use std::marker::PhantomData;
+use std::{any::TypeId, marker::PhantomData, ops::Deref, sync::OnceLock};
 
-use quittance_machines::{Machine, MachineRef, command};
+use quittance_machines::{Diagram, Machine, MachineRef, command::Command};
 use quittance_store::View;
 use smol_str::SmolStr;
 
 use crate::{
-    Json, NewCommand, OwnerId, Receipt, Result, Seq, WaitingOn,
-    decide::{Sponsor, Txn},
-    request::CommandRef,
+    Decision, Error, Json, Lookup, OwnerId, Receipt, Result, Scope, Seq, WaitingOn,
+    decide::Txn,
     tables::{Record, machine_key, read_record, required},
 };
 
+/// The state of a machine that cannot go on with the code that it has.
+pub const PARKED: &str = "parked";
+
 /// A [`Machine`] that an engine can hold. These methods run inside a transaction, so they must be quick, and
 /// must depend on nothing but their arguments.
+///
+/// This is what the built-in machines implement. A [`StateMachine`](crate::StateMachine) is less work.
 pub trait Kind: Machine {
+    /// The event that each instance in the state [`PARKED`] gets when the engine starts, perhaps with new code.
+    const RESTART: Option<Self::Event> = None;
+
+    /// Whether an instance from a backup may have gone on since. Its new commands are then `recovery_required`,
+    /// until its owner releases one.
+    const HELD_AFTER_RESTORE: bool = false;
+
+    /// Whether a caller without the host grant may signal an instance that has it. Say so only if no event
+    /// chooses what runs.
+    const EVENTS_ARE_DATA: bool = false;
+
     /// Carries out one effect in the transaction of the step that asked for it. An error undoes that step.
     fn perform(effect: Self::Effect, scope: &mut Scope<'_, '_>) -> Result<()>;
 
     /// Turns a change in one of its commands into an event, which it gets in the same transaction.
-    fn on_receipt(&self, _receipt: &Receipt) -> Option<Self::Event> {
+    fn on_receipt(&self, _command: Followed<'_>, _store: &mut Lookup<'_, '_>) -> Result<Option<Self::Event>> {
+        Ok(None)
+    }
+
+    /// The event to get in place of a timer or a receipt that it has refused, since no caller can repeat those.
+    fn on_refusal(_refused: Self::Event, _why: &Error) -> Option<Self::Event> {
         None
     }
 
     /// Says whether one of its commands may launch now. It is asked before every attempt.
-    fn before_launch(&self, _receipt: &Receipt, _store: &mut Lookup<'_, '_>) -> Result<Clearance> {
+    fn before_launch(&self, _command: Followed<'_>, _store: &mut Lookup<'_, '_>) -> Result<Clearance> {
         Ok(Clearance::Go(None))
+    }
+
+    /// The transitions known beforehand. An instance's diagram adds those of its own history.
+    fn diagram() -> Diagram {
+        Diagram::default()
+    }
+}
+
+/// A command as its origin is shown it. An answer has the origin and tag of the command that asked.
+#[derive(Clone, Copy)]
+pub struct Followed<'a> {
+    /// Its number.
+    pub seq: Seq,
+    /// The command.
+    pub command: &'a Command,
+    /// Whether this change gave it another state.
+    pub has_moved: bool,
+}
+
+impl Followed<'_> {
+    /// Its receipt.
+    pub fn receipt(&self) -> Receipt {
+        Receipt::new(self.seq, self.command, None)
+    }
+}
+
+impl Deref for Followed<'_> {
+    type Target = Command;
+
+    fn deref(&self) -> &Command {
+        self.command
     }
 }
 
@@ -41,80 +92,60 @@ pub enum Clearance {
     Cancel(String),
 }
 
-/// What an effect may do, as the machine that asked for it.
-pub struct Scope<'s, 'a> {
-    pub(crate) txn: &'s mut Txn<'a>,
-    pub(crate) owner: OwnerId,
-    pub(crate) machine: MachineRef,
-    pub(crate) host_grant: bool,
-}
-
-impl Scope<'_, '_> {
-    /// The number of the machine that is acting.
-    pub fn machine(&self) -> Seq {
-        self.machine.seq
-    }
-
-    /// Submits a command with this machine as its origin. Repeating an id with the same input does nothing.
-    pub fn submit(&mut self, command: NewCommand) -> Result<()> {
-        let submission = self.txn.admit(self.owner, command)?;
-        let sponsor = Sponsor { origin: Some(self.machine.clone()), host_grant: self.host_grant, scheduler: None };
-        self.txn.submit(self.owner, submission, sponsor).map(drop)
-    }
-
-    /// Asks that one of the owner's commands be stopped.
-    pub fn cancel(&mut self, command: &CommandRef) -> Result<()> {
-        let key = self.txn.find_command(self.owner, command)?;
-        self.txn.step_command(key, &command::Event::Cancel).map(drop)
-    }
-}
-
-/// Reads an owner's machines as the current transaction has them.
-pub struct Lookup<'s, 'a> {
-    txn: &'s mut Txn<'a>,
-    owner: OwnerId,
-}
-
-impl Lookup<'_, '_> {
-    /// The machine of kind `M` with that number.
-    pub fn machine<M: Machine>(&mut self, seq: Seq) -> Result<Option<M>> {
-        Ok(self.txn.load::<M>(self.owner, seq)?.map(|record| record.machine.clone()))
-    }
-}
-
 /// What every kind of machine can say of an instance.
 pub(crate) struct Outline {
-    pub state: &'static str,
+    pub state: SmolStr,
     pub subject: Vec<(&'static str, SmolStr)>,
+    pub problem: Option<String>,
     pub latest: Seq,
     pub is_finished: bool,
     pub parent: Option<MachineRef>,
 }
 
 impl Outline {
-    fn of<M: Machine>(record: &Record<M>) -> Self {
-        let machine = &record.machine;
-        let (is_finished, parent) = (machine.is_finished(), machine.parent().cloned());
-        Self { state: machine.state_name(), subject: machine.subject(), latest: record.latest, is_finished, parent }
+    fn of<M: Kind>(record: &Record<M>) -> Self {
+        let (machine, problem) = (&record.machine, record.machine.problem());
+        // One that cannot be read is as good as parked, though no event has found that out yet.
+        let is_parked = M::RESTART.is_some() && problem.is_some() && !machine.is_finished();
+        Self {
+            state: if is_parked { PARKED } else { machine.state_name() }.into(),
+            subject: machine.subject(),
+            problem,
+            latest: record.latest,
+            is_finished: machine.is_finished(),
+            parent: machine.parent().cloned(),
+        }
+    }
+
+    /// Its history cannot be found, since the way there is in the record.
+    fn unreadable(why: Error) -> Self {
+        let (subject, problem) = (Vec::new(), Some(why.message));
+        Self { state: PARKED.into(), subject, problem, latest: Seq(0), is_finished: false, parent: None }
     }
 }
 
 /// A [`Kind`] whose type is known only by its name in the store.
 pub(crate) trait AnyKind: Send + Sync {
     fn name(&self) -> &'static str;
+    fn rust_type(&self) -> TypeId;
+    fn diagram(&self) -> &Diagram;
+    fn restart(&self, txn: &mut Txn<'_>, owner: OwnerId, seq: Seq) -> Result<()>;
     fn fire_timer(&self, txn: &mut Txn<'_>, owner: OwnerId, seq: Seq) -> Result<()>;
-    fn deliver(&self, txn: &mut Txn<'_>, owner: OwnerId, seq: Seq, receipt: &Receipt) -> Result<()>;
-    fn clear(&self, txn: &mut Txn<'_>, owner: OwnerId, seq: Seq, receipt: &Receipt) -> Result<Clearance>;
+    fn deliver(&self, txn: &mut Txn<'_>, owner: OwnerId, seq: Seq, command: Followed<'_>) -> Result<()>;
+    fn clear(&self, txn: &mut Txn<'_>, owner: OwnerId, seq: Seq, command: Followed<'_>) -> Result<Clearance>;
     fn outline(&self, view: &View<'_>, owner: OwnerId, seq: Seq) -> Result<Option<Outline>>;
     fn staged_outline(&self, txn: &mut Txn<'_>, owner: OwnerId, seq: Seq) -> Result<Option<Outline>>;
     fn shrink(&self, txn: &mut Txn<'_>, owner: OwnerId, seq: Seq) -> Result<()>;
 }
 
-pub(crate) struct Registered<M>(PhantomData<fn() -> M>);
+pub(crate) struct Registered<M> {
+    diagram: OnceLock<Diagram>,
+    kind: PhantomData<fn() -> M>,
+}
 
 impl<M> Default for Registered<M> {
     fn default() -> Self {
-        Self(PhantomData)
+        Self { diagram: OnceLock::new(), kind: PhantomData }
     }
 }
 
@@ -123,28 +154,48 @@ impl<M: Kind> AnyKind for Registered<M> {
         M::KIND
     }
 
-    fn fire_timer(&self, txn: &mut Txn<'_>, owner: OwnerId, seq: Seq) -> Result<()> {
-        M::TIMER.map_or(Ok(()), |event| txn.step::<M>(owner, seq, &event).map(drop))
+    fn rust_type(&self) -> TypeId {
+        TypeId::of::<M>()
     }
 
-    fn deliver(&self, txn: &mut Txn<'_>, owner: OwnerId, seq: Seq, receipt: &Receipt) -> Result<()> {
+    fn diagram(&self) -> &Diagram {
+        self.diagram.get_or_init(M::diagram)
+    }
+
+    fn restart(&self, txn: &mut Txn<'_>, owner: OwnerId, seq: Seq) -> Result<()> {
+        M::RESTART.map_or(Ok(()), |event| txn.step::<M>(owner, seq, &event).map(drop))
+    }
+
+    fn fire_timer(&self, txn: &mut Txn<'_>, owner: OwnerId, seq: Seq) -> Result<()> {
+        M::TIMER.map_or(Ok(()), |event| insist::<M>(txn, owner, seq, event))
+    }
+
+    fn deliver(&self, txn: &mut Txn<'_>, owner: OwnerId, seq: Seq, command: Followed<'_>) -> Result<()> {
         let origin = required(txn.load::<M>(owner, seq)?, "a command's origin")?;
-        let Some(event) = origin.machine.on_receipt(receipt) else { return Ok(()) };
+        if command.has_moved && command.resolution.as_ref().is_some_and(|ruling| ruling.decision == Decision::Release) {
+            txn.trust::<M>(owner, seq)?;
+        }
+        let Some(event) = origin.machine.on_receipt(command, &mut Lookup { txn, owner, machine: seq })? else {
+            return Ok(());
+        };
         // What a runner saw is true whatever the origin thinks of it, so a refusal undoes only the origin's step.
-        if let Err(refusal) = txn.try_part(|txn| txn.step::<M>(owner, seq, &event))? {
+        if let Err(refusal) = txn.try_part(|txn| insist::<M>(txn, owner, seq, event))? {
             tracing::warn!(kind = M::KIND, machine = seq.0, code = ?refusal.code, "an origin refused a receipt");
             txn.note::<M>(owner, seq, "refused_receipt")?;
         }
         Ok(())
     }
 
-    fn clear(&self, txn: &mut Txn<'_>, owner: OwnerId, seq: Seq, receipt: &Receipt) -> Result<Clearance> {
+    fn clear(&self, txn: &mut Txn<'_>, owner: OwnerId, seq: Seq, command: Followed<'_>) -> Result<Clearance> {
         let origin = required(txn.load::<M>(owner, seq)?, "a command's origin")?;
-        origin.machine.before_launch(receipt, &mut Lookup { txn, owner })
+        origin.machine.before_launch(command, &mut Lookup { txn, owner, machine: seq })
     }
 
     fn outline(&self, view: &View<'_>, owner: OwnerId, seq: Seq) -> Result<Option<Outline>> {
-        Ok(read_record::<M>(view, &machine_key::<M>(owner, seq))?.as_ref().map(Outline::of))
+        match read_record::<M>(view, &machine_key::<M>(owner, seq)) {
+            Err(why) if why.store_error().is_none() => Ok(Some(Outline::unreadable(why))),
+            read => Ok(read?.as_ref().map(Outline::of)),
+        }
     }
 
     fn staged_outline(&self, txn: &mut Txn<'_>, owner: OwnerId, seq: Seq) -> Result<Option<Outline>> {
@@ -154,4 +205,11 @@ impl<M: Kind> AnyKind for Registered<M> {
     fn shrink(&self, txn: &mut Txn<'_>, owner: OwnerId, seq: Seq) -> Result<()> {
         txn.shrink::<M>(owner, seq)
     }
+}
+
+/// Gives a machine an event or, if it refuses that, the one that its kind takes instead.
+fn insist<M: Kind>(txn: &mut Txn<'_>, owner: OwnerId, seq: Seq, event: M::Event) -> Result<()> {
+    let Err(why) = txn.try_part(|txn| txn.step::<M>(owner, seq, &event))? else { return Ok(()) };
+    let instead = M::on_refusal(event, &why).ok_or(why)?;
+    txn.step::<M>(owner, seq, &instead).map(drop)
 }

@@ -12,6 +12,7 @@ pub mod decide;
 mod driver;
 mod error;
 mod function;
+mod instance;
 mod kind;
 pub mod limits;
 mod log;
@@ -21,24 +22,29 @@ pub mod read;
 mod receipt;
 pub mod request;
 mod runner;
+mod scope;
+mod shelf;
 mod tables;
 mod task;
 mod tokens;
 pub mod workers;
 
-pub use api::{BackupReport, Builder, Engine, PruneReport, TranscriptFeed};
+pub use api::{BackupReport, Builder, Engine, Part, PruneReport, TranscriptFeed};
 pub use caller::Caller;
 pub use catalog::{Catalog, Rate, RunnerLimits, Settings};
-pub use driver::{Execution, wall_clock};
-#[doc(hidden)]
-pub use error::without_position;
+pub use decide::{Address, Identity};
+pub use driver::{Execution, Listener, wall_clock};
 pub use error::{Error, Result};
+#[doc(hidden)]
+pub use error::{panic_text, without_position};
 pub use function::{Call, CallError, Data, Fault, Function, Probe};
-pub use kind::{Clearance, Kind, Lookup, Scope};
+pub use instance::{CommandOutcome, Context, Event, Instance, StateMachine};
+pub use kind::{Clearance, Followed, Kind, PARKED};
 pub use output::{OutputChunk, OutputPage, Stream};
+pub use questions::QUESTION_RUNTIME;
 pub use quittance_machines as machines;
 pub use quittance_machines::{
-    CommandId, ErrorCode, Fingerprint, Generation, Json, OwnerId, RuntimeName, Seq, TaskId, Timestamp,
+    CommandId, ErrorCode, Fingerprint, Generation, Json, OwnerId, Refusal, RuntimeName, Seq, TaskId, Timestamp,
     command::{
         Answer, Binding, CommandState, Decision, Evidence, Failure, Labels, Liveness, Native, Outcome, OwnerResolution,
         Question, Retry, StopReason, Uncertainty,
@@ -47,6 +53,8 @@ pub use quittance_machines::{
 pub use receipt::{NativeOutcome, Receipt, WaitingOn};
 pub use request::{NewCommand, Secrets};
 pub use runner::{Attempt, AttemptId, Launch, Payload, Permission, Profile, Runner};
+pub use scope::{Lookup, Made, Scope, Ties};
+pub use shelf::Shelf;
 pub use tables::CommandKey;
 pub use task::{Task, TaskStatus};
 pub use tokens::{NewToken, Token};

@@ -5,9 +5,16 @@ use std::collections::BTreeSet;
 use jsonschema::{PatternOptions, Validator};
 
 use crate::{
-    Error, ErrorCode, Json, Question, Result,
+    Error, ErrorCode, Json, Question, Result, RuntimeName,
     limits::{QUESTION_BYTES, QUESTIONS, check_id, check_size},
 };
+
+/// The runtime of the questions that machines ask, and of their answers.
+pub const QUESTION_RUNTIME: &str = "question";
+
+pub(crate) fn is_question(runtime: &RuntimeName) -> bool {
+    runtime.as_str() == QUESTION_RUNTIME
+}
 
 /// Refuses questions that nobody could answer, since they would hold their task.
 pub(crate) fn check_questions(questions: &[Question]) -> Result<()> {

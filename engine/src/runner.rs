@@ -2,7 +2,7 @@
 
 use std::{fmt, sync::Arc, time::Duration};
 
-use quittance_machines::command::Command;
+use quittance_machines::{MachineRef, command::Command};
 use quittance_store::{Incarnation, SecretKey, Store};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
@@ -120,6 +120,8 @@ pub struct Attempt {
     pub command_id: CommandId,
     /// Its runner.
     pub runtime: RuntimeName,
+    /// The machine that submitted it.
+    pub origin: Option<MachineRef>,
     pub(crate) binding: Option<Binding>,
     /// Whether it has been asked to stop.
     pub stop_wanted: bool,
@@ -143,6 +145,7 @@ impl Attempt {
             task_id: command.accepted.task_id.clone(),
             command_id: command.accepted.id.clone(),
             runtime: command.accepted.runtime.clone(),
+            origin: command.accepted.origin.clone(),
             binding: (command.state != CommandState::Dispatching).then(|| command.binding.clone()),
             turn: CommandKey { seq: command.turn(key.seq), ..key },
             stop_wanted: command.stop.is_some(),

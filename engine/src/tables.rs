@@ -4,13 +4,13 @@
 use std::borrow::Borrow;
 
 use quittance_machines::{IndexEntry, Machine, Term, command::Command, transcript::Turn};
-use quittance_store::{Incarnation, SecretKey, Space, StoreError, Table, View};
+use quittance_store::{Incarnation, SecretKey, Space, StoreError, Table, Value, View};
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
 use crate::{
-    CommandId, Error, ErrorCode, OwnerId, Payload, Result, Seq, TaskId, TaskStatus, log::Chunk, task::TaskRecord,
-    tokens::TokenRecord,
+    CommandId, Error, ErrorCode, Fingerprint, OwnerId, Payload, Result, Seq, TaskId, TaskStatus, log::Chunk,
+    task::TaskRecord, tokens::TokenRecord,
 };
 
 pub(crate) type Digest = [u8; 16];
@@ -24,6 +24,9 @@ pub(crate) type StateKey = (SmolStr, SmolStr, u64, u64);
 pub(crate) type TimerKey = (u64, MachineKey);
 /// A kind, an index, an owner, and a term as one or two numbers.
 pub(crate) type IndexPrefix = (SmolStr, SmolStr, u64, (u64, u64));
+
+/// An owner, a machine, a shelf, and a term as two numbers.
+pub(crate) type ShelfKey = (u64, u64, SmolStr, (u64, u64));
 
 /// Each owner's last log position.
 pub(crate) const LOG_HEADS: Table<u64, Seq> = Table::new(1, Space::Transient);
@@ -49,6 +52,17 @@ pub(crate) const PRUNED_THROUGH: Table<u64, Seq> = Table::new(15, Space::Listing
 /// What has been stored of each turn's transcript, under the command that began it.
 pub(crate) const TURNS: Table<OwnedKey, Turn> = Table::new(16, Space::Records);
 pub(crate) const TOKENS: Table<[u8; 8], TokenRecord> = Table::new(17, Space::Hashed);
+
+/// The number of each machine that has a name, and the identity of what it was started with.
+pub(crate) const MACHINE_NAMES: Table<Digest, (Seq, Fingerprint)> = Table::new(18, Space::Hashed);
+const SHELVES_TAG: u8 = 19;
+/// The keys of every [`shelves`] row.
+pub(crate) const SHELF_KEYS: Table<ShelfKey, ()> = Table::new(SHELVES_TAG, Space::Records);
+
+/// The rows that machines keep beside their state.
+pub(crate) const fn shelves<V: Value>() -> Table<ShelfKey, V> {
+    Table::new(SHELVES_TAG, Space::Records)
+}
 
 pub(crate) const fn machines<M: Machine>() -> Table<MachineKey, Record<M>> {
     Table::new(MACHINES_TAG, Space::Records)
@@ -77,10 +91,31 @@ pub(crate) struct Record<M> {
     /// Whether its commands may use runners that execute on this host.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub host_grant: bool,
+    /// The id of the token that gave it that grant.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub token: Option<SmolStr>,
+    /// Whether it came from a backup, and its owner has not yet said that it may go on.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub from_backup: bool,
     /// While it is unfinished, the life of the store that wrote it. Any other shows that it came from a backup.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub incarnation: Option<Incarnation>,
     pub machine: M,
+}
+
+/// What a machine's commands may do. It comes from whoever started the machine.
+#[derive(Clone, Default)]
+pub(crate) struct Authority {
+    pub host_grant: bool,
+    pub token: Option<SmolStr>,
+    pub from_backup: bool,
+}
+
+impl<M> Record<M> {
+    pub fn authority(&self, incarnation: Incarnation) -> Authority {
+        let from_backup = self.from_backup || self.incarnation.is_some_and(|written_by| written_by != incarnation);
+        Authority { host_grant: self.host_grant, token: self.token.clone(), from_backup }
+    }
 }
 
 /// What can be read of a record of any version.
@@ -93,7 +128,8 @@ pub(crate) fn read_record<M: Machine>(view: &View<'_>, key: &MachineKey) -> Resu
     check_version::<M, _>(view, key, view.get(&machines::<M>(), key))
 }
 
-/// Refuses a record that later code wrote, whether or not this code could decode it.
+/// Refuses a record that later code wrote. An embedder's record that is whole but no longer fits its type is
+/// refused too, where other damage would stop the engine.
 pub(crate) fn check_version<M: Machine, R: Borrow<Record<M>>>(
     view: &View<'_>,
     key: &MachineKey,
@@ -110,7 +146,12 @@ pub(crate) fn check_version<M: Machine, R: Borrow<Record<M>>>(
             format!("a {} was stored by version {stored} of its code, and this is version {}", M::KIND, M::VERSION);
         return Err(Error::new(ErrorCode::Conflict, message));
     }
-    Ok(read?)
+    match read {
+        Err(StoreError::Damaged(why)) if stored.is_some() && M::KIND != Command::KIND => {
+            Err(Error::new(ErrorCode::Conflict, format!("a {} does not fit its type: {why}", M::KIND)))
+        }
+        read => Ok(read?),
+    }
 }
 
 /// A command's place in the store.
@@ -145,14 +186,21 @@ pub(crate) fn command_digest(secret: &SecretKey, owner: OwnerId, task: &TaskId, 
 }
 
 pub(crate) fn index_prefix(secret: &SecretKey, kind: &'static str, owner: OwnerId, entry: &IndexEntry) -> IndexPrefix {
-    let term = match &entry.term {
+    (SmolStr::new_static(kind), SmolStr::new_static(entry.index), owner.0, term_key(secret, owner, &entry.term))
+}
+
+pub(crate) fn term_key(secret: &SecretKey, owner: OwnerId, term: &Term) -> (u64, u64) {
+    match term {
         Term::Number(number) => (0, *number),
         Term::Text(text) => {
             let digest = u128::from_le_bytes(secret.digest("term", &[&owner.0.to_le_bytes(), text.as_bytes()]));
             ((digest >> 64) as u64, digest as u64)
         }
-    };
-    (SmolStr::new_static(kind), SmolStr::new_static(entry.index), owner.0, term)
+    }
+}
+
+pub(crate) fn name_digest(secret: &SecretKey, kind: &str, owner: OwnerId, name: &str) -> Digest {
+    secret.digest("machine", &[&owner.0.to_le_bytes(), kind.as_bytes(), name.as_bytes()])
 }
 
 /// Unwraps a row that another row points to.

@@ -126,6 +126,11 @@ impl Reader {
     }
 }
 
+/// Whether the token with this id is gone. One that a restore voided is not, so that its commands can be released.
+pub(crate) fn is_revoked(rows: &mut Transaction<'_>, id: Option<&str>) -> Result<bool> {
+    id.and_then(parse_id).map_or(Ok(false), |key| Ok(rows.get(&TOKENS, &key)?.is_none()))
+}
+
 fn hash(secret: &SecretKey, token: &str) -> [u8; 16] {
     secret.digest("token", &[token.as_bytes()])
 }

@@ -11,8 +11,7 @@ use crate::{
     Answer, AttemptId, CommandId, CommandKey, Error, ErrorCode, Failure, Generation, Json, Outcome, OwnerId, Result,
     RuntimeName, Secrets, Seq, TaskId,
     decide::WorkerReport,
-    driver::clip,
-    limits::{RESULT_BYTES, check_id, check_size},
+    limits::{RESULT_BYTES, check_id, check_size, clip},
     questions::check_questions,
     request::Report,
 };
@@ -117,7 +116,7 @@ impl AttemptSecret {
         Self(BASE64_URL_SAFE_NO_PAD.encode([&proof, address.as_flattened()].concat()))
     }
 
-    fn open(&self, secret: &SecretKey) -> Option<AttemptId> {
+    pub(crate) fn open(&self, secret: &SecretKey) -> Option<AttemptId> {
         let bytes = BASE64_URL_SAFE_NO_PAD.decode(&self.0).ok()?;
         let (proof, address) = bytes.split_first_chunk::<16>()?;
         let [incarnation, owner, seq, generation] =

@@ -2,8 +2,10 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    fmt::Debug,
+    fmt::{self, Debug},
 };
+
+use smol_str::SmolStr;
 
 use crate::{Machine, Moment, Step};
 
@@ -20,14 +22,14 @@ pub trait Explorable: Machine + Debug {
 }
 
 /// One arrow of a machine's diagram.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Transition {
     /// The state before.
-    pub from: &'static str,
+    pub from: SmolStr,
     /// The event.
-    pub cause: &'static str,
+    pub cause: SmolStr,
     /// The state after, which may be the same.
-    pub to: &'static str,
+    pub to: SmolStr,
 }
 
 /// Every distinct instance that a few sample events lead to.
@@ -47,21 +49,42 @@ pub fn reachable<M: Explorable>() -> Vec<M> {
 pub fn transitions<M: Explorable>() -> BTreeSet<Transition> {
     let mut found = BTreeSet::new();
     for machine in reachable::<M>() {
-        let from = machine.state_name();
-        found.extend(successors(&machine).map(|(cause, next)| Transition { from, cause, to: next.state_name() }));
+        found.extend(successors(&machine).map(|(cause, next)| Transition {
+            from: machine.state_name().into(),
+            cause: cause.into(),
+            to: next.state_name().into(),
+        }));
     }
     found
 }
 
-/// A Mermaid diagram of the transitions that change the state.
-pub fn diagram<M: Explorable>() -> String {
-    let mut causes = BTreeMap::<_, Vec<_>>::new();
-    for arrow in transitions::<M>().into_iter().filter(|arrow| arrow.from != arrow.to) {
-        causes.entry((arrow.from, arrow.to)).or_default().push(arrow.cause);
+/// A machine's first states and its transitions. It is displayed as Mermaid, with the arrows that change the state.
+#[derive(Clone, Debug, Default)]
+pub struct Diagram {
+    /// The states that it can begin in.
+    pub starts: BTreeSet<SmolStr>,
+    /// The arrows.
+    pub transitions: BTreeSet<Transition>,
+}
+
+/// The diagram that a machine's samples lead to.
+pub fn diagram<M: Explorable>() -> Diagram {
+    Diagram {
+        starts: M::samples().iter().map(|new| new.state_name().into()).collect(),
+        transitions: transitions::<M>(),
     }
-    let starts: BTreeSet<_> = M::samples().iter().map(|new| format!("    [*] --> {}\n", new.state_name())).collect();
-    let arrows = causes.iter().map(|((from, to), causes)| format!("    {from} --> {to}: {}\n", causes.join(", ")));
-    ["stateDiagram-v2\n".to_owned()].into_iter().chain(starts).chain(arrows).collect()
+}
+
+impl fmt::Display for Diagram {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut causes = BTreeMap::<_, Vec<_>>::new();
+        for arrow in self.transitions.iter().filter(|arrow| arrow.from != arrow.to) {
+            causes.entry((&arrow.from, &arrow.to)).or_default().push(arrow.cause.as_str());
+        }
+        writeln!(f, "stateDiagram-v2")?;
+        self.starts.iter().try_for_each(|start| writeln!(f, "    [*] --> {start}"))?;
+        causes.iter().try_for_each(|((from, to), causes)| writeln!(f, "    {from} --> {to}: {}", causes.join(", ")))
+    }
 }
 
 fn successors<M: Explorable>(machine: &M) -> impl Iterator<Item = (&'static str, M)> {

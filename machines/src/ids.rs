@@ -87,3 +87,28 @@ pub struct MachineRef {
     /// Its number.
     pub seq: Seq,
 }
+
+/// How long an id may be.
+pub const MAX_ID_BYTES: usize = 256;
+
+/// The id of one part of something: `whole/name`, or `whole/name#key`. Different parts never share one, whatever
+/// their names hold. An id that would be too long ends in its hash.
+pub fn derived_id(whole: impl fmt::Display, part: Option<(&str, Option<&str>)>) -> String {
+    let mut id = whole.to_string();
+    let (name, key) = part.unzip();
+    for (separator, text) in [('/', name), ('#', key.flatten())] {
+        id.extend(text.map(|_| separator));
+        for character in text.unwrap_or_default().chars() {
+            match character {
+                '%' | '/' | '#' => id.push_str(&format!("%{:X}", u32::from(character))),
+                _ => id.push(character),
+            }
+        }
+    }
+    if id.len() > MAX_ID_BYTES {
+        let hash = blake3::hash(id.as_bytes()).to_hex();
+        id.truncate(id.floor_char_boundary(MAX_ID_BYTES - hash.len() - 1));
+        id.extend(["~", &hash]);
+    }
+    id
+}

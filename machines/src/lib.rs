@@ -12,9 +12,9 @@ mod statechart;
 mod time;
 pub mod transcript;
 
-pub use explore::{Explorable, Transition, diagram, reachable, transitions};
+pub use explore::{Diagram, Explorable, Transition, diagram, reachable, transitions};
 pub use fingerprint::{Fingerprint, JsonFlaw, MAX_JSON_DEPTH};
-pub use ids::{CommandId, Generation, MachineRef, OwnerId, RuntimeName, Seq, TaskId};
+pub use ids::{CommandId, Generation, MAX_ID_BYTES, MachineRef, OwnerId, RuntimeName, Seq, TaskId, derived_id};
 pub use json::{Json, present};
 pub use machine::{IndexEntry, Machine, Moment, Step, Term};
 pub use refusal::{ErrorCode, Refusal};

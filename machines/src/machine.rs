@@ -1,6 +1,6 @@
 //! What the engine needs to know of a state machine in order to store, time, index and show it.
 
-use serde::{Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use smol_str::SmolStr;
 
 use crate::{MachineRef, Refusal, Timestamp};
@@ -23,7 +23,7 @@ pub trait Machine: Clone + Serialize + DeserializeOwned + Send + Sync + 'static 
     fn step(&self, event: &Self::Event, moment: Moment) -> Result<Step<Self>, Refusal>;
 
     /// The state's name in lists and history.
-    fn state_name(&self) -> &'static str;
+    fn state_name(&self) -> &str;
 
     /// The event's name in history.
     fn cause(event: &Self::Event) -> &'static str;
@@ -48,6 +48,11 @@ pub trait Machine: Clone + Serialize + DeserializeOwned + Send + Sync + 'static 
 
     /// The machine that refers to this one, and so keeps it from being pruned while that is unfinished.
     fn parent(&self) -> Option<&MachineRef> {
+        None
+    }
+
+    /// What keeps it from going on until a person or other code steps in.
+    fn problem(&self) -> Option<String> {
         None
     }
 
@@ -88,8 +93,9 @@ pub struct IndexEntry {
     pub term: Term,
 }
 
-/// A value that an index matches exactly.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// A value that is matched exactly.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(untagged)]
 pub enum Term {
     /// Appears in the store's keys as it is.
     Number(u64),

@@ -28,6 +28,11 @@ impl Timestamp {
         Self::from_unix_ms(self.0.saturating_add(ms))
     }
 
+    /// Like [`Self::plus_ms`], rounding up.
+    pub fn plus(self, time: Duration) -> Self {
+        self.plus_ms(time.as_nanos().div_ceil(1_000_000).try_into().unwrap_or(u64::MAX))
+    }
+
     /// The time left until `later`, or zero if it has passed.
     pub fn until(self, later: Self) -> Duration {
         Duration::from_millis(later.0.saturating_sub(self.0))

@@ -6,9 +6,10 @@ use quittance_store::{Folder, Store};
 
 use super::{Engine, Running};
 use crate::{
-    Caller, Catalog, Error, Function, Kind, Result, Runner, RuntimeName, Settings,
+    Catalog, Error, Function, Kind, Result, Runner, RuntimeName, Settings, StateMachine,
     driver::{self, AnyRunner, Runners},
     function::{Data, Fault},
+    instance::Stored,
 };
 
 /// Gathers the runners and kinds of machine that an engine has from its start, so that recovery can ask them.
@@ -18,6 +19,12 @@ pub struct Builder {
     catalog: Catalog,
     runners: Runners,
     mistake: Option<Error>,
+}
+
+/// Something that registers its own runners and kinds, such as a workflow.
+pub trait Part {
+    /// Registers them.
+    fn add_to(&self, builder: Builder) -> Builder;
 }
 
 impl Builder {
@@ -42,6 +49,16 @@ impl Builder {
         self
     }
 
+    /// Registers a part.
+    pub fn with(self, part: &impl Part) -> Self {
+        part.add_to(self)
+    }
+
+    /// Registers a state machine of your own.
+    pub fn machine<T: StateMachine>(self) -> Self {
+        self.kind::<Stored<T>>()
+    }
+
     /// Registers a kind of machine.
     pub fn kind<M: Kind>(mut self) -> Self {
         self.mistake = self.mistake.or(self.catalog.add_kind::<M>().err());
@@ -60,14 +77,9 @@ impl Builder {
         if let Some(mistake) = self.mistake {
             return Err(mistake);
         }
-        let running = Arc::new(Running(driver::start(store, self.catalog, self.runners).await?));
-        running.0.recovered().await?;
-        Ok(Engine {
-            running,
-            caller: Caller::Device,
-            owner: Caller::Device.default_owner(),
-            is_owner_selected: false,
-            token: None,
-        })
+        let shared = driver::start(store, self.catalog, self.runners).await?;
+        let engine = Engine { _running: Some(Arc::new(Running(Arc::clone(&shared)))), ..Engine::borrowed(&shared) };
+        shared.recovered().await?;
+        Ok(engine)
     }
 }

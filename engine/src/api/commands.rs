@@ -99,7 +99,8 @@ impl Engine {
 
     fn check(&self, command: NewCommand) -> Result<Submission> {
         let shared = self.shared();
-        Submission::new(&shared.catalog, &shared.secret, self.owner, command, rand::random())
+        let submission = Submission::new(&shared.catalog, &shared.secret, self.owner, command, rand::random())?;
+        Ok(Submission { token: self.token.clone(), ..submission })
     }
 
     async fn submit(&self, submission: Submission, wait: Duration) -> Result<Receipt> {

@@ -1,10 +1,12 @@
 //! Machines of any kind, and the feed of their changes.
 
+use std::any::Any;
+
 use quittance_machines::{IndexEntry, Machine};
 
 use super::{Engine, mismatched_reply, wait_of};
 use crate::{
-    Kind, Result, Seq,
+    Kind, Listener, Result, Seq,
     decide::{Action, MachineAction, Reply},
     read::{Changes, MachineDetail, MachineSummary, Page},
     request::{GetMachine, ListChanges, ListMachines},
@@ -62,7 +64,16 @@ impl Engine {
         }
     }
 
-    async fn act_on_machine(&self, action: MachineAction) -> Result<Seq> {
+    /// Begins to listen for what a machine [announces](crate::Scope::announce). Listen first and read second, and
+    /// nothing is missed.
+    pub fn listen<T: Any + Send + Sync>(&self, machine: Seq) -> Result<Listener<T>> {
+        self.caller.check_may_read(self.owner)?;
+        Ok(Listener::new(self.shared(), self.owner, machine))
+    }
+
+    /// Starts or signals a machine, and returns its number once that is synced.
+    pub async fn act_on_machine(&self, mut action: MachineAction) -> Result<Seq> {
+        action.token.clone_from(&self.token);
         match self.act(Action::Machine(action)).await? {
             Reply::Machine(seq) => Ok(seq),
             _ => Err(mismatched_reply()),

@@ -10,9 +10,13 @@ mod transcript;
 mod upkeep;
 mod workers;
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    any::{Any, TypeId},
+    sync::Arc,
+    time::Duration,
+};
 
-pub use builder::Builder;
+pub use builder::{Builder, Part};
 use smol_str::SmolStr;
 pub use transcript::TranscriptFeed;
 pub use upkeep::{BackupReport, PruneReport};
@@ -30,7 +34,9 @@ use crate::{
 /// running functions end first, and returns once the store can be opened again.
 #[derive(Clone)]
 pub struct Engine {
-    running: Arc<Running>,
+    shared: Arc<Shared>,
+    /// `None` in the handles that the engine's own work has.
+    _running: Option<Arc<Running>>,
     caller: Caller,
     owner: OwnerId,
     /// Whether the owner was chosen, and is not just the default.
@@ -73,6 +79,7 @@ impl Engine {
     pub async fn close(&self) -> Result<()> {
         let shared = self.shared();
         if shared.ask(Input::Drain, None).await.is_ok() {
+            shared.closing.set(()).ok();
             let grace = shared.catalog.settings.close_grace;
             tokio::time::timeout(grace, shared.attendants.in_process_work_ended()).await.ok();
         }
@@ -85,8 +92,25 @@ impl Engine {
         self.shared().ended.wait().await.clone().map_or(Ok(()), Err)
     }
 
+    /// Returns once [`Self::close`] has begun, so that work which can pause need not hold it up.
+    pub async fn closing(&self) {
+        self.shared.closing.wait().await;
+    }
+
+    /// The engine's one value of type `T`, in which a domain keeps what it needs in memory.
+    pub fn extension<T: Any + Default + Send + Sync>(&self) -> Arc<T> {
+        let mut extensions = self.shared.extensions.lock();
+        let known = extensions.entry(TypeId::of::<T>()).or_insert_with(|| Arc::new(T::default()));
+        Arc::clone(known).downcast().unwrap_or_default()
+    }
+
+    pub(crate) fn borrowed(shared: &Arc<Shared>) -> Self {
+        let (caller, owner) = (Caller::Device, Caller::Device.default_owner());
+        Self { shared: Arc::clone(shared), _running: None, caller, owner, is_owner_selected: false, token: None }
+    }
+
     fn shared(&self) -> &Arc<Shared> {
-        &self.running.0
+        &self.shared
     }
 
     fn input(&self, action: Action) -> Input {
@@ -97,7 +121,8 @@ impl Engine {
         self.shared().ask(self.input(action), None).await
     }
 
-    async fn read<T: Send + 'static>(
+    /// Reads this handle's owner's records, off the async workers.
+    pub async fn read<T: Send + 'static>(
         &self,
         read: impl FnOnce(&Reader, OwnerId) -> Result<T> + Send + 'static,
     ) -> Result<T> {

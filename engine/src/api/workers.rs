@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Engine, mismatched_reply, wait_of};
 use crate::{
-    Attempt, Caller, Error, ErrorCode, Launch, Result,
+    Attempt, Caller, CommandState, Error, ErrorCode, Launch, Result,
     decide::{Input, PollOffer, Reply},
     limits::{PAGE_ITEMS, check_id, check_size},
     request::{Poll, Reports},
@@ -69,6 +69,26 @@ impl Engine {
             });
         }
         Ok(Acknowledgements { results })
+    }
+
+    /// For a worker whose work is to direct a machine: its attempt, and the engine as that attempt's owner. The
+    /// handle has the host grant only if this one does, and does not keep the engine running.
+    pub async fn as_attempt(&self, secret: &AttemptSecret) -> Result<(Self, Attempt)> {
+        self.caller.check_is_worker()?;
+        let stale = || Error::new(ErrorCode::StaleAttempt, "the attempt is over, or not one that this store gave out");
+        let id = secret.open(&self.shared().secret).ok_or_else(stale)?;
+        let owner = id.command.owner;
+        if self.is_owner_selected && owner != self.owner {
+            return Err(Error::new(ErrorCode::PermissionDenied, "the attempt is not of the selected user"));
+        }
+        let (receipt, attempt) = self.shared().read(move |reader| reader.receipt_and_attempt(id.command)).await?;
+        let attempt = attempt.filter(|attempt| attempt.id == id).ok_or_else(stale)?;
+        self.caller.check_may_work(&attempt.runtime, Some(&[owner]))?;
+        if receipt.state == CommandState::Dispatching {
+            return Err(Error::new(ErrorCode::NotStarted, "report started, and have that accepted, first"));
+        }
+        let caller = Caller::User { owner, host_grant: self.caller.has_host_grant() };
+        Ok((Self::borrowed(self.shared()).as_caller(caller), attempt))
     }
 
     fn delivery(&self, attempt: Attempt, launch: Launch) -> Delivery {

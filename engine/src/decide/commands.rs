@@ -2,11 +2,15 @@
 
 use std::sync::Arc;
 
-use quittance_machines::command::{self, Command, Event, Ruling};
+use quittance_machines::{
+    Diagram,
+    command::{self, Command, Event, Ruling},
+    diagram,
+};
 
 use super::{Effect, Txn, txn::Changed};
 use crate::{
-    Attempt, AttemptId, CommandKey, Decision, Error, ErrorCode, Kind, Liveness, OwnerId, Receipt, Result, Scope,
+    Attempt, AttemptId, CommandKey, Decision, Error, ErrorCode, Followed, Kind, Liveness, OwnerId, Result, Scope,
     limits::{check_id, check_text},
     read::no_such_command,
     request::{CommandRef, Resolve},
@@ -15,6 +19,10 @@ use crate::{
 };
 
 impl Kind for Command {
+    fn diagram() -> Diagram {
+        diagram::<Self>()
+    }
+
     fn perform(effect: command::Effect, scope: &mut Scope<'_, '_>) -> Result<()> {
         let key = CommandKey { owner: scope.owner, seq: scope.machine.seq };
         let txn = &mut *scope.txn;
@@ -45,7 +53,7 @@ impl Txn<'_> {
     }
 
     /// A command that an index or a pointer names.
-    pub(super) fn command(&mut self, key: CommandKey) -> Result<Arc<Record<Command>>> {
+    pub fn command(&mut self, key: CommandKey) -> Result<Arc<Record<Command>>> {
         Ok(required(self.load(key.owner, key.seq)?, "a command")?)
     }
 
@@ -53,15 +61,31 @@ impl Txn<'_> {
         self.step(key.owner, key.seq, event)
     }
 
+    /// A command may only repeat a question that an earlier one has open, and cancelling it withdraws that too.
+    pub(super) fn cancel(&mut self, key: CommandKey) -> Result<Arc<Record<Command>>> {
+        let record = self.step_command(key, &Event::Cancel)?;
+        for question in &record.machine.questions {
+            let Some(asker) = question.asked_by.clone() else { continue };
+            let asker =
+                self.find_command(key.owner, &CommandRef::new(record.machine.accepted.task_id.clone(), asker))?;
+            self.step_command(asker, &Event::Cancel)?;
+        }
+        Ok(record)
+    }
+
     pub(super) fn resolve(
         &mut self,
         owner: OwnerId,
         request: Resolve,
         liveness: Option<Liveness>,
+        has_host_grant: bool,
     ) -> Result<(CommandKey, Arc<Record<Command>>)> {
         check_id("requestId", &request.request_id)?;
         check_text("note", request.note.as_deref())?;
         let key = self.find_command(owner, &CommandRef::new(request.task_id, request.command_id))?;
+        if request.decision == Decision::Release {
+            self.catalog.check_grant(&self.command(key)?.machine.accepted.runtime, has_host_grant)?;
+        }
         let Resolve { expected_fingerprint: fingerprint, expected_native: native, request_id, note, .. } = request;
         let event = if request.decision == Decision::Release { Event::Release } else { Event::Abandon };
         let ruling = Box::new(Ruling { fingerprint, native, request_id, note, liveness });
@@ -76,13 +100,13 @@ impl Txn<'_> {
             // An erasure is no news to an origin, which has had the final receipt.
             let command = &change.record.machine;
             let Some(origin) = command.accepted.origin.clone().filter(|_| !command.erased) else { continue };
-            let Changed { key, record } = change.clone();
+            let Changed { key, record, has_moved } = change.clone();
             // Without the origin's code the change could not reach it, so it must not happen here.
             let kind = self.catalog.kind(&origin.kind).map_err(|_| {
                 let message = format!("the command belongs to a {}; use the program that has that kind", origin.kind);
                 Error::new(ErrorCode::Conflict, message)
             })?;
-            kind.deliver(self, key.owner, origin.seq, &Receipt::new(key.seq, &record.machine, None))?;
+            kind.deliver(self, key.owner, origin.seq, Followed { seq: key.seq, command: &record.machine, has_moved })?;
         }
         Ok(())
     }

@@ -1,13 +1,13 @@
 //! What passes through the core's two doors.
 
-use std::time::Duration;
+use std::{any::Any, sync::Arc, time::Duration};
 
 use quittance_machines::transcript::{Item, Turn};
 
-use super::{PrunePass, Submission, TokenEdit, Txn, txn::Changed};
+use super::{MachineAction, PrunePass, Submission, TokenEdit, txn::Changed};
 use crate::{
-    Attempt, AttemptId, Caller, CommandKey, Error, ErrorCode, Evidence, Kind, Launch, Liveness, Outcome, OwnerId,
-    Permission, Receipt, Result, RuntimeName, Seq, Task, TaskId, Timestamp, Token,
+    Attempt, AttemptId, Caller, CommandKey, Evidence, Launch, Liveness, Outcome, OwnerId, Permission, Receipt, Result,
+    RuntimeName, Seq, Task, TaskId, Timestamp, Token,
     request::{CommandRef, Resolve},
     workers::Acknowledgement,
 };
@@ -123,38 +123,6 @@ pub enum TaskEdit {
     Delete,
 }
 
-type Apply = Box<dyn FnOnce(&mut Txn<'_>, OwnerId, bool) -> Result<Seq> + Send>;
-
-/// A request about a machine, with its type hidden.
-pub struct MachineAction(Apply);
-
-impl MachineAction {
-    /// Stores a new machine, and gives it its first event.
-    pub fn start<M: Kind>(machine: M, event: M::Event) -> Self {
-        Self(Box::new(move |txn, owner, host_grant| {
-            txn.check_is_open_to_callers::<M>()?;
-            let seq = txn.create(owner, machine, host_grant, "created")?;
-            txn.step::<M>(owner, seq, &event).map(|_| seq)
-        }))
-    }
-
-    /// Gives a stored machine an event.
-    pub fn signal<M: Kind>(seq: Seq, event: M::Event) -> Self {
-        Self(Box::new(move |txn, owner, host_grant| {
-            txn.check_is_open_to_callers::<M>()?;
-            if txn.existing::<M>(owner, seq)?.host_grant && !host_grant {
-                let message = "the machine may run programs on this host, so signalling it needs the host grant";
-                return Err(Error::new(ErrorCode::PermissionDenied, message));
-            }
-            txn.step::<M>(owner, seq, &event).map(|_| seq)
-        }))
-    }
-
-    pub(super) fn apply(self, txn: &mut Txn<'_>, owner: OwnerId, host_grant: bool) -> Result<Seq> {
-        (self.0)(txn, owner, host_grant)
-    }
-}
-
 /// The answer to an input that was not refused.
 #[derive(Clone, Debug)]
 #[allow(clippy::large_enum_variant, reason = "most replies are receipts")]
@@ -191,6 +159,8 @@ pub enum Effect {
     Withdraw(Attempt),
     /// Let the runner drop an attempt's evidence.
     Release(RuntimeName, AttemptId),
+    /// Pass a machine's notice to those who listen for it.
+    Announce(OwnerId, Seq, Arc<dyn Any + Send + Sync>),
 }
 
 /// What may be said and done now that a batch is synced.

@@ -1,11 +1,12 @@
 //! Fills free slots with the commands whose turn it is.
 
-use quittance_machines::command::Event;
+use quittance_machines::command::{Event, Relation};
 
 use super::{Effect, Now, State, Txn, scheduler::Scheduler};
 use crate::{
-    Attempt, Binding, Clearance, CommandKey, Evidence, Launch, Receipt, Result, WaitingOn,
+    Attempt, Binding, Clearance, CommandKey, Evidence, Followed, Launch, Result, WaitingOn,
     tables::{PAYLOADS, required},
+    tokens::is_revoked,
     workers::is_worker,
 };
 
@@ -36,11 +37,18 @@ impl Txn<'_> {
     /// Launches or cancels the command, or says why it must wait.
     fn launch(&mut self, key: CommandKey, scheduler: &mut Scheduler) -> Result<Option<WaitingOn>> {
         let queued = &self.command(key)?.machine;
+        let is_steer = queued.relation() == Some(Relation::Steers);
         let clearance = match &queued.accepted.origin {
+            _ if is_revoked(&mut self.rows, queued.accepted.token.as_deref())? => {
+                Clearance::Cancel("the token that it came with has been revoked".into())
+            }
+            _ if is_steer && !scheduler.asking((key.owner, queued.accepted.task)).is_empty() => {
+                Clearance::Cancel("the turn that it was to steer has stopped to ask a person".into())
+            }
             None => Clearance::Go(None),
             Some(origin) => {
-                let receipt = Receipt::new(key.seq, queued, None);
-                self.catalog.kind(&origin.kind)?.clear(self, key.owner, origin.seq, &receipt)?
+                let command = Followed { seq: key.seq, command: queued, has_moved: false };
+                self.catalog.kind(&origin.kind)?.clear(self, key.owner, origin.seq, command)?
             }
         };
         let context = match clearance {
@@ -57,7 +65,8 @@ impl Txn<'_> {
         let payload = required(self.rows.get(&PAYLOADS, &key.payload())?, "a queued command's input")?;
         let runtime = &queued.accepted.runtime;
         let polls = is_worker(runtime).then(|| scheduler.lanes.polls(runtime)).flatten();
-        let poll = polls.and_then(|polls| polls.give(key.owner, payload.bytes()));
+        let bytes = payload.bytes() + context.as_ref().map_or(0, |context| context.as_str().len());
+        let poll = polls.and_then(|polls| polls.give(key.owner, bytes));
         let (attempt, launch) =
             (Attempt::latest(self.store, key, &record.machine), Launch { payload, context, earlier });
         self.effects.push(match poll {

@@ -1,12 +1,14 @@
 //! The core. It has two doors: [`Core::decide`] turns inputs into one batch, and [`Core::committed`] gives
 //! what may be said and done once that batch is synced. tokio and the simulator only carry these.
 
+mod asking;
 mod commands;
 mod erasures;
 mod inquiries;
 mod io;
 mod launch;
 mod leases;
+mod machines;
 mod reports;
 mod retention;
 mod scheduler;
@@ -18,7 +20,8 @@ mod txn;
 
 use std::{sync::Arc, time::Duration};
 
-pub use io::{Action, Effect, Input, MachineAction, Now, Output, PollId, PollOffer, Reply, TaskEdit, WorkerReport};
+pub use io::{Action, Effect, Input, Now, Output, PollId, PollOffer, Reply, TaskEdit, WorkerReport};
+pub use machines::{Address, Identity, MachineAction};
 use quittance_machines::command::{Command, Event};
 use quittance_store::{Batch, Store, StoreError};
 use rand::Rng;
@@ -27,14 +30,20 @@ pub(crate) use submit::Sponsor;
 pub(crate) use txn::Txn;
 
 use self::{
-    erasures::Erasures, inquiries::Inquiries, leases::Leases, retention::Retention, scheduler::Scheduler,
-    timers::Timers, txn::Changed,
+    erasures::Erasures,
+    inquiries::Inquiries,
+    leases::Leases,
+    machines::{Requester, parked_machines},
+    retention::Retention,
+    scheduler::Scheduler,
+    timers::Timers,
+    txn::Changed,
 };
 use crate::{
     AttemptId, Caller, Catalog, CommandKey, Error, ErrorCode, OwnerId, Result,
     board::{Board, queue_of},
     read::{Reader, open_commands},
-    tables::{COMMAND_IDS, TASK_IDS, machines},
+    tables::{self, Authority, COMMAND_IDS, Record, StateKey, TASK_IDS},
     workers::is_worker,
 };
 pub use crate::{admission::Submission, tokens::TokenEdit};
@@ -61,6 +70,7 @@ struct State {
     retention: Retention,
     /// The commands that the first batch must hold, because they were unfinished in a backup.
     from_backup: Vec<CommandKey>,
+    parked: Vec<StateKey>,
     has_more_to_launch: bool,
 }
 
@@ -82,7 +92,7 @@ struct Decided {
 #[allow(clippy::large_enum_variant, reason = "it lives for one batch, and boxing would cost every report")]
 enum Answer {
     /// The command as the whole batch left it.
-    Command(Changed),
+    Command(CommandKey, Arc<Record<Command>>),
     Other(Reply),
 }
 
@@ -99,6 +109,7 @@ impl Core {
             erasures: Erasures::load(&view)?,
             retention: Retention::new(catalog.settings.retention),
             from_backup: Vec::new(),
+            parked: parked_machines(&view, &catalog)?,
             has_more_to_launch: false,
         };
         open_commands(&view, |key, record| {
@@ -157,7 +168,7 @@ impl Core {
             decided.inspect_err(|error| self.phase = Phase::Stopped(error.clone()))?;
         self.board.post(self.store.commits(), self.state.scheduler.take_posting());
         let reply = |answer| match answer {
-            Answer::Command(Changed { key, record }) => Reply::Command(key, self.board.receipt(key, &record.machine)),
+            Answer::Command(key, record) => Reply::Command(key, self.board.receipt(key, &record.machine)),
             Answer::Other(reply) => reply,
         };
         Ok(Output {
@@ -178,6 +189,7 @@ impl State {
             // Where its origin's code is missing this is refused, and so is every other step of the command.
             self.settle(&mut txn, |_, txn| txn.step_command(key, &Event::Restore))?.ok();
         }
+        self.restart_parked(&mut txn)?;
         if inputs.is_empty() {
             self.timers.skip_cleared(&txn)?;
         }
@@ -201,8 +213,8 @@ impl State {
         self.inquiries.ask_due(&mut txn, now.monotonic)?;
 
         for answer in &mut answers {
-            if let Ok(Answer::Command(command)) = answer {
-                command.record = txn.command(command.key)?;
+            if let Ok(Answer::Command(key, record)) = answer {
+                *record = txn.command(*key)?;
             }
         }
         let finished = txn.finish()?;
@@ -223,7 +235,7 @@ impl State {
             txn.tell_origins(first_change)?;
             Ok(value)
         })?;
-        for Changed { key, record } in &txn.changed()[first_change..] {
+        for Changed { key, record, .. } in &txn.changed()[first_change..] {
             self.scheduler.observe(*key, &record.machine);
             self.inquiries.observe(*key, &record.machine);
             self.leases.observe(*key, &record.machine);
@@ -269,10 +281,16 @@ impl State {
     }
 
     fn act(&mut self, txn: &mut Txn<'_>, caller: &Caller, owner: OwnerId, action: Action) -> Result<Answer> {
+        let host_grant = caller.has_host_grant();
         let (key, record) = match action {
             Action::Submit(submission) => {
-                let sponsor =
-                    Sponsor { origin: None, host_grant: caller.has_host_grant(), scheduler: Some(&self.scheduler) };
+                let sponsor = Sponsor {
+                    origin: None,
+                    tag: None,
+                    host_grant,
+                    is_from_backup: false,
+                    scheduler: Some(&self.scheduler),
+                };
                 let (key, record) = txn.submit(owner, *submission, sponsor)?;
                 submit::check_replayable(key, &record.machine)?;
                 self.scheduler.adopt(queue_of(key, &record.machine));
@@ -280,9 +298,9 @@ impl State {
             }
             Action::Cancel(command) => {
                 let key = txn.find_command(owner, &command)?;
-                (key, txn.step_command(key, &Event::Cancel)?)
+                (key, txn.cancel(key)?)
             }
-            Action::Resolve(request, liveness) => txn.resolve(owner, *request, liveness)?,
+            Action::Resolve(request, liveness) => txn.resolve(owner, *request, liveness, host_grant)?,
             Action::EditTask(task_id, edit) => {
                 let task = txn.edit_task(owner, &task_id, edit, &self.scheduler, &mut self.erasures)?;
                 return Ok(Answer::Other(Reply::Task(task)));
@@ -296,14 +314,17 @@ impl State {
                 return Ok(Answer::Other(Reply::Pruned(txn.prune(pass)?)));
             }
             Action::Machine(action) => {
-                return Ok(Answer::Other(Reply::Machine(action.apply(txn, owner, caller.has_host_grant())?)));
+                let authority = Authority { host_grant, token: action.token.clone(), from_backup: false };
+                let requester = Requester { owner, authority, overload: self.scheduler.check_room(owner).err() };
+                return Ok(Answer::Other(Reply::Machine(action.apply(txn, requester)?)));
             }
         };
-        Ok(Answer::Command(Changed { key, record }))
+        Ok(Answer::Command(key, record))
     }
 
     fn deadline(&self, now: Now) -> Option<Duration> {
-        let at_once = (self.erasures.is_pending() || self.has_more_to_launch).then_some(now.monotonic);
+        let at_once =
+            (self.erasures.is_pending() || !self.parked.is_empty() || self.has_more_to_launch).then_some(now.monotonic);
         [
             self.timers.deadline(now),
             self.inquiries.deadline(),
@@ -338,7 +359,7 @@ fn prefetch(txn: &mut Txn<'_>, inputs: &[Input]) -> Result<()> {
         }
     }
     txn.rows.prefetch(&COMMAND_IDS, maybe_spent)?;
-    Ok(txn.rows.prefetch(&machines::<Command>(), reported.map(CommandKey::record))?)
+    Ok(txn.rows.prefetch(&tables::machines::<Command>(), reported.map(CommandKey::record))?)
 }
 
 fn out_of_turn() -> Error {

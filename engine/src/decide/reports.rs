@@ -8,8 +8,8 @@ use quittance_machines::{
 
 use super::{State, Txn, WorkerReport, scheduler::Scheduler};
 use crate::{
-    AttemptId, Binding, Caller, CommandKey, CommandState, Error, ErrorCode, Evidence, Outcome, Result,
-    tables::TURNS,
+    AttemptId, Binding, Caller, CommandKey, CommandState, Error, ErrorCode, Evidence, Outcome, Result, Seq,
+    tables::{PAYLOADS, TURNS},
     workers::{Acknowledgement, is_worker},
 };
 
@@ -92,11 +92,9 @@ impl Txn<'_> {
             Evidence::Running(binding) => self.set_thread(key.owner, &record.machine, binding.thread_id.clone())?,
             Evidence::Ended(Outcome::AwaitingUser(questions)) => {
                 questions.iter_mut().for_each(|question| question.asked_by = None);
-                for seq in scheduler.asking((key.owner, record.machine.accepted.task)) {
+                for (seq, ids) in self.unsettled_questions(key, record.machine.accepted.task, scheduler)? {
                     let earlier = &self.command(CommandKey { seq, ..key })?.machine;
-                    for question in
-                        questions.iter_mut().filter(|question| earlier.open_questions.contains(&question.id))
-                    {
+                    for question in questions.iter_mut().filter(|question| ids.contains(&question.id)) {
                         if earlier.questions.contains(question) {
                             question.asked_by = Some(earlier.accepted.id.clone());
                         }
@@ -106,6 +104,27 @@ impl Txn<'_> {
             _ => {}
         }
         Ok(evidence)
+    }
+
+    /// The questions of the task that its runner has had no answer to, by the command that asked: the open ones,
+    /// and those whose answers wait behind `key`.
+    fn unsettled_questions(
+        &mut self,
+        key: CommandKey,
+        task: Seq,
+        scheduler: &Scheduler,
+    ) -> Result<Vec<(Seq, Vec<String>)>> {
+        let mut found = Vec::new();
+        for seq in scheduler.asking((key.owner, task)) {
+            found.push((seq, self.command(CommandKey { seq, ..key })?.machine.open_questions.clone()));
+        }
+        for seq in scheduler.answers((key.owner, task)).into_iter().filter(|&seq| seq != key.seq) {
+            let waiting = CommandKey { seq, ..key };
+            let asker = self.command(waiting)?.machine.accepted.sequel.map(|sequel| sequel.target);
+            let answer = self.rows.get(&PAYLOADS, &waiting.payload())?.and_then(|payload| payload.answer.clone());
+            found.extend(asker.zip(answer).map(|(asker, answer)| (asker, vec![answer.question_id])));
+        }
+        Ok(found)
     }
 
     /// Changes the stored transcript of the turn that `key` began, unless that command's contents are gone.

@@ -3,26 +3,27 @@
 use std::sync::Arc;
 
 use quittance_machines::{
-    MachineRef,
-    command::{Acceptance, Command, Event},
+    MachineRef, Term,
+    command::{Acceptance, Command, Event, Relation},
 };
 use rand::RngExt;
 
 use super::{Submission, Txn, scheduler::Scheduler};
 use crate::{
-    CommandKey, CommandState, Error, ErrorCode, NewCommand, OwnerId, Receipt, Result, Seq, TaskStatus,
+    CommandKey, CommandState, Error, ErrorCode, Made, NewCommand, Outcome, OwnerId, Receipt, Result, Seq, TaskStatus,
+    questions::is_question,
     read::no_such_task,
-    tables::{COMMAND_IDS, PAYLOADS, Record, TASK_IDS, TaskPointer, required, tasks},
+    tables::{Authority, COMMAND_IDS, PAYLOADS, Record, TASK_IDS, TaskPointer, required, tasks},
     task::TaskRecord,
 };
-
-/// How many commands machines may submit in answer to one input. It ends a machine that feeds itself.
-const CASCADE_COMMANDS: usize = 10_000;
 
 /// Who stands behind a submission.
 pub(crate) struct Sponsor<'s> {
     pub origin: Option<MachineRef>,
+    pub tag: Option<Term>,
     pub host_grant: bool,
+    /// The store that this one is a backup of may have had the same command.
+    pub is_from_backup: bool,
     /// `None` for a machine, which is never refused for overload and never answers, steers or supersedes.
     pub scheduler: Option<&'s Scheduler>,
 }
@@ -30,12 +31,12 @@ pub(crate) struct Sponsor<'s> {
 impl Txn<'_> {
     /// Checks a command that a machine submits.
     pub fn admit(&mut self, owner: OwnerId, command: NewCommand) -> Result<Submission> {
-        self.cascade += 1;
-        if self.cascade > CASCADE_COMMANDS {
-            let message = format!("one event may lead to {CASCADE_COMMANDS} commands at most");
-            return Err(Error::new(ErrorCode::TooLarge, message));
-        }
-        Submission::new(self.catalog, self.store.secret(), owner, command, self.rng.random())
+        self.nested(|txn| Submission::new(txn.catalog, txn.store.secret(), owner, command, txn.rng.random()))
+    }
+
+    pub fn submit_for_machine(&mut self, owner: OwnerId, new: Submission, sponsor: Sponsor<'_>) -> Result<Made> {
+        let next = self.next_seq(owner)?;
+        self.submit(owner, new, sponsor).map(|(key, _)| Made { seq: key.seq, is_new: key.seq == next })
     }
 
     /// Accepts a new command, or finds the one that already has its id and input.
@@ -45,10 +46,7 @@ impl Txn<'_> {
         mut new: Submission,
         sponsor: Sponsor<'_>,
     ) -> Result<(CommandKey, Arc<Record<Command>>)> {
-        if !sponsor.host_grant && self.catalog.profile(&new.runtime).is_some_and(|profile| profile.needs_host_grant) {
-            let message = format!("runtime {} runs programs on this host, which needs the host grant", new.runtime);
-            return Err(Error::new(ErrorCode::PermissionDenied, message));
-        }
+        self.catalog.check_grant(&new.runtime, sponsor.host_grant)?;
         let pointer = self.rows.get(&TASK_IDS, &new.task_digest)?.map(|pointer| *pointer);
         if pointer.is_some()
             && let Some(seq) = self.rows.get(&COMMAND_IDS, &new.command_digest)?
@@ -58,15 +56,20 @@ impl Txn<'_> {
         if let Some(objection) = new.objection.take() {
             return Err(objection);
         }
-        if new.payload.answer.is_none() && sponsor.scheduler.is_some_and(|scheduler| !scheduler.has_room(owner)) {
-            let limit = self.catalog.settings.max_queued;
-            let message =
-                format!("{limit} commands are unfinished, which is max_queued; try again when some have ended");
-            return Err(Error::new(ErrorCode::Overloaded, message));
+        if let Some(scheduler) = sponsor.scheduler.filter(|_| new.payload.answer.is_none()) {
+            scheduler.check_room(owner)?;
         }
 
         let (task, task_title) = self.task_for(owner, pointer, &new)?;
         let sequel = self.tie_to_earlier(owner, task, &new, sponsor.scheduler)?;
+        let (origin, tag) = match sequel.filter(|sequel| sequel.relation == Relation::Answers) {
+            Some(sequel) => {
+                let asker = &self.command(CommandKey { owner, seq: sequel.target })?.machine.accepted;
+                (asker.origin.clone(), asker.tag.clone())
+            }
+            None => (sponsor.origin, sponsor.tag),
+        };
+        let is_question = is_question(&new.runtime);
         let accepted = Acceptance {
             sequel,
             task,
@@ -78,14 +81,28 @@ impl Txn<'_> {
             title: new.title.or(task_title),
             labels: new.labels,
             policy: new.policy,
-            origin: sponsor.origin,
+            origin,
+            tag,
+            token: new.token,
         };
-        let key =
-            CommandKey { owner, seq: self.create(owner, Command::new(accepted, new.not_before), false, "accepted")? };
+        let key = CommandKey {
+            owner,
+            seq: self.create(
+                owner,
+                Command::new(accepted, new.not_before.filter(|_| !is_question)),
+                Authority::default(),
+                "accepted",
+            )?,
+        };
         self.rows.put_new(&COMMAND_IDS, &new.command_digest, key.seq);
-        self.rows.put_new(&PAYLOADS, &key.payload(), new.payload);
-        let record =
-            if self.is_replaying_the_past { self.step_command(key, &Event::Restore) } else { self.command(key) };
+        self.rows.put_new(&PAYLOADS, &key.payload(), Arc::clone(&new.payload));
+        let record = match &new.payload.answer {
+            Some(answer) if is_question => self.end_at_once(key, Outcome::Succeeded(answer.value.clone())),
+            _ if !is_question && (self.is_replaying_the_past || sponsor.is_from_backup) => {
+                self.step_command(key, &Event::Restore)
+            }
+            _ => self.command(key),
+        };
         Ok((key, record?))
     }
 
@@ -126,6 +143,11 @@ impl Txn<'_> {
             }
             Some(TaskPointer(seq, status)) => {
                 let task = required(self.rows.get(&tasks(status), &(owner.0, seq.0))?, "a task")?;
+                if is_question(&task.runtime) && new.payload.answer.is_none() {
+                    let message =
+                        format!("task {:?} is a machine's question, and takes only its answer", task.id.as_str());
+                    return Err(Error::new(ErrorCode::Conflict, message));
+                }
                 Ok((seq, task.title.clone()))
             }
             None => {

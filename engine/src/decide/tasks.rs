@@ -1,8 +1,10 @@
 //! Renaming, archiving, restoring and deleting a task.
 
+use quittance_machines::Machine;
+
 use super::{TaskEdit, Txn, erasures::Erasures, scheduler::Scheduler};
 use crate::{
-    Error, ErrorCode, OwnerId, Result, Task, TaskId, TaskStatus,
+    CommandKey, Error, ErrorCode, OwnerId, Result, Task, TaskId, TaskStatus,
     limits::check_text,
     read::no_such_task,
     tables::{TASK_IDS, TaskPointer, required, task_digest, tasks},
@@ -38,6 +40,7 @@ impl Txn<'_> {
                 return Err(Error::new(ErrorCode::Conflict, message));
             }
             (_, TaskEdit::Delete) => {
+                self.check_is_unneeded(CommandKey { owner, seq })?;
                 task.title = None;
                 erasures.begin(self, (owner, seq));
                 TaskStatus::Deleted
@@ -48,5 +51,18 @@ impl Txn<'_> {
         self.rows.put(&tasks(after), &key, task);
         self.rows.put(&TASK_IDS, &digest, TaskPointer(seq, after));
         Ok(shown)
+    }
+
+    /// Refuses to drop the result of a task's first command while a machine may still read it.
+    fn check_is_unneeded(&mut self, first: CommandKey) -> Result<()> {
+        let command = &self.command(first)?.machine;
+        let Some(origin) = &command.accepted.origin else { return Ok(()) };
+        let outline = self.catalog.kind(&origin.kind)?.staged_outline(self, first.owner, origin.seq)?;
+        if !command.is_finished() || outline.is_some_and(|origin| !origin.is_finished) {
+            let message =
+                format!("task {:?} belongs to a {} that needs it", command.accepted.task_id.as_str(), origin.kind);
+            return Err(Error::new(ErrorCode::Conflict, message));
+        }
+        Ok(())
     }
 }

@@ -1,26 +1,33 @@
 //! One batch in the making. Storing, indexing, timing and logging a machine are written here, once.
 
-use std::sync::Arc;
+use std::{ops::Bound, sync::Arc};
 
 use quittance_machines::{Machine, MachineRef, Moment, Step, command::Command};
-use quittance_store::{Batch, Store, Transaction};
+use quittance_store::{Batch, Order, Scan, SecretKey, Store, Transaction};
 use rand::Rng;
 use smol_str::SmolStr;
 
 use super::Effect;
 use crate::{
-    Catalog, CommandKey, Error, Kind, OwnerId, Result, Scope, Seq, Timestamp, log,
+    Catalog, CommandKey, Error, ErrorCode, Kind, OwnerId, Result, Scope, Seq, Timestamp, log,
     tables::{
-        DECLARED_INDEXES, FINISHED_BY_STATE, LOG_HEADS, OPEN_BY_STATE, Record, TIMERS, TimerKey, check_version,
-        index_prefix, machine_key, machines,
+        Authority, DECLARED_INDEXES, FINISHED_BY_STATE, LOG_HEADS, OPEN_BY_STATE, Record, SHELF_KEYS, TIMERS, TimerKey,
+        check_version, index_prefix, machine_key, machines,
     },
 };
+
+/// How many commands and events machines may send in answer to one input, and how deeply events may nest. They
+/// end a machine that feeds itself.
+const CASCADE: usize = 10_000;
+const CASCADE_DEPTH: usize = 32;
 
 /// A command as one step left it.
 #[derive(Clone)]
 pub(crate) struct Changed {
     pub key: CommandKey,
     pub record: Arc<Record<Command>>,
+    /// Whether that step gave it another state.
+    pub has_moved: bool,
 }
 
 pub(crate) struct Txn<'a> {
@@ -30,8 +37,8 @@ pub(crate) struct Txn<'a> {
     pub(super) now: Timestamp,
     pub(super) rng: &'a mut dyn Rng,
     pub(super) effects: Vec<Effect>,
-    /// How many commands machines have submitted in answer to the current input.
-    pub(super) cascade: usize,
+    cascade: usize,
+    depth: usize,
     /// Whether the current unit of work may also have been done by the store that this one is a backup of.
     pub(super) is_replaying_the_past: bool,
     log: Vec<(OwnerId, log::Entry)>,
@@ -57,6 +64,7 @@ impl<'a> Txn<'a> {
             rng,
             effects: Vec::new(),
             cascade: 0,
+            depth: 0,
             is_replaying_the_past: false,
             log: Vec::new(),
             changed: Vec::new(),
@@ -89,6 +97,40 @@ impl<'a> Txn<'a> {
         }
     }
 
+    pub fn rows(&mut self) -> &mut Transaction<'a> {
+        &mut self.rows
+    }
+
+    pub fn secret(&self) -> &'a SecretKey {
+        self.store.secret()
+    }
+
+    pub fn catalog(&self) -> &'a Catalog {
+        self.catalog
+    }
+
+    pub fn emit(&mut self, effect: Effect) {
+        self.effects.push(effect);
+    }
+
+    /// Runs something that a machine set off, unless there is too much of that.
+    pub(super) fn nested<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        self.cascade += 1;
+        if self.cascade > CASCADE || self.depth == CASCADE_DEPTH {
+            let message = format!("one event may lead to {CASCADE} commands and events at most, {CASCADE_DEPTH} deep");
+            return Err(Error::new(ErrorCode::TooLarge, message));
+        }
+        self.depth += 1;
+        let outcome = work(self);
+        self.depth -= 1;
+        outcome
+    }
+
+    /// Counts what follows as the answer to a new input.
+    pub fn begin_cascade(&mut self) {
+        self.cascade = 0;
+    }
+
     /// Every step of a command so far, in order.
     pub(super) fn changed(&self) -> &[Changed] {
         &self.changed
@@ -116,11 +158,11 @@ impl<'a> Txn<'a> {
         &mut self,
         owner: OwnerId,
         machine: M,
-        host_grant: bool,
+        authority: Authority,
         cause: &'static str,
     ) -> Result<Seq> {
         let seq = self.next_seq(owner)?;
-        self.save(owner, seq, None, machine, host_grant, cause).map(|_| seq)
+        self.save(owner, seq, None, machine, authority, cause).map(|_| seq)
     }
 
     /// Gives a machine an event, stores what comes of it and performs its effects.
@@ -128,12 +170,14 @@ impl<'a> Txn<'a> {
         let before = self.existing::<M>(owner, seq)?;
         let moment = Moment { now: self.now, random: self.rng.next_u64() };
         let Step::Moved { next, effects } = before.machine.step(event, moment)? else { return Ok(before) };
-        let after = self.save(owner, seq, Some(&before), next, before.host_grant, M::cause(event))?;
+        let mut authority = before.authority(self.store.incarnation());
+        authority.from_backup &= M::HELD_AFTER_RESTORE;
+        let after = self.save(owner, seq, Some(&before), next, authority.clone(), M::cause(event))?;
         let machine = MachineRef { kind: SmolStr::new_static(M::KIND), seq };
         if M::KIND != Command::KIND {
             self.stepped_origins.push((owner, machine.clone()));
         }
-        let mut scope = Scope { txn: self, owner, machine, host_grant: after.host_grant };
+        let mut scope = Scope { txn: self, owner, machine, authority };
         effects.into_iter().try_for_each(|effect| M::perform(effect, &mut scope))?;
         Ok(after)
     }
@@ -141,7 +185,17 @@ impl<'a> Txn<'a> {
     /// Adds a line to a machine's history and leaves it as it is.
     pub fn note<M: Machine>(&mut self, owner: OwnerId, seq: Seq, cause: &'static str) -> Result<()> {
         let before = self.existing::<M>(owner, seq)?;
-        self.save(owner, seq, Some(&before), before.machine.clone(), before.host_grant, cause).map(drop)
+        let authority = before.authority(self.store.incarnation());
+        self.save(owner, seq, Some(&before), before.machine.clone(), authority, cause).map(drop)
+    }
+
+    /// Takes the owner's word that a machine from a backup has not gone on since.
+    pub fn trust<M: Machine>(&mut self, owner: OwnerId, seq: Seq) -> Result<()> {
+        let before = self.existing::<M>(owner, seq)?;
+        let incarnation = before.incarnation.map(|_| self.store.incarnation());
+        let record = Record { from_backup: false, incarnation, ..Record::clone(&before) };
+        self.rows.put(&machines::<M>(), &machine_key::<M>(owner, seq), record);
+        Ok(())
     }
 
     /// Leaves what its kind keeps of a finished machine. That is no transition, so it is not logged.
@@ -149,17 +203,14 @@ impl<'a> Txn<'a> {
         let before = self.existing::<M>(owner, seq)?;
         if let Some(machine) = before.machine.pruned() {
             self.index_declared(owner, seq, Some(&before.machine), &machine);
-            self.rows.put(&machines::<M>(), &machine_key::<M>(owner, seq), Record { machine, ..*before });
+            self.rows.put(&machines::<M>(), &machine_key::<M>(owner, seq), Record { machine, token: None, ..*before });
+        }
+        if M::KIND != Command::KIND {
+            let all =
+                Scan { prefix: &(owner.0, seq.0), from: Bound::Unbounded, order: Order::Ascending, limit: usize::MAX };
+            self.rows.before().scan(&SHELF_KEYS, all)?.iter().for_each(|(key, ())| self.rows.delete(&SHELF_KEYS, key));
         }
         Ok(())
-    }
-
-    /// Commands move only through their own requests, which carry the checks that raw events would skip.
-    pub(super) fn check_is_open_to_callers<M: Machine>(&self) -> Result<()> {
-        if M::KIND == Command::KIND {
-            return Err(Error::bad_request("a command takes no raw events; submit, cancel or resolve it"));
-        }
-        self.catalog.kind(M::KIND).map(drop)
     }
 
     pub(super) fn existing<M: Machine>(&mut self, owner: OwnerId, seq: Seq) -> Result<Arc<Record<M>>> {
@@ -172,7 +223,7 @@ impl<'a> Txn<'a> {
         seq: Seq,
         before: Option<&Record<M>>,
         machine: M,
-        host_grant: bool,
+        Authority { host_grant, token, from_backup }: Authority,
         cause: &'static str,
     ) -> Result<Arc<Record<M>>> {
         let name = SmolStr::new_static;
@@ -183,10 +234,11 @@ impl<'a> Txn<'a> {
             at: self.now,
             kind: name(M::KIND),
             machine: seq,
-            previous: before.map(|before| (before.latest, name(before.machine.state_name()))),
-            to: name(machine.state_name()),
+            previous: before.map(|before| (before.latest, before.machine.state_name().into())),
+            to: machine.state_name().into(),
             cause: name(cause),
         };
+        let has_moved = entry.previous.as_ref().is_none_or(|(_, state)| *state != entry.to);
         self.log.push((owner, entry));
 
         let before = before.map(|before| &before.machine);
@@ -195,21 +247,29 @@ impl<'a> Txn<'a> {
         self.index_timer(owner, seq, before, &machine);
 
         let incarnation = (!machine.is_finished()).then(|| self.store.incarnation());
-        let record = Arc::new(Record { version: M::VERSION, latest: position, host_grant, incarnation, machine });
+        let record = Arc::new(Record {
+            version: M::VERSION,
+            latest: position,
+            host_grant,
+            token,
+            from_backup,
+            incarnation,
+            machine,
+        });
         self.rows.put(&machines::<M>(), &machine_key::<M>(owner, seq), Arc::clone(&record));
         let erased: Arc<dyn std::any::Any + Send + Sync> = record.clone();
         if let Ok(record) = erased.downcast() {
-            self.changed.push(Changed { key: CommandKey { owner, seq }, record });
+            self.changed.push(Changed { key: CommandKey { owner, seq }, record, has_moved });
         }
         Ok(record)
     }
 
     fn index_state<M: Machine>(&mut self, owner: OwnerId, seq: Seq, before: Option<&M>, after: &M) {
-        let place = |machine: &M| (machine.is_finished(), machine.state_name());
+        let place = |machine: &M| (machine.is_finished(), SmolStr::new(machine.state_name()));
         let table = |is_finished| if is_finished { FINISHED_BY_STATE } else { OPEN_BY_STATE };
-        let key = |state| (SmolStr::new_static(M::KIND), SmolStr::new_static(state), owner.0, seq.0);
+        let key = |state| (SmolStr::new_static(M::KIND), state, owner.0, seq.0);
         let (before, after) = (before.map(place), place(after));
-        if before != Some(after) {
+        if before.as_ref() != Some(&after) {
             before.into_iter().for_each(|(is_finished, state)| self.rows.delete(&table(is_finished), &key(state)));
             self.rows.put_new(&table(after.0), &key(after.1), ());
         }

@@ -76,6 +76,7 @@ impl Shared {
             Effect::Run(attempt, launch) => self.attend(attempt, Some(launch)),
             Effect::Attend(attempt) => self.attend(attempt, None),
             Effect::Deliver(poll, attempt, launch) => self.deliver(poll, attempt, launch),
+            Effect::Announce(owner, machine, notice) => self.listeners.announce(owner, machine, &notice),
             Effect::Withdraw(attempt) => {
                 if let Some(runner) = self.attendants.runners.get(&attempt.runtime) {
                     let execution = Execution::new(self, attempt);

@@ -15,7 +15,7 @@ use tokio::sync::SetOnce;
 
 use super::Shared;
 use crate::{
-    Attempt, Binding, Error, Evidence, Payload, Permission, Result,
+    Attempt, Binding, Engine, Error, Evidence, Payload, Permission, Result,
     decide::{Input, Reply},
 };
 
@@ -60,6 +60,11 @@ impl Execution {
     /// Whether the work has been cancelled or has run past its timeout.
     pub fn is_stop_requested(&self) -> bool {
         self.0.stop.initialized()
+    }
+
+    /// The engine, for the attempt's owner. This handle does not keep it running.
+    pub fn engine(&self) -> Engine {
+        Engine::borrowed(&self.0.shared).for_owner(self.id.command.owner)
     }
 
     /// Reads what the command was submitted with.

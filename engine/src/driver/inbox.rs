@@ -68,6 +68,7 @@ impl Inbox {
     fn charge(&self, input: &Input) -> Result<usize> {
         let bytes = match input {
             Input::Request { action: Action::Submit(submission), .. } => BYTES_A_REQUEST + submission.bytes(),
+            Input::Request { action: Action::Machine(action), .. } => BYTES_A_REQUEST + action.bytes,
             Input::WorkerReport { report, .. } => BYTES_A_REQUEST + report.bytes(),
             Input::Request { .. } | Input::Poll { .. } => BYTES_A_REQUEST,
             Input::Report { .. } | Input::EndPoll(..) | Input::Transcript(..) | Input::Wake | Input::Drain => {

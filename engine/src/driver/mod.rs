@@ -3,22 +3,29 @@
 mod attendants;
 mod execution;
 mod inbox;
+mod listeners;
 mod live;
 mod polls;
 mod runners;
 mod waiters;
 mod writer;
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{
+    any::{Any, TypeId},
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 pub(crate) use attendants::Attendants;
 pub use execution::Execution;
 pub(crate) use inbox::Inbox;
+pub use listeners::Listener;
+use listeners::Listeners;
 pub(crate) use live::Live;
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 pub(crate) use polls::Polls;
 use quittance_store::SecretKey;
-pub(crate) use runners::{AnyRunner, Runners, clip};
+pub(crate) use runners::{AnyRunner, Runners};
 use tokio::sync::{SetOnce, watch};
 pub(crate) use waiters::{Until, Waiters};
 pub use writer::wall_clock;
@@ -32,6 +39,11 @@ pub(crate) struct Shared {
     pub secret: SecretKey,
     pub inbox: Inbox,
     pub waiters: Waiters,
+    listeners: Listeners,
+    /// What domains keep in memory, by type. It is emptied when the writer ends, since it may hold handles.
+    pub extensions: Mutex<BTreeMap<TypeId, Arc<dyn Any + Send + Sync>>>,
+    /// Set once a clean close has begun.
+    pub closing: SetOnce<()>,
     pub attendants: Attendants,
     pub live: Live,
     pub polls: Polls,

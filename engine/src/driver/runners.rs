@@ -9,7 +9,7 @@ use super::Execution;
 use crate::{
     Attempt, AttemptId, Error, ErrorCode, Evidence, Failure, Json, Launch, Outcome, OutputPage, Result, Runner,
     RuntimeName,
-    limits::{RESULT_BYTES, TEXT_BYTES},
+    limits::{RESULT_BYTES, clip},
     questions::check_questions,
 };
 
@@ -125,11 +125,4 @@ fn within_limits(mut evidence: Evidence) -> Evidence {
         Evidence::Ended(Outcome::Succeeded(_)) | Evidence::Running(_) => {}
     }
     evidence
-}
-
-pub(crate) fn clip(text: &mut String) {
-    if text.len() > TEXT_BYTES {
-        text.truncate(text.floor_char_boundary(TEXT_BYTES - '…'.len_utf8()));
-        text.push('…');
-    }
 }

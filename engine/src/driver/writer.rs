@@ -9,12 +9,12 @@ use std::{
     time::{Duration, Instant, SystemTime},
 };
 
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 use quittance_store::Store;
 use tokio::sync::{SetOnce, watch};
 
 use super::{
-    Attendants, Inbox, Live, Polls, Runners, Shared, Until, Waiters,
+    Attendants, Inbox, Listeners, Live, Polls, Runners, Shared, Until, Waiters,
     inbox::{Envelope, Message, ReplyTo},
 };
 use crate::{
@@ -43,6 +43,9 @@ pub(crate) async fn start(store: Store, catalog: Catalog, runners: Runners) -> R
         secret: store.secret().clone(),
         inbox: Inbox::new(sender),
         waiters: Waiters::new(),
+        listeners: Listeners::new(),
+        extensions: Mutex::default(),
+        closing: SetOnce::new(),
         attendants: Attendants::new(runners, open_attempts),
         commits: watch::Sender::new(store.commits()),
         live: Live::default(),
@@ -87,6 +90,8 @@ impl Writer {
         let shared = Arc::clone(&self.shared);
         shared.attendants.dismiss();
         shared.waiters.close();
+        shared.listeners.close();
+        shared.extensions.lock().clear();
         shared.reader.write().take();
         drop(self);
         shared.ended.set(failure).ok();

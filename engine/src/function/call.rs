@@ -2,7 +2,7 @@
 
 use std::{ops::Deref, sync::Arc};
 
-use super::{Data, Fault, Function, runner::RETURNED_ERROR};
+use super::{Data, Fault, Function};
 use crate::{
     Attempt, CommandId, CommandState, Engine, Error, ErrorCode, Execution, Failure, Json, Payload, Receipt, TaskId,
 };
@@ -87,7 +87,7 @@ impl<I: Data, O: Data, E: Fault> Function<I, O, E> {
         }
         match (receipt.state, receipt.error.clone()) {
             (CommandState::Settled, _) => Ok(decode_result(&receipt)?),
-            (CommandState::Failed, Some(failure)) if failure.code.as_deref() == Some(RETURNED_ERROR) => {
+            (CommandState::Failed, Some(failure)) if failure.code.as_deref() == Some(Failure::RETURNED) => {
                 Err(CallError::Failed(decode_result(&receipt)?))
             }
             (CommandState::Failed, Some(failure)) => Err(CallError::Interrupted(failure)),

@@ -5,10 +5,10 @@ use std::{any::Any, panic::AssertUnwindSafe, sync::Arc};
 use futures_util::FutureExt;
 
 use super::{Call, Data, Fault, Function, Probe};
-use crate::{Binding, Evidence, Execution, Failure, Json, Launch, Liveness, Outcome, Payload, Profile, Result, Runner};
-
-/// The `error.code` of an error that the function returned. The error itself is the receipt's `result`.
-pub(super) const RETURNED_ERROR: &str = "function_error";
+use crate::{
+    Binding, Evidence, Execution, Failure, Json, Launch, Liveness, Outcome, Payload, Profile, Result, Runner,
+    panic_text,
+};
 
 impl<I: Data, O: Data, E: Fault> Runner for Function<I, O, E> {
     fn profile(&self) -> Profile {
@@ -73,15 +73,11 @@ fn outcome<O: Data, E: Fault>(returned: std::result::Result<O, E>) -> Outcome {
             let message = format!("the function succeeded, but its output is not JSON: {error}");
             Outcome::Interrupted(Failure::new("bad_output", message), None)
         }
-        Err(error) => Outcome::Failed(Failure::new(RETURNED_ERROR, error.to_string()), Json::encode(&error).ok()),
+        Err(error) => Outcome::Failed(Failure::new(Failure::RETURNED, error.to_string()), Json::encode(&error).ok()),
     }
 }
 
 /// A panic is not the work reporting failure: it may have done half of its job.
 fn panicked(panic: Box<dyn Any + Send>) -> Outcome {
-    let text = panic.downcast_ref::<&str>().copied().or_else(|| panic.downcast_ref::<String>().map(String::as_str));
-    Outcome::Interrupted(
-        Failure::new("panicked", format!("the function panicked: {}", text.unwrap_or("no message"))),
-        None,
-    )
+    Outcome::Interrupted(Failure::new("panicked", format!("the function panicked: {}", panic_text(&*panic))), None)
 }

@@ -74,7 +74,8 @@ impl Window {
     }
 }
 
-pub(crate) fn page_limit(limit: Option<usize>) -> Result<usize> {
+/// How many items a page may have, given the `limit` that was asked for.
+pub fn page_limit(limit: Option<usize>) -> Result<usize> {
     match limit.unwrap_or(DEFAULT_ITEMS) {
         0 => Err(Error::bad_request(format!("limit is 0; it takes 1 to {PAGE_ITEMS}"))),
         limit => check_size("limit", limit, PAGE_ITEMS, "items").map(|()| limit),

@@ -1,8 +1,9 @@
 //! Reading machines of any kind, and their histories.
 
-use std::{cmp::Reverse, collections::BTreeMap};
+use std::{cmp::Reverse, collections::BTreeMap, ops::Bound};
 
-use quittance_machines::{IndexEntry, Machine};
+use quittance_machines::{IndexEntry, Machine, Term, Transition};
+use quittance_store::{Order, Scan, Value};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
@@ -12,12 +13,12 @@ use super::{
     listing::{Source, Window},
 };
 use crate::{
-    Error, OwnerId, Result, Seq, Timestamp,
+    Error, OwnerId, Result, Seq, Shelf, Timestamp,
     kind::{AnyKind, Outline},
     limits::check_id,
     log,
     request::{GetMachine, ListMachines},
-    tables::{index_prefix, machine_key, read_record},
+    tables::{MACHINE_NAMES, index_prefix, machine_key, name_digest, read_record, shelves},
 };
 
 /// A history longer than this is shown from its newest end.
@@ -37,6 +38,9 @@ pub struct MachineSummary {
     pub state: SmolStr,
     /// The ids by which people know it.
     pub subject: Subject,
+    /// What keeps it from going on until a person or other code steps in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub problem: Option<String>,
 }
 
 /// A machine and how it came to its state.
@@ -47,6 +51,8 @@ pub struct MachineDetail {
     pub summary: MachineSummary,
     /// Oldest first. The step of its creation has no `from`.
     pub history: Vec<HistoryStep>,
+    /// Its kind's states and transitions, as Mermaid.
+    pub diagram: String,
 }
 
 /// One transition of a machine.
@@ -75,6 +81,27 @@ impl Reader {
         Ok(record.ok_or_else(|| Error::not_found(format_args!("{} {seq}", M::KIND)))?.machine)
     }
 
+    /// The number of the machine of kind `M` with that name.
+    pub fn find_machine<M: Machine>(&self, owner: OwnerId, name: &str) -> Result<Seq> {
+        check_id("id", name)?;
+        let found = self.store.view()?.get(&MACHINE_NAMES, &name_digest(self.store.secret(), M::KIND, owner, name))?;
+        found.map(|(seq, _)| seq).ok_or_else(|| Error::not_found(format_args!("{} {name:?}", M::KIND)))
+    }
+
+    /// Up to `limit` of a machine's numbered rows, from `first` on.
+    pub fn rows<V: Value>(
+        &self,
+        (owner, machine): (OwnerId, Seq),
+        shelf: &Shelf<V>,
+        first: u64,
+        limit: usize,
+    ) -> Result<Vec<(u64, V)>> {
+        let from = shelf.key(self.store.secret(), owner, machine, &Term::Number(first));
+        let prefix = (from.0, from.1, from.2.clone(), 0);
+        let scan = Scan { prefix: &prefix, from: Bound::Included(&from), order: Order::Ascending, limit };
+        Ok(self.store.view()?.scan(&shelves::<V>(), scan)?.into_iter().map(|(key, row)| (key.3.1, row)).collect())
+    }
+
     /// A page of the numbers of the machines that declare `entry`.
     pub fn machines_by<M: Machine>(
         &self,
@@ -99,10 +126,15 @@ impl Reader {
         let view = self.store.view()?;
         let outline = kind.outline(&view, owner, seq)?.ok_or_else(missing)?;
         let history = log::history(&view, owner, outline.latest, HISTORY_STEPS)?;
-        Ok(MachineDetail {
-            summary: summary(kind, seq, outline),
-            history: history.into_iter().map(Into::into).collect(),
-        })
+        let history: Vec<HistoryStep> = history.into_iter().map(Into::into).collect();
+        let mut diagram = kind.diagram().clone();
+        for HistoryStep { from, to, cause, .. } in history.iter().cloned() {
+            match from {
+                Some(from) => diagram.transitions.insert(Transition { from, cause, to }),
+                None => diagram.starts.insert(to),
+            };
+        }
+        Ok(MachineDetail { summary: summary(kind, seq, outline), history, diagram: diagram.to_string() })
     }
 
     /// A page of machines.
@@ -134,7 +166,8 @@ fn summary(kind: &dyn AnyKind, seq: Seq, outline: Outline) -> MachineSummary {
     MachineSummary {
         kind: kind.name().into(),
         id: seq.to_string(),
-        state: outline.state.into(),
+        state: outline.state.clone(),
+        problem: outline.problem.clone(),
         subject: subject(outline),
     }
 }

@@ -129,7 +129,9 @@ impl World {
         }
         for effect in std::mem::take(&mut self.rig.effects) {
             let (evidence, attempt) = match effect {
-                Effect::Deliver(..) | Effect::Withdraw(_) => unreachable!("there are no workers or questions here"),
+                Effect::Deliver(..) | Effect::Withdraw(_) | Effect::Announce(..) => {
+                    unreachable!("there are no workers or questions here")
+                }
                 Effect::Run(attempt, _) if attempt.runtime.as_str() == "job" => (running(), attempt),
                 Effect::Run(attempt, _) => (self.work(&attempt), attempt),
                 Effect::Attend(attempt) if self.reports.iter().any(|(followed, _)| followed.id == attempt.id) => {

@@ -1,7 +1,7 @@
 //! An embedder's own kind of machine, which does as it is told and writes down what it hears.
 
 use quittance_engine::{
-    Catalog, Clearance, CommandState, ErrorCode, Kind, Lookup, NewCommand, Receipt, Result, Scope, Seq, Timestamp,
+    Catalog, Clearance, CommandState, ErrorCode, Followed, Kind, Lookup, NewCommand, Result, Scope, Seq, Timestamp,
     WaitingOn,
     decide::{Action, MachineAction, Reply},
     machines::{IndexEntry, Machine, Moment, Refusal, Step, Term},
@@ -122,11 +122,11 @@ impl Kind for Errand {
         }
     }
 
-    fn on_receipt(&self, receipt: &Receipt) -> Option<Order> {
-        (self.sequels == 0 || !receipt.state.is_pending()).then_some(Order::Hear(receipt.state))
+    fn on_receipt(&self, command: Followed<'_>, _: &mut Lookup<'_, '_>) -> Result<Option<Order>> {
+        Ok((self.sequels == 0 || !command.state.is_pending()).then_some(Order::Hear(command.state)))
     }
 
-    fn before_launch(&self, _: &Receipt, store: &mut Lookup<'_, '_>) -> Result<Clearance> {
+    fn before_launch(&self, _: Followed<'_>, store: &mut Lookup<'_, '_>) -> Result<Clearance> {
         let gate =
             if let Gate::Like(other) = self.gate { store.machine::<Self>(other)?.unwrap().gate } else { self.gate };
         Ok(match gate {

@@ -111,7 +111,8 @@ fn commands_and_unregistered_kinds_take_no_raw_events() {
 #[test]
 fn a_kind_or_runtime_is_registered_once() {
     let mut catalog = Catalog::default();
-    assert_eq!(code(catalog.add_kind::<Command>()), Conflict);
+    assert!(catalog.add_kind::<Errand>().and_then(|()| catalog.add_kind::<Errand>()).is_ok());
+    assert_eq!(code(catalog.add_kind::<NextErrand<u8>>()), Conflict);
     let mut add = || catalog.add_runtime("job".into(), Default::default(), |_| Ok(()));
     assert_eq!((add().is_ok(), code(add())), (true, Conflict));
 }
@@ -120,6 +121,12 @@ fn a_kind_or_runtime_is_registered_once() {
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(transparent)]
 struct NextErrand<T>(T);
+
+impl quittance_engine::Kind for NextErrand<u8> {
+    fn perform((): (), _: &mut quittance_engine::Scope<'_, '_>) -> quittance_engine::Result<()> {
+        Ok(())
+    }
+}
 
 impl<T: quittance_store::Value + Clone> Machine for NextErrand<T> {
     const KIND: &'static str = Errand::KIND;

@@ -2,7 +2,7 @@
 //! decides whether it may launch. It exercises timers, declared indexes and origins.
 
 use quittance_engine::{
-    Clearance, CommandState, Json, Kind, Lookup, NewCommand, Receipt, Result, Scope, Timestamp, WaitingOn,
+    Clearance, CommandState, Followed, Json, Kind, Lookup, NewCommand, Result, Scope, Timestamp, WaitingOn,
     machines::{IndexEntry, Machine, Moment, Refusal, Step, Term},
 };
 use serde::{Deserialize, Serialize};
@@ -96,12 +96,14 @@ impl Kind for Errand {
         scope.submit(command)
     }
 
-    fn on_receipt(&self, receipt: &Receipt) -> Option<Event> {
-        Some(Event::Saw(receipt.state))
+    fn on_receipt(&self, command: Followed<'_>, _: &mut Lookup<'_, '_>) -> Result<Option<Event>> {
+        Ok(command.relation().is_none().then_some(Event::Saw(command.state)))
     }
 
-    fn before_launch(&self, _: &Receipt, _: &mut Lookup<'_, '_>) -> Result<Clearance> {
+    fn before_launch(&self, command: Followed<'_>, _: &mut Lookup<'_, '_>) -> Result<Clearance> {
         Ok(match self.gate {
+            // An answer comes to it too, and is not its own to hold.
+            _ if command.relation().is_some() => Clearance::Go(None),
             Gate::Open => Clearance::Go(None),
             Gate::Shut => Clearance::Wait(WaitingOn::Paused),
             Gate::Revoked => Clearance::Cancel("the errand was called off".into()),

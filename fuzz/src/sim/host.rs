@@ -153,7 +153,7 @@ impl Simulation<'_> {
                 self.perform(Effect::Run(attempt, launch))?;
             }
             // The simulated turns that ask have ended, so there is nothing to interrupt.
-            Effect::Withdraw(_) => {}
+            Effect::Withdraw(_) | Effect::Announce(..) => {}
             Effect::Release(_, attempt) => {
                 self.check_release(attempt)?;
                 self.world.jobs.get_mut(&attempt).into_iter().for_each(|job| job.is_forgotten |= !job.is_live());

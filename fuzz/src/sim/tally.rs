@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use quittance_engine::{
-    machines::{Machine, SmolStr, Transition, command::Command, transitions},
+    machines::{Machine, Transition, command::Command, transitions},
     read::Change,
 };
 
@@ -16,21 +16,23 @@ pub struct Tally {
     pub commits: u64,
     /// Work that really began.
     pub executions: u64,
-    /// By state before, cause and state after.
-    reached: BTreeMap<[SmolStr; 3], u64>,
+    reached: BTreeMap<Transition, u64>,
 }
 
 impl Tally {
     pub(super) fn count(&mut self, change: &Change) {
         if let Some(from) = change.step.from.clone().filter(|_| change.kind == Command::KIND) {
-            *self.reached.entry([from, change.step.cause.clone(), change.step.to.clone()]).or_default() += 1;
+            *self
+                .reached
+                .entry(Transition { from, cause: change.step.cause.clone(), to: change.step.to.clone() })
+                .or_default() += 1;
         }
     }
 
     /// Every transition of the command machine, and how often it was committed.
     pub fn coverage(&self) -> Vec<(Transition, u64)> {
-        let count = |arrow: Transition| self.reached.get(&[arrow.from, arrow.cause, arrow.to].map(SmolStr::new_static));
-        transitions::<Command>().into_iter().map(|arrow| (arrow, count(arrow).copied().unwrap_or(0))).collect()
+        let counted = |arrow: Transition| (arrow.clone(), self.reached.get(&arrow).copied().unwrap_or(0));
+        transitions::<Command>().into_iter().map(counted).collect()
     }
 
     /// The transitions that no run has committed.

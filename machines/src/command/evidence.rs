@@ -83,9 +83,30 @@ impl Failure {
     /// Something outside Quittance interrupted it.
     pub const INTERRUPTED: &str = "interrupted";
 
+    /// A function returned an error, which is the receipt's `result`.
+    pub const RETURNED: &str = "function_error";
+
     /// A failure with a code.
     pub fn new(code: &'static str, message: impl Into<String>) -> Self {
         Self { code: Some(SmolStr::new_static(code)), message: message.into() }
+    }
+}
+
+impl std::fmt::Display for Failure {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl From<String> for Failure {
+    fn from(message: String) -> Self {
+        Self { code: None, message }
+    }
+}
+
+impl From<&str> for Failure {
+    fn from(message: &str) -> Self {
+        message.to_owned().into()
     }
 }
 

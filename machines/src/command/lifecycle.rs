@@ -80,11 +80,13 @@ impl Command {
         match event {
             Event::Answered(id) if self.open_questions.contains(id) => self.open_questions.retain(|open| open != id),
             Event::Cancel if !self.open_questions.is_empty() => {
-                self.open_questions.clear();
+                (self.open_questions, self.withdrawn) = (Vec::new(), true);
                 context.effects.push(Effect::Withdraw);
             }
             // They may have been answered since the backup, and an answer is used once.
-            Event::Restore if !self.open_questions.is_empty() => self.open_questions.clear(),
+            Event::Restore if !self.open_questions.is_empty() => {
+                (self.open_questions, self.withdrawn) = (Vec::new(), true)
+            }
             Event::Erase if !self.open_questions.is_empty() => {
                 return context.refuse(ErrorCode::Conflict.because("the command has open questions"));
             }
@@ -210,6 +212,7 @@ impl Command {
             (Outcome::AwaitingUser(questions), stop) => {
                 self.questions = questions.clone();
                 if stop == Some(StopReason::Cancel) {
+                    self.withdrawn = true;
                     turn.effects.push(Effect::Withdraw);
                 } else {
                     let own = questions.iter().filter(|question| question.asked_by.is_none());

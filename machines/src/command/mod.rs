@@ -153,6 +153,12 @@ pub struct Acceptance {
     /// The machine that submitted it, which follows its receipt and is asked before each launch.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub origin: Option<MachineRef>,
+    /// What its origin knows it by.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tag: Option<Term>,
+    /// The id of the token on whose authority it runs. It is not launched once that is revoked.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub token: Option<SmolStr>,
     /// Its tie to an earlier command of its task.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sequel: Option<Sequel>,
@@ -191,6 +197,9 @@ pub struct Command {
     /// The ids of those that are neither answered nor withdrawn. They hold its task.
     #[serde(default, skip_serializing_if = "is_default")]
     pub open_questions: Vec<String>,
+    /// Whether questions of its were closed with no answer.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub withdrawn: bool,
     /// The last attempt that reported its own end and was followed by another.
     #[serde(default, skip_serializing_if = "is_default")]
     pub last_retried: Generation,
@@ -239,6 +248,7 @@ impl Command {
             error: None,
             questions: Vec::new(),
             open_questions: Vec::new(),
+            withdrawn: false,
             last_retried: Generation(0),
             uncertainty: None,
             resolution: None,
@@ -291,7 +301,7 @@ impl Machine for Command {
         step_statechart(self, event, moment)
     }
 
-    fn state_name(&self) -> &'static str {
+    fn state_name(&self) -> &str {
         self.state.name()
     }
 

@@ -26,6 +26,9 @@ pub struct Policy {
     /// No person asked for it.
     #[serde(skip_serializing_if = "is_default")]
     pub automatic: bool,
+    /// It only directs other commands, so it takes none of the slots that they need.
+    #[serde(skip_serializing_if = "is_default")]
+    pub directs: bool,
 }
 
 impl Policy {

@@ -24,6 +24,19 @@ pub struct Question {
     pub asked_by: Option<CommandId>,
 }
 
+impl Question {
+    /// A question that takes any answer.
+    pub fn new(id: impl Into<String>, prompt: impl Into<String>) -> Self {
+        Self { id: id.into(), prompt: prompt.into(), ..Self::default() }
+    }
+
+    /// The same question, taking only these answers.
+    #[must_use]
+    pub fn options(self, options: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { options: Some(options.into_iter().map(Into::into).collect()), ..self }
+    }
+}
+
 /// A person's answer to one exact question.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]

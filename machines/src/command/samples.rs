@@ -30,6 +30,8 @@ impl Explorable for Command {
             labels: Default::default(),
             policy,
             origin: None,
+            tag: None,
+            token: None,
             sequel: None,
         };
         policies.into_iter().map(|policy| Self::new(accept(policy), None)).collect()

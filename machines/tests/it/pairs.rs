@@ -174,7 +174,7 @@ fn every_pair_of_state_and_event_does_what_the_table_says() {
     for command in reachable::<Command>() {
         let unsure = Event::Report(command.generation, unknown(Liveness::Unsure));
         for event in command.sample_events().into_iter().chain([unsure]) {
-            let (state, cause) = (command.state_name(), Command::cause(&event));
+            let (state, cause) = (command.state.name(), Command::cause(&event));
             let row =
                 (0..TABLE.len()).find(|&row| all.contains(&(row, state, cause)) && TABLE[row].2(&command, &event));
             let row = row.unwrap_or_else(|| panic!("the table has no row for {cause} in {state}"));
@@ -183,7 +183,7 @@ fn every_pair_of_state_and_event_does_what_the_table_says() {
             let step = command.step(&event, Moment::default());
             let actual = match &step {
                 Ok(Step::Moved { next, effects }) if next.state == command.state => Stays(effects),
-                Ok(Step::Moved { next, effects }) => To(next.state_name(), effects),
+                Ok(Step::Moved { next, effects }) => To(next.state.name(), effects),
                 Ok(Step::Ignored) => Ignored,
                 Err(refusal) => Refused(refusal.code),
             };

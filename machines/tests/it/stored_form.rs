@@ -28,7 +28,14 @@ const FULL_COMMAND: &[u8] = b"\
 
 fn full_command() -> Command {
     let retry = Some(Retry::attempts(4));
-    let policy = Policy { priority: 2, timeout_ms: NonZeroU64::new(3), retry, idempotent: true, automatic: true };
+    let policy = Policy {
+        priority: 2,
+        timeout_ms: NonZeroU64::new(3),
+        retry,
+        idempotent: true,
+        automatic: true,
+        directs: false,
+    };
     let accepted = Acceptance {
         fingerprint: serde_json::from_value("77".repeat(32).into()).unwrap(),
         title: Some("title".into()),
@@ -57,6 +64,7 @@ fn full_command() -> Command {
         ended_late: true,
         questions: Vec::new(),
         open_questions: Vec::new(),
+        withdrawn: false,
         last_retried: Generation(0),
         restored: false,
         begun_in_backup: false,

@@ -33,6 +33,8 @@ pub fn acceptance(policy: Policy) -> Acceptance {
         labels: Default::default(),
         policy,
         origin: None,
+        tag: None,
+        token: None,
         sequel: None,
     }
 }

@@ -14,6 +14,9 @@ use crate::{Catalog, OwnerId, Profile, RuntimeName, Seq, WaitingOn, board::TaskK
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct LaneId(u32);
 
+/// A steer runs within the slot of the turn that it steers, so its lane has no limit.
+pub(crate) const STEERS: LaneId = LaneId(0);
+
 /// A ready task's place in line. The fields are in the order that decides who goes first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Offer {
@@ -53,7 +56,8 @@ struct Line {
 
 impl Lanes {
     pub fn new(catalog: Arc<Catalog>) -> Self {
-        Self { catalog, lanes: Vec::new(), running: 0, tickets: 0, draining: false }
+        let steers = Lane { slots: usize::MAX, ..Lane::new(&catalog, &"".into()) };
+        Self { catalog, lanes: vec![steers], running: 0, tickets: 0, draining: false }
     }
 
     pub fn lane_of(&mut self, runtime: &RuntimeName) -> LaneId {
@@ -123,13 +127,13 @@ impl Lanes {
         lane.commands = if is_new { lane.commands + 1 } else { lane.commands - 1 };
     }
 
-    pub fn take_slot(&mut self, lane: LaneId) {
-        self.running += 1;
+    pub fn take_slot(&mut self, lane: LaneId, of_all: bool) {
+        self.running += usize::from(of_all);
         self.lane(lane).running += 1;
     }
 
-    pub fn free_slot(&mut self, lane: LaneId) {
-        self.running -= 1;
+    pub fn free_slot(&mut self, lane: LaneId, of_all: bool) {
+        self.running -= usize::from(of_all);
         self.lane(lane).running -= 1;
     }
 
@@ -156,10 +160,15 @@ impl Lanes {
     }
 
     fn best_offer(&self) -> Option<Offer> {
-        if self.draining || self.running >= self.catalog.settings.max_running {
+        if self.draining {
             return None;
         }
-        let open = self.lanes.iter().filter(|lane| lane.is_open());
+        let is_full = self.running >= self.catalog.settings.max_running;
+        let open = self
+            .lanes
+            .iter()
+            .take(if is_full { STEERS.0 as usize + 1 } else { usize::MAX })
+            .filter(|lane| lane.is_open());
         let (_, owner) = open.clone().filter_map(Lane::next_turn).min()?;
         open.filter(|lane| lane.serves(*owner)).filter_map(|lane| lane.lines.get(owner)?.offers.first()).min().copied()
     }

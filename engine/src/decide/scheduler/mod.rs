@@ -7,7 +7,11 @@ mod lanes;
 mod polls;
 mod rate;
 
-use std::{collections::VecDeque, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeSet, VecDeque},
+    sync::Arc,
+    time::Duration,
+};
 
 use foldhash::{HashMap, HashSet};
 use quittance_machines::{
@@ -15,14 +19,17 @@ use quittance_machines::{
     command::{Command, Relation},
 };
 
-use self::lanes::{LaneId, Lanes, Offer};
+use self::lanes::{LaneId, Lanes, Offer, STEERS};
 use crate::{
-    Catalog, CommandKey, CommandState, OwnerId, Seq, WaitingOn,
+    Catalog, CommandKey, CommandState, Error, ErrorCode, OwnerId, Seq, WaitingOn,
     board::{Head, Posting, TaskKey, queue_of},
+    questions::is_question,
 };
 
 pub(crate) struct Scheduler {
     tasks: HashMap<TaskKey, TaskQueue>,
+    /// Each waits in a line of its own, beside its task's.
+    steers: BTreeSet<(TaskKey, Seq)>,
     pub lanes: Lanes,
     unfinished: HashMap<OwnerId, usize>,
     max_queued: usize,
@@ -45,6 +52,8 @@ struct Entry {
     rank: Rank,
     seq: Seq,
     lane: LaneId,
+    /// Whether it counts against `max_running`, besides its runner's own limit.
+    takes_slot: bool,
     priority: i32,
     status: Status,
 }
@@ -79,6 +88,7 @@ impl Scheduler {
     pub fn new(catalog: Arc<Catalog>) -> Self {
         Self {
             tasks: HashMap::default(),
+            steers: BTreeSet::new(),
             unfinished: HashMap::default(),
             max_queued: catalog.settings.max_queued,
             parked: HashMap::default(),
@@ -88,12 +98,18 @@ impl Scheduler {
         }
     }
 
-    pub fn has_room(&self, owner: OwnerId) -> bool {
-        self.unfinished.get(&owner).copied().unwrap_or(0) < self.max_queued
+    pub fn check_room(&self, owner: OwnerId) -> crate::Result<()> {
+        let limit = self.max_queued;
+        if self.unfinished.get(&owner).copied().unwrap_or(0) >= limit {
+            let message =
+                format!("{limit} commands are unfinished, which is max_queued; try again when some have ended");
+            return Err(Error::new(ErrorCode::Overloaded, message));
+        }
+        Ok(())
     }
 
     pub fn is_busy(&self, task: TaskKey) -> bool {
-        self.tasks.contains_key(&task)
+        self.tasks.contains_key(&task) || self.steers.range((task, Seq(0))..=(task, Seq(u64::MAX))).next().is_some()
     }
 
     /// The task's command that has an attempt running.
@@ -106,13 +122,32 @@ impl Scheduler {
         self.tasks.get(&task).map(|queue| queue.asking().collect()).unwrap_or_default()
     }
 
+    /// The task's unfinished answers.
+    pub fn answers(&self, task: TaskKey) -> Vec<Seq> {
+        let entries = self.tasks.get(&task).into_iter().flat_map(|queue| &queue.entries);
+        entries.take_while(|entry| entry.rank == Rank::Answer).map(|entry| entry.seq).collect()
+    }
+
     /// Takes in a command's latest state.
     pub fn observe(&mut self, key: CommandKey, command: &Command) {
-        let task = queue_of(key, command);
+        // A machine's question holds nothing and launches nothing, so it can wait without taking memory.
+        if is_question(&command.accepted.runtime) {
+            return;
+        }
+        let (task, is_steer) = (queue_of(key, command), command.relation() == Some(Relation::Steers));
+        if is_steer {
+            let steer = ((key.owner, command.accepted.task), key.seq);
+            if command.is_finished() {
+                self.steers.remove(&steer)
+            } else {
+                self.steers.insert(steer)
+            };
+        }
         let after = (!command.is_finished()).then(|| Entry {
             rank: Rank::of(command),
             seq: key.seq,
-            lane: self.lanes.lane_of(&command.accepted.runtime),
+            lane: if is_steer { STEERS } else { self.lanes.lane_of(&command.accepted.runtime) },
+            takes_slot: !is_steer && !command.accepted.policy.directs,
             priority: command.accepted.policy.priority,
             status: Status::of(command),
         });
@@ -195,10 +230,9 @@ impl Scheduler {
     }
 
     fn count(&mut self, owner: OwnerId, before: Option<Entry>, after: Option<Entry>) {
-        let running =
-            |entry: Option<Entry>| entry.filter(|entry| entry.status == Status::Running).map(|entry| entry.lane);
-        running(before).into_iter().for_each(|lane| self.lanes.free_slot(lane));
-        running(after).into_iter().for_each(|lane| self.lanes.take_slot(lane));
+        let running = |entry: Option<Entry>| entry.filter(|entry| entry.status == Status::Running);
+        running(before).into_iter().for_each(|entry| self.lanes.free_slot(entry.lane, entry.takes_slot));
+        running(after).into_iter().for_each(|entry| self.lanes.take_slot(entry.lane, entry.takes_slot));
         if let (Some(entry), None) | (None, Some(entry)) = (before, after) {
             self.lanes.count_command(entry.lane, after.is_some());
             let count = self.unfinished.entry(owner).or_default();

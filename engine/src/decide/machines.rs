@@ -1,0 +1,189 @@
+//! Starting machines and giving them events, once for each name and key.
+
+use std::ops::Bound;
+
+use quittance_machines::{Machine, SmolStr, Term, command::Command};
+use quittance_store::{Order, Scan, View};
+
+use super::{State, Txn};
+use crate::{
+    Catalog, Error, ErrorCode, Fingerprint, Kind, Made, OwnerId, PARKED, Result, Seq,
+    limits::check_id,
+    shelf::DELIVERIES,
+    tables::{Authority, MACHINE_NAMES, OPEN_BY_STATE, StateKey, name_digest, shelves},
+};
+
+const RESTARTS_A_BATCH: usize = 256;
+
+/// Makes a request safe to repeat.
+#[derive(Clone, Debug)]
+pub struct Identity {
+    /// The caller's name for the machine, or key for the event.
+    pub name: SmolStr,
+    /// What was asked for under that name. Anything else is a conflict.
+    pub fingerprint: Fingerprint,
+}
+
+/// Which machine of a kind is meant.
+#[derive(Clone, Debug)]
+pub enum Address {
+    /// The one with this number.
+    Number(Seq),
+    /// The one that was started under this name.
+    Name(SmolStr),
+}
+
+/// Who stands behind a [`MachineAction`].
+pub(super) struct Requester {
+    pub owner: OwnerId,
+    pub authority: Authority,
+    /// Why they may start nothing new just now.
+    pub overload: Option<Error>,
+}
+
+type Apply = Box<dyn FnOnce(&mut Txn<'_>, Requester) -> Result<Seq> + Send>;
+
+/// A request about a machine, with its type hidden.
+pub struct MachineAction {
+    apply: Apply,
+    pub(crate) bytes: usize,
+    pub(crate) token: Option<SmolStr>,
+}
+
+impl MachineAction {
+    /// Stores a new machine, and gives it its first event.
+    pub fn start<M: Kind>(machine: M, event: M::Event) -> Self {
+        Self::start_once(None, machine, event)
+    }
+
+    /// Like [`Self::start`], unless there is a machine with that identity.
+    pub fn start_once<M: Kind>(identity: Option<Identity>, machine: M, event: M::Event) -> Self {
+        Self::new(move |txn, Requester { owner, authority, overload }| {
+            let made = txn.start(owner, identity.as_ref(), machine, &event, authority)?;
+            overload.filter(|_| made.is_new).map_or(Ok(made.seq), Err)
+        })
+    }
+
+    /// Gives a stored machine an event.
+    pub fn signal<M: Kind>(seq: Seq, event: M::Event) -> Self {
+        Self::signal_once::<M>(Address::Number(seq), None, event)
+    }
+
+    /// Like [`Self::signal`], unless the machine has taken an event with that identity.
+    pub fn signal_once<M: Kind>(address: Address, identity: Option<Identity>, event: M::Event) -> Self {
+        Self::new(move |txn, Requester { owner, authority, .. }| {
+            let seq = match address {
+                Address::Number(seq) => seq,
+                Address::Name(name) => txn.find_machine::<M>(owner, &name)?,
+            };
+            if identity.map_or(Ok(true), |identity| txn.spend_key(owner, seq, identity))? {
+                txn.signal::<M>(owner, seq, &event, authority.host_grant)?;
+            }
+            Ok(seq)
+        })
+    }
+
+    /// Says how large its payloads are, since the way to the writer is bounded in bytes.
+    #[must_use]
+    pub fn weighing(self, bytes: usize) -> Self {
+        Self { bytes, ..self }
+    }
+
+    fn new(apply: impl FnOnce(&mut Txn<'_>, Requester) -> Result<Seq> + Send + 'static) -> Self {
+        Self { apply: Box::new(apply), bytes: 0, token: None }
+    }
+
+    pub(super) fn apply(self, txn: &mut Txn<'_>, requester: Requester) -> Result<Seq> {
+        (self.apply)(txn, requester)
+    }
+}
+
+impl Txn<'_> {
+    pub fn start<M: Kind>(
+        &mut self,
+        owner: OwnerId,
+        identity: Option<&Identity>,
+        machine: M,
+        event: &M::Event,
+        authority: Authority,
+    ) -> Result<Made> {
+        self.check_takes_events::<M>()?;
+        if let Some(Identity { name, fingerprint }) = identity {
+            check_id("id", name)?;
+            let digest = name_digest(self.store.secret(), M::KIND, owner, name);
+            match self.rows.get(&MACHINE_NAMES, &digest)?.as_deref() {
+                Some((seq, known)) if known == fingerprint => return Ok(Made { seq: *seq, is_new: false }),
+                Some(_) => {
+                    let message = format!("{} {name:?} was started with other input; use a new id", M::KIND);
+                    return Err(Error::new(ErrorCode::Conflict, message));
+                }
+                None => {
+                    let seq = self.next_seq(owner)?;
+                    self.rows.put_new(&MACHINE_NAMES, &digest, (seq, *fingerprint));
+                }
+            }
+        }
+        let seq = self.create(owner, machine, authority, "created")?;
+        self.nested(|txn| txn.step::<M>(owner, seq, event)).map(|_| Made { seq, is_new: true })
+    }
+
+    pub fn signal<M: Kind>(&mut self, owner: OwnerId, seq: Seq, event: &M::Event, host_grant: bool) -> Result<()> {
+        self.check_takes_events::<M>()?;
+        if !M::EVENTS_ARE_DATA && !host_grant && self.existing::<M>(owner, seq)?.host_grant {
+            let message = "the machine may run programs on this host, so signalling it needs the host grant";
+            return Err(Error::new(ErrorCode::PermissionDenied, message));
+        }
+        self.nested(|txn| txn.step::<M>(owner, seq, event)).map(drop)
+    }
+
+    pub fn find_machine<M: Machine>(&mut self, owner: OwnerId, name: &str) -> Result<Seq> {
+        check_id("id", name)?;
+        let found = self.rows.get(&MACHINE_NAMES, &name_digest(self.store.secret(), M::KIND, owner, name))?;
+        found.map(|found| found.0).ok_or_else(|| Error::not_found(format_args!("{} {name:?}", M::KIND)))
+    }
+
+    /// Whether the key is new.
+    fn spend_key(&mut self, owner: OwnerId, seq: Seq, Identity { name, fingerprint }: Identity) -> Result<bool> {
+        check_id("the idempotency key", &name)?;
+        let key = DELIVERIES.key(self.store.secret(), owner, seq, &Term::Text(name.clone()));
+        match self.rows.get(&shelves::<Fingerprint>(), &key)? {
+            Some(known) if *known == fingerprint => Ok(false),
+            Some(_) => Err(Error::new(
+                ErrorCode::Conflict,
+                format!("the key {name:?} was sent with other content; use a new one"),
+            )),
+            None => {
+                self.rows.put_new(&shelves::<Fingerprint>(), &key, fingerprint);
+                Ok(true)
+            }
+        }
+    }
+
+    /// Commands move only through their own requests, which carry the checks that raw events would skip.
+    fn check_takes_events<M: Machine>(&self) -> Result<()> {
+        if M::KIND == Command::KIND {
+            return Err(Error::bad_request("a command takes no raw events; submit, cancel or resolve it"));
+        }
+        self.catalog.kind(M::KIND).map(drop)
+    }
+}
+
+/// The machines that were parked when the core opened, and have not had their [`Kind::RESTART`] yet.
+pub(super) fn parked_machines(view: &View<'_>, catalog: &Catalog) -> Result<Vec<StateKey>> {
+    let mut parked = Vec::new();
+    for kind in catalog.kinds().filter(|kind| kind.name() != Command::KIND) {
+        let prefix = (SmolStr::new_static(kind.name()), SmolStr::new_static(PARKED));
+        let scan = Scan { prefix: &prefix, from: Bound::Unbounded, order: Order::Descending, limit: usize::MAX };
+        parked.extend(view.scan(&OPEN_BY_STATE, scan)?.into_iter().map(|(key, ())| key));
+    }
+    Ok(parked)
+}
+
+impl State {
+    pub(super) fn restart_parked(&mut self, txn: &mut Txn<'_>) -> Result<()> {
+        for (kind, _, owner, seq) in self.parked.split_off(self.parked.len().saturating_sub(RESTARTS_A_BATCH)) {
+            self.settle(txn, |_, txn| txn.catalog.kind(&kind)?.restart(txn, OwnerId(owner), Seq(seq)))?.ok();
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,271 @@
+//! An instance as the engine holds it. All that the engine needs is outside the embedder's own state, so an
+//! instance can be listed and parked whatever has become of its type.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+    marker::PhantomData,
+    panic::{AssertUnwindSafe, catch_unwind},
+};
+
+use quittance_machines::{Diagram, Explorable, Machine, Moment, SmolStr, Step, Term, diagram};
+use serde::{Deserialize, Serialize};
+
+use super::{CommandOutcome, Context, Event, StateMachine, context::Deed, parking::Parked};
+use crate::{
+    CommandState, Error, ErrorCode, Followed, Identity, Json, Kind, Lookup, PARKED, Refusal, Result, Scope, Timestamp,
+    limits::{INPUT_BYTES, check_input, check_size},
+    panic_text,
+    questions::is_question,
+};
+
+#[derive(Serialize, Deserialize)]
+#[serde(bound = "")]
+pub(crate) struct Stored<T> {
+    pub(super) id: SmolStr,
+    version: u32,
+    state: Json,
+    state_name: SmolStr,
+    is_finished: bool,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) timers: BTreeMap<SmolStr, Timestamp>,
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub(super) questions: BTreeSet<SmolStr>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) parked: Option<Parked>,
+    #[serde(skip)]
+    kind: PhantomData<fn() -> T>,
+}
+
+pub(crate) enum Input<M> {
+    /// An event from a caller, who is told if it cannot be taken.
+    Offer(Event<M>),
+    /// An event that nobody would repeat, so a parked instance keeps it.
+    Tell(Event<M>),
+    Due,
+    /// Parks it for this reason, and keeps the event.
+    Park(String, Option<Event<M>>),
+    /// The engine has started, perhaps with code that can take what was kept.
+    Restart,
+    /// The oldest event that was kept, or `None` once there is none.
+    Replay(Option<Event<M>>),
+}
+
+/// Announced after each transition.
+pub(super) struct Moved(pub Json);
+
+impl<T: StateMachine> Stored<T> {
+    pub(super) fn new(id: &str, state: &T) -> Result<(Identity, Self)> {
+        let instance = Self {
+            id: id.into(),
+            version: T::VERSION,
+            state: encode(state)?,
+            state_name: state.state_name().into(),
+            is_finished: false,
+            timers: BTreeMap::new(),
+            questions: BTreeSet::new(),
+            parked: None,
+            kind: PhantomData,
+        };
+        let fingerprint = check_input("the state", &T::KIND.into(), &instance.state)?;
+        Ok((Identity { name: id.into(), fingerprint }, instance))
+    }
+
+    /// The embedder's state, upgraded if need be.
+    pub(super) fn read(&self) -> Result<T> {
+        let (stored, ours) = (self.version, T::VERSION);
+        let read = contained(|| {
+            Ok(match stored.cmp(&ours) {
+                std::cmp::Ordering::Less => T::upgrade(stored, &self.state).map_err(|error| error.to_string()),
+                std::cmp::Ordering::Equal => self.state.decode().map_err(|error| error.to_string()),
+                std::cmp::Ordering::Greater => {
+                    Err(format!("it is of version {stored}, and this code of version {ours}"))
+                }
+            })
+        })?;
+        read.map_err(|why| Error::new(ErrorCode::Conflict, format!("its state cannot be read: {why}")))
+    }
+
+    /// Runs the embedder's handler through `transition`, and takes in what comes of it.
+    pub(super) fn advance(
+        mut self,
+        now: Timestamp,
+        transition: impl FnOnce(&mut T, &mut Context) -> std::result::Result<(), Refusal>,
+    ) -> Result<Step<Self>> {
+        let (mut state, mut context) = (self.read()?, Context::new(&self, now));
+        contained(|| {
+            transition(&mut state, &mut context)?;
+            (self.state, self.state_name) = (encode(&state)?, state.state_name().into());
+            (self.version, self.is_finished) = (T::VERSION, state.is_finished());
+            Ok(())
+        })?;
+        context.finish(self.is_finished)?;
+        let notice = Moved(self.state.clone());
+        context.deeds.push(Box::new(|scope| {
+            scope.announce(notice);
+            Ok(())
+        }));
+        let Context { timers, questions, deeds, .. } = context;
+        Ok(Step::Moved { next: Self { timers, questions, ..self }, effects: deeds })
+    }
+
+    pub(super) fn take(mut self, event: &Event<T::Message>, now: Timestamp) -> Result<Step<Self>> {
+        if let Event::Answered { name, .. } | Event::Withdrawn { name } = event {
+            self.questions.remove(name);
+        }
+        self.advance(now, |state, context| {
+            if state.is_finished() && !matches!(event, Event::Started) { Ok(()) } else { state.on(event, context) }
+        })
+    }
+
+    fn fire_timers(&self, now: Timestamp) -> Result<Step<Self>> {
+        self.clone().advance(now, |state, context| {
+            let earliest = |context: &Context| context.timers.iter().map(|(name, at)| (*at, name.clone())).min();
+            while let Some((_, name)) = earliest(context).filter(|(at, _)| *at <= now && !state.is_finished()) {
+                context.cancel_timer(&name);
+                state.on(&Event::Timer(name), context)?;
+            }
+            Ok(())
+        })
+    }
+
+    pub(super) fn refusal(&self, why: impl fmt::Display) -> Error {
+        Error::new(ErrorCode::Conflict, format!("{} {:?} {why}", T::KIND, self.id))
+    }
+}
+
+impl<T: StateMachine> Machine for Stored<T> {
+    const KIND: &'static str = T::KIND;
+    const VERSION: u32 = 1;
+    const TIMER: Option<Self::Event> = Some(Input::Due);
+
+    type Event = Input<T::Message>;
+    type Effect = Deed;
+
+    fn step(&self, input: &Self::Event, Moment { now, .. }: Moment) -> std::result::Result<Step<Self>, Refusal> {
+        let step = match (input, self.problem()) {
+            (Input::Offer(Event::Message(_)) | Input::Tell(Event::Message(_)), _) if self.is_finished => {
+                Err(self.refusal("has finished"))
+            }
+            (Input::Tell(_), _) if self.is_finished => Ok(Step::Ignored),
+            (Input::Offer(_), Some(problem)) => Err(self.refusal(format_args!("is parked: {problem}"))),
+            (Input::Tell(event), Some(problem)) => self.park(&problem, Some(event)),
+            (Input::Offer(event) | Input::Tell(event), None) => self.clone().take(event, now),
+            (Input::Due, _) => self.fire_timers(now),
+            (Input::Park(reason, event), _) => self.park(reason, event.as_ref()),
+            (Input::Restart, _) => Ok(self.restart()),
+            (Input::Replay(event), _) => self.replay(event.as_ref(), now),
+        };
+        Ok(step?)
+    }
+
+    fn state_name(&self) -> &str {
+        if self.parked.is_some() { PARKED } else { &self.state_name }
+    }
+
+    fn cause(input: &Self::Event) -> &'static str {
+        match input {
+            Input::Offer(event) | Input::Tell(event) | Input::Replay(Some(event)) => event.cause(),
+            Input::Due => "timer",
+            Input::Park(..) => "park",
+            Input::Restart => "restart",
+            Input::Replay(None) => "resume",
+        }
+    }
+
+    fn is_finished(&self) -> bool {
+        self.is_finished && self.parked.is_none()
+    }
+
+    fn wake_at(&self) -> Option<Timestamp> {
+        self.timers.values().copied().min().filter(|_| self.parked.is_none())
+    }
+
+    fn problem(&self) -> Option<String> {
+        let unreadable = || self.read().err().map(|error| error.message);
+        self.parked.as_ref().map(|parked| parked.reason.clone()).or_else(unreadable)
+    }
+
+    fn subject(&self) -> Vec<(&'static str, SmolStr)> {
+        vec![("name", self.id.clone())]
+    }
+}
+
+impl<T: StateMachine> Kind for Stored<T> {
+    const RESTART: Option<Self::Event> = Some(Input::Restart);
+    const HELD_AFTER_RESTORE: bool = true;
+    const EVENTS_ARE_DATA: bool = true;
+
+    fn perform(deed: Deed, scope: &mut Scope<'_, '_>) -> Result<()> {
+        deed(scope)
+    }
+
+    fn on_receipt(&self, command: Followed<'_>, _: &mut Lookup<'_, '_>) -> Result<Option<Self::Event>> {
+        let Some(Term::Text(name)) = command.accepted.tag.clone() else { return Ok(None) };
+        let (result, error) = (command.result.clone(), command.error.clone());
+        let event = match command.state {
+            _ if command.withdrawn => Event::Withdrawn { name },
+            state if state.is_pending() || !command.has_moved => return Ok(None),
+            state if !is_question(&command.accepted.runtime) => {
+                Event::Outcome(CommandOutcome { name, state, result, error })
+            }
+            CommandState::Settled => Event::Answered { name, value: result.unwrap_or_else(Json::null) },
+            _ => return Ok(None),
+        };
+        Ok(Some(Input::Tell(event)))
+    }
+
+    fn on_refusal(refused: Self::Event, why: &Error) -> Option<Self::Event> {
+        let event = if let Input::Tell(event) = refused { Some(event) } else { None };
+        Some(Input::Park(why.message.clone(), event))
+    }
+
+    fn diagram() -> Diagram {
+        diagram::<Self>()
+    }
+}
+
+impl<T: StateMachine> Explorable for Stored<T> {
+    fn samples() -> Vec<Self> {
+        T::samples().0.iter().filter_map(|state| Self::new("sample", state).ok()).map(|(_, new)| new).collect()
+    }
+
+    fn sample_events(&self) -> Vec<Self::Event> {
+        T::samples().1.into_iter().map(Input::Offer).collect()
+    }
+}
+
+/// Only the state's name, so that a state with a counter in it is explored once.
+impl<T> fmt::Debug for Stored<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.state_name)
+    }
+}
+
+impl<T> Clone for Stored<T> {
+    fn clone(&self) -> Self {
+        Self {
+            id: self.id.clone(),
+            state: self.state.clone(),
+            state_name: self.state_name.clone(),
+            timers: self.timers.clone(),
+            questions: self.questions.clone(),
+            parked: self.parked.clone(),
+            ..*self
+        }
+    }
+}
+
+/// Refuses a state that would not be read back, such as one with a NaN in it, while the one before is still there.
+fn encode<T: StateMachine>(state: &T) -> Result<Json> {
+    let stored = Json::encode(state).and_then(|stored| stored.decode::<T>().map(|_| stored.clone()));
+    let stored = stored.map_err(|error| Error::bad_request(format!("the state cannot be stored as JSON: {error}")))?;
+    check_size("the state", stored.as_str().len(), INPUT_BYTES, "bytes").map(|()| stored)
+}
+
+/// An embedder's panic must not stop the writer.
+fn contained<R>(code: impl FnOnce() -> Result<R>) -> Result<R> {
+    catch_unwind(AssertUnwindSafe(code)).unwrap_or_else(|panic| {
+        Err(Error::new(ErrorCode::Conflict, format!("its code panicked: {}", panic_text(&*panic))))
+    })
+}

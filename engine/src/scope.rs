@@ -1,0 +1,176 @@
+//! What a machine may read and do within the transaction of its own step.
+
+use std::{any::Any, sync::Arc};
+
+use quittance_machines::{
+    Machine, MachineRef, Term,
+    command::{self, Command},
+};
+use quittance_store::Value;
+
+use crate::{
+    CommandId, CommandKey, Identity, Kind, NewCommand, OwnerId, Question, Result, RuntimeName, Seq, Shelf, TaskId,
+    decide::{Effect, Sponsor, Txn},
+    request::CommandRef,
+    tables::{Authority, shelves},
+};
+
+/// What an effect may do, as the machine that asked for it. A call that fails has changed nothing.
+pub struct Scope<'s, 'a> {
+    pub(crate) txn: &'s mut Txn<'a>,
+    pub(crate) owner: OwnerId,
+    pub(crate) machine: MachineRef,
+    pub(crate) authority: Authority,
+}
+
+/// How a machine stands to a command that it submits.
+#[derive(Clone, Debug, Default)]
+pub struct Ties {
+    /// What it will know the command by.
+    pub tag: Option<Term>,
+    /// The command only directs others, so it takes none of the slots that they need.
+    pub directs: bool,
+    /// If this host lacks its runner, it waits for one that has it, in place of being refused.
+    pub awaits_runner: bool,
+}
+
+/// A command or machine that was asked for by id.
+#[derive(Clone, Copy, Debug)]
+pub struct Made {
+    /// Its number.
+    pub seq: Seq,
+    /// Whether this very call made it.
+    pub is_new: bool,
+}
+
+impl<'a> Scope<'_, 'a> {
+    /// The number of the machine that is acting.
+    pub fn machine(&self) -> Seq {
+        self.machine.seq
+    }
+
+    /// Reads what the transaction holds so far.
+    pub fn lookup(&mut self) -> Lookup<'_, 'a> {
+        Lookup { txn: self.txn, owner: self.owner, machine: self.machine.seq }
+    }
+
+    /// The same scope, with the host grant only if `is_trusted`. It is for what someone else chose to run.
+    pub fn on_behalf(&mut self, is_trusted: bool) -> Scope<'_, 'a> {
+        let authority = Authority { host_grant: self.authority.host_grant && is_trusted, ..self.authority.clone() };
+        Scope { txn: self.txn, owner: self.owner, machine: self.machine.clone(), authority }
+    }
+
+    /// Submits a command with this machine as its origin. Repeating an id with the same input does nothing.
+    pub fn submit(&mut self, command: NewCommand) -> Result<()> {
+        self.submit_with(command, Ties::default()).map(drop)
+    }
+
+    /// Like [`Self::submit`], with more to say about it.
+    pub fn submit_with(&mut self, command: NewCommand, ties: Ties) -> Result<Made> {
+        let (owner, authority) = (self.owner, &self.authority);
+        let mut new = self.txn.admit(owner, command)?;
+        new.policy.directs = ties.directs;
+        new.token = authority.token.clone().filter(|_| self.txn.catalog().needs_host_grant(&new.runtime));
+        new.objection.take_if(|_| ties.awaits_runner && self.txn.catalog().profile(&new.runtime).is_none());
+        let sponsor = Sponsor {
+            origin: Some(self.machine.clone()),
+            tag: ties.tag,
+            host_grant: authority.host_grant,
+            is_from_backup: authority.from_backup,
+            scheduler: None,
+        };
+        self.txn.try_part(|txn| txn.submit_for_machine(owner, new, sponsor))?
+    }
+
+    /// Refuses a runtime that this machine could not submit to.
+    pub fn check_runtime(&self, runtime: &RuntimeName) -> Result<()> {
+        self.txn.catalog().check_runtime(runtime)?;
+        self.txn.catalog().check_grant(runtime, self.authority.host_grant)
+    }
+
+    /// Asks a person, through a command in a new task. The answer is a command that settles with its value.
+    pub fn ask(
+        &mut self,
+        task_id: TaskId,
+        command_id: CommandId,
+        question: Question,
+        tag: Option<Term>,
+    ) -> Result<Made> {
+        let origin = Some(self.machine.clone());
+        let sponsor = Sponsor { origin, tag, host_grant: false, is_from_backup: false, scheduler: None };
+        self.txn.try_part(|txn| txn.ask(self.owner, CommandRef { task_id, command_id }, question, sponsor))?
+    }
+
+    /// Asks that one of the owner's commands be stopped.
+    pub fn cancel(&mut self, command: &CommandRef) -> Result<()> {
+        let key = self.txn.find_command(self.owner, command)?;
+        self.cancel_numbered(key.seq)
+    }
+
+    /// Like [`Self::cancel`], for the command with that number.
+    pub fn cancel_numbered(&mut self, seq: Seq) -> Result<()> {
+        self.txn.step_command(CommandKey { owner: self.owner, seq }, &command::Event::Cancel).map(drop)
+    }
+
+    /// Starts another machine with this one's authority, unless there is one with that identity.
+    pub fn start<M: Kind>(&mut self, identity: Option<&Identity>, machine: M, event: &M::Event) -> Result<Made> {
+        self.txn.try_part(|txn| txn.start(self.owner, identity, machine, event, self.authority.clone()))?
+    }
+
+    /// Gives another machine of the owner's an event, or this one its next.
+    pub fn send<M: Kind>(&mut self, seq: Seq, event: &M::Event) -> Result<()> {
+        self.txn.try_part(|txn| txn.signal::<M>(self.owner, seq, event, self.authority.host_grant))?
+    }
+
+    /// Stores a row of this machine's.
+    pub fn put<V: Value>(&mut self, shelf: &Shelf<V>, term: &Term, value: V) {
+        let key = shelf.key(self.txn.secret(), self.owner, self.machine.seq, term);
+        self.txn.rows().put(&shelves::<V>(), &key, value);
+    }
+
+    /// Removes a row of this machine's.
+    pub fn remove<V: Value>(&mut self, shelf: &Shelf<V>, term: &Term) {
+        let key = shelf.key(self.txn.secret(), self.owner, self.machine.seq, term);
+        self.txn.rows().delete(&shelves::<V>(), &key);
+    }
+
+    /// Tells those in this process who [listen](crate::Engine::listen) to this machine, once the step is synced.
+    pub fn announce(&mut self, notice: impl Any + Send + Sync) {
+        self.txn.emit(Effect::Announce(self.owner, self.machine.seq, Arc::new(notice)));
+    }
+}
+
+/// Reads an owner's machines as the current transaction has them.
+pub struct Lookup<'s, 'a> {
+    pub(crate) txn: &'s mut Txn<'a>,
+    pub(crate) owner: OwnerId,
+    pub(crate) machine: Seq,
+}
+
+impl Lookup<'_, '_> {
+    /// The machine of kind `M` with that number.
+    pub fn machine<M: Machine>(&mut self, seq: Seq) -> Result<Option<M>> {
+        Ok(self.txn.load::<M>(self.owner, seq)?.map(|record| record.machine.clone()))
+    }
+
+    /// The command with that number, which the machine knows to exist.
+    pub fn command(&mut self, seq: Seq) -> Result<Command> {
+        Ok(self.txn.command(CommandKey { owner: self.owner, seq })?.machine.clone())
+    }
+
+    /// The number of the machine of kind `M` with that name.
+    pub fn find<M: Machine>(&mut self, name: &str) -> Result<Seq> {
+        self.txn.find_machine::<M>(self.owner, name)
+    }
+
+    /// A row of the machine that is asking.
+    pub fn row<V: Value>(&mut self, shelf: &Shelf<V>, term: &Term) -> Result<Option<Arc<V>>> {
+        self.row_of(self.machine, shelf, term)
+    }
+
+    /// A row of any machine.
+    pub fn row_of<V: Value>(&mut self, machine: Seq, shelf: &Shelf<V>, term: &Term) -> Result<Option<Arc<V>>> {
+        let key = shelf.key(self.txn.secret(), self.owner, machine, term);
+        Ok(self.txn.rows().get(&shelves::<V>(), &key)?)
+    }
+}
