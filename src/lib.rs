@@ -11,8 +11,9 @@
 //! | feature | adds |
 //! |---|---|
 //! | `process` | the runners for programs and for Codex, and their supervisor |
-//! | `rpc` | the JSON-RPC server and client |
-//! | `cli` (default) | both of those, and the `quittance` binary |
+//! | `workflows` | workflows as async code |
+//! | `rpc` | the JSON-RPC server and client, and `workflows` |
+//! | `cli` (default) | all of those, and the `quittance` binary |
 //! | `sled` | sled as a storage engine |
 
 pub use quittance_engine::*;
@@ -24,6 +25,8 @@ pub use quittance_runners::{
     ProcessResult, ProcessRunner, Sandbox, Supervisor, supervise,
 };
 pub use quittance_store as store;
+#[cfg(feature = "workflows")]
+pub use quittance_workflows::{self as workflows, Flow, Workflow};
 
 /// Runs the manual's Rust examples as tests.
 #[cfg(doctest)]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use quittance_machines::Refusal;
 use quittance_store::StoreError;
 
-use crate::{ErrorCode, Receipt};
+use crate::{ErrorCode, Failure, Receipt};
 
 /// A result with an [`Error`].
 pub type Result<T> = std::result::Result<T, Error>;
@@ -76,6 +76,12 @@ impl From<Refusal> for Error {
 impl From<Error> for Refusal {
     fn from(error: Error) -> Self {
         error.code.because(error.message)
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self { code: serde_variant::to_variant_name(&error.code).ok().map(Into::into), message: error.message }
     }
 }
 

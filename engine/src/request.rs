@@ -354,7 +354,8 @@ impl Secrets {
         self.0.is_empty()
     }
 
-    pub(crate) fn bytes(&self) -> usize {
+    /// The size of their names and values together.
+    pub fn bytes(&self) -> usize {
         self.0.iter().map(|(name, value)| name.len() + value.len()).sum()
     }
 }

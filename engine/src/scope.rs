@@ -148,6 +148,11 @@ pub struct Lookup<'s, 'a> {
 }
 
 impl Lookup<'_, '_> {
+    /// The number of the machine that is asking.
+    pub fn asker(&self) -> Seq {
+        self.machine
+    }
+
     /// The machine of kind `M` with that number.
     pub fn machine<M: Machine>(&mut self, seq: Seq) -> Result<Option<M>> {
         Ok(self.txn.load::<M>(self.owner, seq)?.map(|record| record.machine.clone()))

@@ -6,6 +6,7 @@ use quittance_engine::{
     request as params,
     workers::{Acknowledgements, Deliveries},
 };
+use quittance_workflows::{api as workflows, protocol as workflow};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
@@ -25,6 +26,8 @@ pub const UNSUBSCRIBE_TRANSCRIPT: &str = "runtime.tasks.transcript.unsubscribe";
 pub const DISCOVER: &str = "rpc.discover";
 /// Asks a host that stands in for a server to give up the data folder.
 pub const YIELD: &str = "executor.host.yield";
+
+const CAPABILITIES: [&str; 2] = ["runtime.command-receipts-v1", "runtime.workflows-v1"];
 
 /// One method: its name, its types and the engine call behind it.
 pub trait Method: 'static {
@@ -74,7 +77,7 @@ macro_rules! methods {
 methods! {
     /// Says what this server can do.
     Describe = "executor.protocol.describe", |_, _none: NoParams| -> Description {
-        Ok(Description { capabilities: vec!["runtime.command-receipts-v1".into()], version: env!("CARGO_PKG_VERSION").into() })
+        Ok(Description { capabilities: CAPABILITIES.map(Into::into).into(), version: env!("CARGO_PKG_VERSION").into() })
     }
     /// Accepts a command, and makes its task if that is new.
     Create = "runtime.tasks.create", |engine, command: NewCommand| -> Receipt { engine.create(command).await }
@@ -112,6 +115,38 @@ methods! {
     Poll = "runtime.workers.poll", |engine, request: params::Poll| -> Deliveries { engine.poll(request).await }
     /// Takes a worker's reports.
     Report = "runtime.workers.report", |engine, request: params::Reports| -> Acknowledgements { engine.report(request).await }
+    /// Starts a workflow, unless that id has been started with the same input.
+    StartWorkflow = "runtime.workflows.start", |engine, request: workflow::StartWorkflow| -> workflow::WorkflowReceipt {
+        workflows::start(&engine, request).await
+    }
+    /// Gives a workflow's receipt.
+    GetWorkflow = "runtime.workflows.get", |engine, request: workflow::GetWorkflow| -> workflow::WorkflowReceipt {
+        workflows::get(&engine, request).await
+    }
+    /// Lists workflows, newest first.
+    ListWorkflows = "runtime.workflows.list", |engine, request: workflow::ListWorkflows| -> Page<workflow::WorkflowReceipt> {
+        workflows::list(&engine, request).await
+    }
+    /// Lists what a workflow has begun, oldest first.
+    ListSteps = "runtime.workflows.steps", |engine, request: workflow::ListSteps| -> Page<workflow::StepSummary> {
+        workflows::steps(&engine, request).await
+    }
+    /// Gives a workflow a signal, which is kept until it is waited for.
+    SignalWorkflow = "runtime.workflows.signal", |engine, request: workflow::SignalWorkflow| -> workflow::WorkflowReceipt {
+        workflows::signal(&engine, request).await
+    }
+    /// Stops a workflow's steps and children, and then undoes those that settled.
+    CancelWorkflow = "runtime.workflows.cancel", |engine, request: workflow::WorkflowRef| -> workflow::WorkflowReceipt {
+        workflows::cancel(&engine, request).await
+    }
+    /// Runs a stalled workflow's body again.
+    ResumeWorkflow = "runtime.workflows.resume", |engine, request: workflow::WorkflowRef| -> workflow::WorkflowReceipt {
+        workflows::resume(&engine, request).await
+    }
+    /// Takes what a workflow's body in a worker has begun, and gives the next outcome that it waits for.
+    AdvanceWorkflow = "runtime.workflows.advance", |engine, request: workflow::Advance| -> workflow::Advanced {
+        workflows::advance(&engine, request).await
+    }
     /// Makes a token for a user or a worker.
     CreateToken = "runtime.tokens.create", |engine, request: params::CreateToken| -> NewToken {
         engine.create_token(request).await

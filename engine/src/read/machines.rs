@@ -81,6 +81,21 @@ impl Reader {
         Ok(record.ok_or_else(|| Error::not_found(format_args!("{} {seq}", M::KIND)))?.machine)
     }
 
+    /// A page of the machines of a known type, newest first. `show` gives each one's item and its size in bytes.
+    pub fn machine_states<M: Machine, T>(
+        &self,
+        owner: OwnerId,
+        request: &ListMachines,
+        show: impl Fn(Seq, M) -> (T, usize),
+    ) -> Result<Page<T>> {
+        let (view, source) = (self.store.view()?, Source::of_kind(M::KIND, request.state.as_deref(), owner));
+        let candidates =
+            |before, limit| Ok(source.newest(&view, before, limit)?.into_iter().map(|seq| (seq, ())).collect());
+        Window::new(request.cursor.as_deref(), request.limit)?.fill(candidates, |seq, ()| {
+            Ok(read_record::<M>(&view, &machine_key::<M>(owner, seq))?.map(|record| show(seq, record.machine)))
+        })
+    }
+
     /// The number of the machine of kind `M` with that name.
     pub fn find_machine<M: Machine>(&self, owner: OwnerId, name: &str) -> Result<Seq> {
         check_id("id", name)?;

@@ -46,6 +46,7 @@ impl Host {
             .settings(|settings| settings.only_submitted_tasks = role == Role::StandIn)
             .runner(ProcessRunner::RUNTIME, ProcessRunner::new(&site.folder, site.supervisor.clone()))
             .runner(CodexRunner::RUNTIME, config.codex_runner(&site.folder, site.supervisor.clone()))
+            .with(&quittance::workflows::Workflows)
             .start(opened.store)
             .await?;
         let server = Server::start_with(engine.clone(), listen, tls)

@@ -1,0 +1,265 @@
+//! The workflow machine. Its record has counters and a phase, and all else is in the journal.
+
+mod effects;
+mod event;
+mod following;
+mod lifecycle;
+mod samples;
+mod timer;
+mod unwinding;
+
+use std::collections::BTreeMap;
+
+pub(crate) use event::{Declaration, Effect, Event, Fence, PassEnd, Planned};
+use quittance_engine::{
+    Error, Failure, Identity, Json, Refusal, Result, RuntimeName, Seq, TaskId, Timestamp,
+    limits::{check_id, check_input},
+    machines::{Machine, MachineRef, Moment, SmolStr, Step, derived_id},
+    request::CommandRef,
+    workers::is_worker,
+};
+use serde::{Deserialize, Serialize};
+pub use timer::TimerMachine;
+
+use crate::{
+    journal::Outcome,
+    protocol::{Ending, UndoError, WorkflowReceipt, WorkflowState},
+};
+
+/// The start of the runtime of a body that is in the host itself.
+pub(crate) const EMBEDDED: &str = "workflow:";
+/// How many of the things that it waits on a workflow names.
+pub(crate) const NAMED_WAITS: usize = 16;
+
+/// One workflow, as the engine stores it. Field names are part of the stored format.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct WorkflowMachine {
+    pub(crate) id: SmolStr,
+    runtime: RuntimeName,
+    at: Timestamp,
+    phase: Phase,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    parent: Option<Parent>,
+    passes: u64,
+    /// The length of its journal.
+    operations: u64,
+    /// The operations that have not ended.
+    open: u64,
+    /// Endings and signals so far.
+    pub(crate) news: u64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    signals: u64,
+    /// The operations whose outcome is unknown, and the tasks of the first few.
+    #[serde(default, skip_serializing_if = "is_default")]
+    unknown: u64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    unknown_tasks: BTreeMap<u64, TaskId>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    has_undo: bool,
+    /// How it will end, from the moment that its body is done with.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) conclusion: Option<Outcome>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    undo_errors: Vec<UndoError>,
+    /// When it takes its next step of ending or undoing. Going by timer keeps each transaction short.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    tick_at: Option<Timestamp>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pruned: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Phase {
+    Running(PassState),
+    Waiting(Vec<String>),
+    Stalled(Failure),
+    /// The operations below `swept` have been told. Waits always are, and steps and children if `stops_work`.
+    Ending {
+        swept: u64,
+        stops_work: bool,
+    },
+    /// The operations from `below` on have been seen to.
+    Undoing {
+        below: u64,
+        current: Option<CurrentUndo>,
+    },
+    Over,
+}
+
+/// Where the command of the latest pass stands.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PassState {
+    Due,
+    Live(Fence),
+    Unknown,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CurrentUndo {
+    step: SmolStr,
+    task_id: TaskId,
+    is_unknown: bool,
+}
+
+/// The workflow that waits for a timer or a child, and the operation that it knows that as.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Parent {
+    workflow: MachineRef,
+    operation: u64,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+impl WorkflowMachine {
+    /// A workflow that has yet to get [`Event::Begin`], and its identity.
+    pub(crate) fn new(
+        id: SmolStr,
+        runtime: RuntimeName,
+        input: &Json,
+        parent: Option<Parent>,
+    ) -> Result<(Identity, Self)> {
+        check_id("workflowId", &id)?;
+        check_id("runtime", runtime.as_str())?;
+        if !is_worker(&runtime) && !runtime.as_str().starts_with(EMBEDDED) {
+            return Err(Error::bad_request("a workflow's runtime is workflow:NAME or worker:NAME"));
+        }
+        let identity = Identity { name: id.clone(), fingerprint: check_input("input", &runtime, input)? };
+        let machine = Self {
+            id,
+            runtime,
+            at: Timestamp::default(),
+            phase: Phase::Running(PassState::Due),
+            parent,
+            passes: 0,
+            operations: 0,
+            open: 0,
+            news: 0,
+            signals: 0,
+            unknown: 0,
+            unknown_tasks: BTreeMap::new(),
+            has_undo: false,
+            conclusion: None,
+            undo_errors: Vec::new(),
+            tick_at: None,
+            pruned: false,
+        };
+        Ok((identity, machine))
+    }
+
+    /// Where it stands.
+    pub fn state(&self) -> WorkflowState {
+        match (&self.phase, self.conclusion.as_ref().map(|conclusion| conclusion.state)) {
+            (Phase::Over, Some(Ending::Settled)) => WorkflowState::Settled,
+            (Phase::Over, Some(Ending::Cancelled)) => WorkflowState::Cancelled,
+            (Phase::Over, Some(Ending::Abandoned)) => WorkflowState::Abandoned,
+            (Phase::Over, _) => WorkflowState::Failed,
+            (Phase::Stalled(_), _) => WorkflowState::Stalled,
+            _ if self.unknown > 0 || self.unknown_own_task().is_some() => WorkflowState::RecoveryRequired,
+            (Phase::Running(_), _) => WorkflowState::Running,
+            (Phase::Waiting(_), _) => WorkflowState::Waiting,
+            (Phase::Ending { .. }, _) => WorkflowState::Ending,
+            (Phase::Undoing { .. }, _) => WorkflowState::Undoing,
+        }
+    }
+
+    /// Its receipt, given its number.
+    pub fn receipt(&self, seq: Seq) -> WorkflowReceipt {
+        let (result, error) = match (&self.phase, &self.conclusion) {
+            (Phase::Stalled(fault), _) => (None, Some(fault.clone())),
+            (phase, Some(ended)) => (ended.result.clone().filter(|_| *phase == Phase::Over), ended.error.clone()),
+            (_, None) => (None, None),
+        };
+        WorkflowReceipt {
+            workflow_id: self.id.clone(),
+            machine_id: seq.to_string(),
+            runtime: self.runtime.clone(),
+            state: self.state(),
+            accepted_at: self.at,
+            result,
+            error,
+            waiting_on: self.waiting_on(),
+            undo_errors: self.undo_errors.clone(),
+            erased: self.pruned,
+        }
+    }
+
+    fn waiting_on(&self) -> Vec<String> {
+        let unknown = self.unknown_tasks.values().cloned().chain(self.unknown_own_task());
+        let mut waits: Vec<_> = unknown.map(|task| format!("the unknown outcome in task {task}")).collect();
+        match &self.phase {
+            Phase::Waiting(on) => waits.extend(on.iter().cloned()),
+            Phase::Ending { .. } if self.open > 0 => waits.push(format!("{} of its steps to end", self.open)),
+            Phase::Undoing { current: Some(undo), .. } => waits.push(format!("the undo of {}", undo.step)),
+            _ => {}
+        }
+        waits
+    }
+
+    /// The task of its pass or its undo, if the outcome of that is unknown.
+    fn unknown_own_task(&self) -> Option<TaskId> {
+        match &self.phase {
+            Phase::Running(PassState::Unknown) => Some(self.pass().task_id),
+            Phase::Undoing { current: Some(undo), .. } if undo.is_unknown => Some(undo.task_id.clone()),
+            _ => None,
+        }
+    }
+
+    /// The command of its latest pass. Passes share a task, so they run one at a time.
+    fn pass(&self) -> CommandRef {
+        CommandRef::new(derived_id(format_args!("{EMBEDDED}{}", self.id), None), format!("pass-{}", self.passes))
+    }
+}
+
+impl Machine for WorkflowMachine {
+    const KIND: &'static str = "workflow";
+    const VERSION: u32 = 1;
+    const TIMER: Option<Event> = Some(Event::Tick);
+
+    type Event = Event;
+    type Effect = Effect;
+
+    fn step(&self, event: &Event, moment: Moment) -> std::result::Result<Step<Self>, Refusal> {
+        lifecycle::step(self, event, moment.now)
+    }
+
+    fn state_name(&self) -> &str {
+        self.state().name()
+    }
+
+    fn cause(event: &Event) -> &'static str {
+        event.name()
+    }
+
+    fn is_finished(&self) -> bool {
+        self.phase == Phase::Over
+    }
+
+    fn wake_at(&self) -> Option<Timestamp> {
+        self.tick_at
+    }
+
+    fn pruned(&self) -> Option<Self> {
+        let conclusion = self.conclusion.as_ref().map(|conclusion| Outcome::bare(conclusion.state));
+        Some(Self { conclusion, undo_errors: Vec::new(), pruned: true, ..self.clone() })
+    }
+
+    fn parent(&self) -> Option<&MachineRef> {
+        self.parent.as_ref().map(|parent| &parent.workflow)
+    }
+
+    fn problem(&self) -> Option<String> {
+        match &self.phase {
+            Phase::Stalled(fault) => Some(fault.message.clone()),
+            _ if self.state() == WorkflowState::RecoveryRequired => self.waiting_on().into_iter().next(),
+            _ => None,
+        }
+    }
+
+    fn subject(&self) -> Vec<(&'static str, SmolStr)> {
+        vec![("workflowId", self.id.clone())]
+    }
+}
