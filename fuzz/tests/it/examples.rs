@@ -27,3 +27,11 @@ fn the_shop_is_paid_or_says_that_it_cannot_know() {
     assert!(output.lines().any(|line| !line.ends_with(": paid")), "{output}");
     assert!(output.ends_with("no crash: paid\n"), "{output}");
 }
+
+#[test]
+fn the_order_is_charged_once_wherever_it_crashes() {
+    let output = output_of("order_crashes");
+    assert!(output.contains("no crash: a parcel is on its way"), "{output}");
+    assert!(output.contains("is recovery_required"), "{output}");
+    assert!(output.ends_with("is failed: ship: there is no such address\n"), "{output}");
+}
