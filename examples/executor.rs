@@ -10,8 +10,8 @@
 use std::{env, error::Error, io::Write, time::Duration};
 
 use quittance::{
-    CommandState, Context, Engine, Event, ProcessInput, ProcessRunner, Question, Refusal, StateMachine, rpc::Server,
-    store::files::private_file,
+    CommandState, Context, Engine, Event, Json, ProcessInput, ProcessRunner, Question, Refusal, StateMachine,
+    rpc::Server, store::files::private_file,
 };
 use serde::{Deserialize, Serialize};
 
@@ -40,7 +40,7 @@ impl StateMachine for Release {
                 context.set_timer("expiry", TIME_TO_APPROVE);
                 *self = Self::AwaitingApproval { deploy: deploy.clone() };
             }
-            (Self::AwaitingApproval { deploy }, Event::Answered { value, .. }) if value.as_str() == r#""yes""# => {
+            (Self::AwaitingApproval { deploy }, Event::Answered { value, .. }) if is_yes(value) => {
                 context.cancel_timer("expiry");
                 context.submit("deploy", ProcessRunner::RUNTIME, deploy);
                 *self = Self::Deploying;
@@ -61,6 +61,10 @@ impl StateMachine for Release {
     fn is_finished(&self) -> bool {
         matches!(self, Self::Deployed | Self::Dropped)
     }
+}
+
+fn is_yes(answer: &Json) -> bool {
+    answer.decode::<String>().is_ok_and(|answer| answer == "yes")
 }
 
 #[tokio::main]

@@ -148,10 +148,12 @@ fn the_executor_outlives_two_kills_and_takes_its_answer_from_the_command_line() 
     scratch.release();
     asking.running.wait_for("the question", || (release(&asking)["state"] == "awaiting_approval").then_some(()));
     asking.kill();
+    let approve = || cli(&scratch, &["answer", "--id", "approve", "--task", "release:v2/approve", "yes"]);
+    approve().exits(1).says("use the program that has that kind");
 
     let deploying = start();
     assert_has(&cli(&scratch, &["questions"]).exits(0).out(), "Deploy v2?");
-    cli(&scratch, &["answer", "--id", "approve", "--task", "release:v2/approve", "yes"]).exits(0);
+    approve().exits(0);
     deploying.running.wait_for_stdout("v2 is deployed");
     assert_eq!((scratch.executions(), effects(&scratch)), (1, vec!["deployed".into()]));
 
