@@ -30,5 +30,14 @@ pub use quittance_workflows::{self as workflows, Flow, Workflow};
 
 /// Runs the manual's Rust examples as tests.
 #[cfg(doctest)]
-#[doc = include_str!("../docs/embedding.md")]
-struct Manual;
+mod manual {
+    #[doc = include_str!("../docs/embedding.md")]
+    struct Embedding;
+
+    #[doc = include_str!("../docs/machines.md")]
+    struct Machines;
+
+    #[cfg(feature = "workflows")]
+    #[doc = include_str!("../docs/workflows.md")]
+    struct Workflows;
+}

@@ -14,6 +14,7 @@ mod inspecting;
 mod isolation;
 mod manual;
 mod output;
+mod outside;
 mod privacy;
 mod pruning;
 mod recovery;

@@ -1,9 +1,11 @@
 //! The manual's examples do what it says. Its Rust examples run as doctests.
 
-use crate::support::Scratch;
+use quittance::{machines::diagram, workflows::WorkflowMachine};
+
+use crate::support::{Scratch, assert_has};
 
 /// The fenced blocks of one language.
-fn blocks<'a>(page: &'a str, language: &str) -> Vec<&'a str> {
+pub fn blocks<'a>(page: &'a str, language: &str) -> Vec<&'a str> {
     let fenced = page.split("```").skip(1).step_by(2);
     let found: Vec<_> = fenced.filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n')).collect();
     assert!(!found.is_empty(), "there is no {language} block");
@@ -11,8 +13,24 @@ fn blocks<'a>(page: &'a str, language: &str) -> Vec<&'a str> {
 }
 
 #[test]
-fn the_readmes_program_is_the_example_that_is_run() {
-    assert!(include_str!("../../examples/charge.rs").ends_with(blocks(include_str!("../../README.md"), "rust")[0]));
+fn the_comparison_shows_the_example_that_is_run_and_counts_its_lines() {
+    let page = include_str!("../../docs/comparison.md");
+    let (rust, python) = (blocks(page, "rust"), blocks(page, "python"));
+    let example = include_str!("../../examples/order/checkout.rs");
+    assert_eq!(example.split_once("\n\n").unwrap().1, rust[0]);
+    assert_has(include_str!("../../clients/python/examples/order.py"), python[0]);
+
+    let lines = |block: &str| block.lines().filter(|line| !line.is_empty()).count();
+    for pair in [rust, python] {
+        assert_has(page, &format!("| lines that are not blank | {} | {} |", lines(pair[0]), lines(pair[1])));
+    }
+}
+
+#[test]
+fn the_architecture_page_shows_the_workflow_machine() {
+    let block = format!("```mermaid\n{}```\n", diagram::<WorkflowMachine>());
+    let page = include_str!("../../docs/architecture.md");
+    assert!(page.contains(&block), "docs/architecture.md must contain:\n\n{block}");
 }
 
 #[test]
