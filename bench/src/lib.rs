@@ -8,10 +8,12 @@ pub mod driver;
 pub mod footprint;
 pub mod hardware;
 pub mod isolation;
+pub mod long;
 pub mod merge;
 pub mod network;
 pub mod report;
 pub mod rss;
+pub mod waiting;
 pub mod workload;
 
 /// The benchmark's build folder, which also holds installed peers and the default scratch folder.

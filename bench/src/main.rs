@@ -12,7 +12,8 @@ use quittance_bench::contenders::{self, Entry, remote};
 use quittance_bench::hardware::Hardware;
 use quittance_bench::network::Network;
 use quittance_bench::report::{IN_FLIGHT, Report, Row};
-use quittance_bench::{TARGET_DIR, footprint, isolation, merge};
+use quittance_bench::waiting::{self, Waiting};
+use quittance_bench::{TARGET_DIR, footprint, isolation, long, merge};
 
 /// Measures durable runtimes side by side and prints a Markdown table.
 #[derive(Parser)]
@@ -43,6 +44,16 @@ enum Command {
         #[arg(long, value_name = "N", default_value = "1000000")]
         commands: NonZeroU64,
     },
+    /// Measure the memory of many waiting state machines
+    Waiting {
+        #[arg(long, value_name = "N", default_value = "1000000")]
+        count: NonZeroU64,
+        /// Of workflows, in their place
+        #[arg(long)]
+        workflows: bool,
+    },
+    /// Measure the first and last steps of long workflows, and resuming them
+    Long,
     /// Measure merging a long transcript
     Merge,
     #[command(name = remote::SERVER_COMMAND, hide = true)]
@@ -61,6 +72,13 @@ fn main() -> Result<()> {
         Some(Command::Child { cell_json }) => isolation::run_as_child(cell_json),
         Some(Command::Footprint { commands }) => footprint::report(&scratch_folder(&options)?, commands.get()),
         Some(Command::Idle { folder, name }) => footprint::report_idle(folder, name),
+        Some(Command::Waiting { count, workflows: false }) => {
+            waiting::report::<Waiting<false>>(&scratch_folder(&options)?, count.get(), "state machines")
+        }
+        Some(Command::Waiting { count, workflows: true }) => {
+            waiting::report::<Waiting<true>>(&scratch_folder(&options)?, count.get(), "workflows")
+        }
+        Some(Command::Long) => long::report(&scratch_folder(&options)?),
         Some(Command::Merge) => {
             merge::report();
             Ok(())

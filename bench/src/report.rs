@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use crate::cell::{Cell, Figures};
 use crate::hardware::Hardware;
+use crate::workload::STEPS;
 
 pub const IN_FLIGHT: [usize; 3] = [ALONE, 64, BUSIEST];
 const ALONE: usize = 1;
@@ -14,6 +15,9 @@ const BUSIEST: usize = 512;
 const SUBJECT: &str = "quittance";
 /// Our three processes, and the peer that also has a server.
 const REMOTE: [&str; 2] = ["quittance-rpc", "restate"];
+
+/// The same pair on a workflow of several steps. They are no peers of the others.
+const WORKFLOWS: [&str; 2] = ["quittance-10-steps", "restate-10-steps"];
 
 pub struct Row {
     cell: Cell,
@@ -40,8 +44,14 @@ impl fmt::Display for Report {
         for row in &self.rows {
             writeln!(f, "{row}")?;
         }
-        for ratio in
-            [throughput_ratio(&self.rows), latency_ratio(&self.rows), remote_ratios(&self.rows)].into_iter().flatten()
+        for ratio in [
+            throughput_ratio(&self.rows),
+            latency_ratio(&self.rows),
+            remote_ratios(&self.rows),
+            workflow_ratio(&self.rows),
+        ]
+        .into_iter()
+        .flatten()
         {
             writeln!(f, "\n{ratio}")?;
         }
@@ -81,21 +91,28 @@ fn latency_ratio(rows: &[Row]) -> Option<String> {
 }
 
 fn remote_ratios(rows: &[Row]) -> Option<String> {
-    let pair = |in_flight| {
-        let [ours, theirs] =
-            REMOTE.map(|name| rows.iter().find(|row| row.cell.contender == name && row.cell.in_flight == in_flight));
-        Some((ours?.figures, theirs?.figures))
-    };
-    let (busiest, alone) = (pair(BUSIEST)?, pair(ALONE)?);
+    let (busiest, alone) = (pair(rows, REMOTE, BUSIEST)?, pair(rows, REMOTE, ALONE)?);
     let (throughput, latency) =
         (busiest.0.per_second / busiest.1.per_second, alone.0.p50.div_duration_f64(alone.1.p50));
     Some(format!("With a remote worker: {throughput:.2}x Restate's commands/s, at {latency:.2}x its median latency."))
 }
 
+fn workflow_ratio(rows: &[Row]) -> Option<String> {
+    let (ours, theirs) = pair(rows, WORKFLOWS, BUSIEST)?;
+    let (steps, ratio) = (ours.per_second * STEPS as f64, ours.per_second / theirs.per_second);
+    Some(format!("Workflows of {STEPS} steps at {BUSIEST} in flight: {steps:.0} steps/s, {ratio:.2}x Restate's."))
+}
+
+fn pair(rows: &[Row], names: [&str; 2], in_flight: usize) -> Option<(Figures, Figures)> {
+    let [ours, theirs] =
+        names.map(|name| rows.iter().find(|row| row.cell.contender == name && row.cell.in_flight == in_flight));
+    Some((ours?.figures, theirs?.figures))
+}
+
 fn subject_and_peers(rows: &[Row], in_flight: usize) -> Option<(&Row, impl Iterator<Item = &Row>)> {
     let level = rows.iter().filter(move |row| row.cell.in_flight == in_flight);
     let subject = level.clone().find(|row| row.cell.contender == SUBJECT)?;
-    Some((subject, level.filter(|row| !row.cell.contender.starts_with(SUBJECT))))
+    Some((subject, level.filter(|row| !row.cell.contender.starts_with(SUBJECT) && row.cell.contender != WORKFLOWS[1])))
 }
 
 fn millis(duration: Duration) -> f64 {

@@ -8,6 +8,8 @@ use fastrand::Rng;
 use crate::contender::Contender;
 
 pub const INPUT_BYTES: usize = 200;
+/// The steps of the longer workflow, each of which is given the input.
+pub const STEPS: usize = 10;
 
 pub struct Operation {
     id: String,

@@ -6,6 +6,7 @@ pub mod quittance;
 pub mod remote;
 #[cfg(feature = "restate")]
 pub mod restate;
+pub mod workflow;
 
 use anyhow::{Context, Result};
 
@@ -18,7 +19,10 @@ pub const ALL: &[Entry] = &[
     #[cfg(feature = "durare")]
     Entry::of::<durare::Durare>("durare"),
     #[cfg(feature = "restate")]
-    Entry::of::<restate::Restate>("restate"),
+    Entry::of::<restate::Restate<1>>("restate"),
+    Entry::of::<workflow::Workflows>("quittance-10-steps"),
+    #[cfg(feature = "restate")]
+    Entry::of::<restate::Restate<{ crate::workload::STEPS }>>("restate-10-steps"),
 ];
 
 pub struct Entry {

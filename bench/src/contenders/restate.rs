@@ -19,13 +19,13 @@ use crate::contender::Contender;
 const START_TIMEOUT: Duration = Duration::from_secs(60);
 const START_POLL: Duration = Duration::from_millis(100);
 
-pub struct Restate {
+pub struct Restate<const STEPS: usize> {
     server: Server,
     service: Service,
     client: JsonClient,
 }
 
-impl Contender for Restate {
+impl<const STEPS: usize> Contender for Restate<STEPS> {
     /// At every start the server asks GitHub for its latest release, and no setting turns that off.
     const CALLS_HOME: bool = true;
 
@@ -35,7 +35,7 @@ impl Contender for Restate {
 
     async fn start(folder: &Path) -> Result<Self> {
         let binary = install::server_binary()?;
-        let service = Service::start().await?;
+        let service = Service::start(STEPS).await?;
         let mut restate = Self { server: Server::spawn(&binary, folder)?, service, client: JsonClient::new() };
 
         let began = Instant::now();
@@ -65,7 +65,7 @@ impl Contender for Restate {
     }
 }
 
-impl Restate {
+impl<const STEPS: usize> Restate<STEPS> {
     /// The ports open before the partition can serve, so only a finished workflow shows that the server is ready.
     async fn register_and_try(&self) -> Result<()> {
         let deployment = json!({ "uri": format!("http://{}", self.service.address) });

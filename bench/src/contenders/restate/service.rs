@@ -10,13 +10,19 @@ use restate_sdk::prelude::*;
 use tokio::net::TcpListener;
 use tokio::task::JoinHandle;
 
-struct Length;
+struct Length {
+    steps: usize,
+}
 
 #[restate_sdk::workflow]
 impl Length {
     #[handler]
     async fn run(&self, ctx: WorkflowContext<'_>, input: String) -> HandlerResult<u64> {
-        Ok(ctx.run(|| async move { Ok(input.len() as u64) }).await?)
+        let (length, mut total) = (input.len() as u64, 0);
+        for _ in 0..self.steps {
+            total += ctx.run(|| async move { Ok(length) }).await?;
+        }
+        Ok(total / self.steps as u64)
     }
 }
 
@@ -27,9 +33,9 @@ pub struct Service {
 }
 
 impl Service {
-    pub async fn start() -> io::Result<Self> {
+    pub async fn start(steps: usize) -> io::Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
-        Ok(Self { address: listener.local_addr()?, acceptor: tokio::spawn(serve(listener)) })
+        Ok(Self { address: listener.local_addr()?, acceptor: tokio::spawn(serve(listener, steps)) })
     }
 }
 
@@ -40,8 +46,8 @@ impl Drop for Service {
 }
 
 /// The loop of the SDK's `HttpServer`, plus TCP_NODELAY, without which small frames wait for an acknowledgement.
-async fn serve(listener: TcpListener) -> io::Result<()> {
-    let endpoint = HyperEndpoint::new(Endpoint::builder().bind(Length).build());
+async fn serve(listener: TcpListener, steps: usize) -> io::Result<()> {
+    let endpoint = HyperEndpoint::new(Endpoint::builder().bind(Length { steps }).build());
     loop {
         let (stream, _) = listener.accept().await?;
         stream.set_nodelay(true)?;
