@@ -4,6 +4,7 @@ import asyncio
 import contextvars
 import functools
 import inspect
+import logging
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -14,6 +15,8 @@ from ..runtimes import Input_contra, Output_co, Retry, Runtime
 from ..transport.session import Session
 from ..workflows.loop import refuse_in_workflow
 from .job import Job
+
+log = logging.getLogger("quittance")
 
 
 class Function(Runtime[Input_contra, Output_co]):
@@ -34,6 +37,10 @@ class Function(Runtime[Input_contra, Output_co]):
         return self._code(input)
 
     async def handle(self, job: Job, attempt: str, session: Session) -> object:
+        if job.is_workflow_pass:
+            log.error("%s is a function, but was started as a workflow; use submit or flow.step", self.name)
+            # The runtime stalls a workflow whose pass settles without advancing it.
+            return None
         if inspect.iscoroutinefunction(self._code):
             return await self._code(job.input)
         result = await _run_in_thread(functools.partial(self._code, job.input), self.name)

@@ -25,6 +25,10 @@ class Job:
     stop_requested: threading.Event = field(default_factory=threading.Event, repr=False)
     """A function in a thread can heed this by raising `Cancelled`. An async one is cancelled as any task is."""
 
+    @property
+    def is_workflow_pass(self) -> bool:
+        return isinstance(self.context, dict) and "workflowId" in self.context
+
 
 running_job: ContextVar[Job] = ContextVar("running_job")
 

@@ -5,6 +5,8 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from ..codec import Encoded, encode, record
+from ..errors import TooLarge
+from ..transport.connection import MAX_REQUEST_BYTES
 from ..worker.failures import describe, failure
 from ..worker.job import Failed
 from .flow import Flow
@@ -12,6 +14,8 @@ from .ledger import Ledger, Outcome
 from .loop import BodyLoop, NotDurable
 
 log = logging.getLogger("quittance")
+
+_MOST_BYTES = MAX_REQUEST_BYTES - (1 << 20)
 
 
 class Body:
@@ -29,21 +33,29 @@ class Body:
         """Runs the code until it is blocked, and says what the runtime is to be told."""
         if outcome is not None:
             self._ledger.deliver(outcome)
-        try:
-            self._loop.run_until_blocked()
-            end = self._end()
-        except KeyboardInterrupt:
-            raise
-        except BaseException as error:
-            end = self._end_by(error)
-        signals = self._ledger.awaited_signals() if end is None else []
-        return {"operations": self._ledger.take_unsent(), "signals": signals, "end": end}
+        end = self._run()
+        operations = self._ledger.take_unsent()
+        size = sum(len(part.text.encode()) + 1 for part in [*operations, end] if part is not None)
+        if size > _MOST_BYTES:
+            # The runtime could never be told, and the pass would begin again for ever.
+            excess = TooLarge(f"the body began or returned {size} bytes at once, and the limit is {_MOST_BYTES}")
+            operations, end = [], self._end_by(excess)
+        return {"operations": operations, "signals": [] if end else self._ledger.awaited_signals(), "end": end}
 
     def discard(self) -> None:
         """Whatever the code begins from here on is never sent."""
         self._loop.discard()
         for operation in self._flow._unawaited():
             operation.close()
+
+    def _run(self) -> Encoded | None:
+        try:
+            self._loop.run_until_blocked()
+            return self._end()
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:
+            return self._end_by(error)
 
     def _end(self) -> Encoded | None:
         unawaited = self._flow._unawaited()

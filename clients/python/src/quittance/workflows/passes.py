@@ -3,10 +3,11 @@
 import asyncio
 import functools
 import itertools
+import logging
 from collections.abc import Awaitable, Callable
 from typing import Any, ClassVar, TypeVar
 
-from ..errors import QuittanceError
+from ..errors import QuittanceError, Unavailable
 from ..records import read
 from ..runtimes import Input_contra, Output_co
 from ..transport.session import Session
@@ -16,6 +17,8 @@ from .body import Body
 from .flow import Flow
 from .ledger import Outcome
 from .runtime import WorkflowRuntime
+
+log = logging.getLogger("quittance")
 
 T = TypeVar("T")
 
@@ -32,7 +35,7 @@ class WorkflowBody(WorkflowRuntime[Input_contra, Output_co]):
         self._code = code
 
     async def handle(self, job: Job, attempt: str, session: Session) -> None:
-        if not isinstance(job.context, dict) or "workflowId" not in job.context:
+        if not job.is_workflow_pass:
             raise Failed(f"{self.name} is a workflow; use workflows.start or flow.child", code="bad_request")
         body = Body(self._code, job.context["workflowId"], job.context.get("input"))
         outcome = None
@@ -45,6 +48,8 @@ class WorkflowBody(WorkflowRuntime[Input_contra, Output_co]):
                     return
                 outcome = read(Outcome, reply["outcome"])
         except QuittanceError as error:
+            level = logging.INFO if isinstance(error, Unavailable) else logging.WARNING
+            log.log(level, "a pass of the workflow %r must begin again: %s", job.context["workflowId"], error)
             raise Failed(f"the pass was cut off: {error}", code=INTERRUPTED) from None
         finally:
             asyncio.get_running_loop().call_soon(body.discard)
