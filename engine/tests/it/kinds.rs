@@ -122,12 +122,6 @@ fn a_kind_or_runtime_is_registered_once() {
 #[serde(transparent)]
 struct NextErrand<T>(T);
 
-impl quittance_engine::Kind for NextErrand<u8> {
-    fn perform((): (), _: &mut quittance_engine::Scope<'_, '_>) -> quittance_engine::Result<()> {
-        Ok(())
-    }
-}
-
 impl<T: quittance_store::Value + Clone> Machine for NextErrand<T> {
     const KIND: &'static str = Errand::KIND;
     const VERSION: u32 = Errand::VERSION + 1;
