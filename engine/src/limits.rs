@@ -1,6 +1,6 @@
 //! The sizes past which a request is refused as `too_large`.
 
-use quittance_machines::JsonFlaw;
+use quittance_machines::{JsonFlaw, MAX_JSON_DEPTH};
 
 use crate::{Error, ErrorCode, Fingerprint, Json, Result, RuntimeName};
 
@@ -48,6 +48,23 @@ pub fn check_text(field: &str, text: Option<&str>) -> Result<()> {
 pub fn check_input(field: &str, runtime: &RuntimeName, input: &Json) -> Result<Fingerprint> {
     check_size(field, input.as_str().len(), INPUT_BYTES, "bytes")?;
     Fingerprint::of(runtime, input).map_err(|flaw| flawed(field, &flaw))
+}
+
+/// Refuses JSON that nests too deeply, which many clients could not read back.
+pub fn check_depth(field: &str, json: &Json) -> Result<()> {
+    let (mut bytes, mut depth, mut is_in_string) = (json.as_str().bytes(), 0, false);
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'\\' => drop(bytes.next()),
+            b'"' => is_in_string = !is_in_string,
+            _ if is_in_string => {}
+            b'[' | b'{' if depth == MAX_JSON_DEPTH => return Err(flawed(field, &JsonFlaw::TooDeep)),
+            b'[' | b'{' => depth += 1,
+            b']' | b'}' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+    }
+    Ok(())
 }
 
 pub(crate) fn flawed(field: &str, flaw: &JsonFlaw) -> Error {

@@ -3,7 +3,7 @@
 
 use std::borrow::Borrow;
 
-use quittance_machines::{IndexEntry, Machine, Term, command::Command, transcript::Turn};
+use quittance_machines::{IndexEntry, Machine, Term, command::Command, transcript::Turns};
 use quittance_store::{Incarnation, SecretKey, Space, StoreError, Table, Value, View};
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
@@ -50,7 +50,7 @@ pub(crate) const ERASURES: Table<OwnedKey, ()> = Table::new(11, Space::Transient
 pub(crate) const PRUNED_THROUGH: Table<u64, Seq> = Table::new(15, Space::Listings);
 
 /// What has been stored of each turn's transcript, under the command that began it.
-pub(crate) const TURNS: Table<OwnedKey, Turn> = Table::new(16, Space::Records);
+pub(crate) const TURNS: Table<OwnedKey, Turns> = Table::new(16, Space::Records);
 pub(crate) const TOKENS: Table<[u8; 8], TokenRecord> = Table::new(17, Space::Hashed);
 
 /// The number of each machine that has a name, and the identity of what it was started with.

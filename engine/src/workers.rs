@@ -11,7 +11,7 @@ use crate::{
     Answer, AttemptId, CommandId, CommandKey, Error, ErrorCode, Failure, Generation, Json, Outcome, OwnerId, Result,
     RuntimeName, Secrets, Seq, TaskId,
     decide::WorkerReport,
-    limits::{RESULT_BYTES, check_id, check_size, clip},
+    limits::{RESULT_BYTES, check_depth, check_id, check_size, clip},
     questions::check_questions,
     request::Report,
 };
@@ -149,6 +149,9 @@ impl Report {
         let attempt = attempt
             .ok_or_else(|| Error::new(ErrorCode::StaleAttempt, "attempt is not one that this store gave out"))?;
         check_size("result", self.result.as_ref().map_or(0, |result| result.as_str().len()), RESULT_BYTES, "bytes")?;
+        self.result.iter().try_for_each(|result| check_depth("result", result))?;
+        let mut schemas = self.questions.iter().filter_map(|question| question.schema.as_ref());
+        schemas.try_for_each(|schema| check_depth("a question's schema", schema))?;
         for item in &self.items {
             check_id("an item's id", &item.id)?;
             check_id("an item's kind", &item.kind)?;

@@ -3,10 +3,13 @@
 //! Items are keyed by identity and ordered by native position. One without a position stays beside the
 //! neighbour that it was seen with. Nothing is ever taken as deleted, shortened or reopened.
 
+mod turns;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
+pub use turns::Turns;
 
 /// One message, tool call or the like.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
@@ -33,7 +36,7 @@ pub struct Observation {
     pub turn_id: Option<SmolStr>,
     /// Neighbours, in the source's order.
     pub items: Vec<Item>,
-    /// Whether it showed the turn's real end.
+    /// Whether it showed that the turn is over. An answer that sees this has the turn's other questions withdrawn.
     pub has_ended: bool,
 }
 
@@ -94,7 +97,7 @@ impl Turn {
 
     /// Drops the turn for good. Whatever is seen of it later is ignored.
     pub fn supersede(&mut self) {
-        *self = Self { is_superseded: true, ..Self::default() };
+        *self = Self { turn_id: self.turn_id.take(), is_superseded: true, ..Self::default() };
     }
 
     /// The runner's name for it.

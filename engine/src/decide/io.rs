@@ -2,7 +2,7 @@
 
 use std::{any::Any, sync::Arc, time::Duration};
 
-use quittance_machines::transcript::{Item, Turn};
+use quittance_machines::transcript::{Item, Turns};
 
 use super::{MachineAction, PrunePass, Submission, TokenEdit, txn::Changed};
 use crate::{
@@ -57,7 +57,7 @@ pub enum Input {
         report: Box<WorkerReport>,
     },
     /// Store what has been seen of the turn that a command began.
-    Transcript(CommandKey, Box<Turn>),
+    Transcript(CommandKey, Box<Turns>),
     /// Only do what is due.
     Wake,
     /// Launch nothing more.

@@ -264,12 +264,13 @@ impl State {
             Input::WorkerReport { caller, report } => {
                 Ok(Answer::Other(Reply::Worker(self.take_worker_report(txn, &caller, *report)?)))
             }
-            Input::Transcript(key, turn) => {
-                txn.change_turn(key, |stored| stored.absorb(&turn)).map(|()| Answer::Other(Reply::Done))
+            Input::Transcript(key, seen) => {
+                txn.change_turns(key, |stored| stored.absorb(&seen)).map(|()| Answer::Other(Reply::Done))
             }
             Input::Report { attempt, evidence } => {
                 let evidence = txn.prepare_report(attempt, evidence, &self.scheduler)?;
                 let permission = self.inquiries.report(txn, attempt, evidence, now.monotonic)?;
+                txn.withdraw_stranded_questions(attempt.command, &self.scheduler)?;
                 Ok(Answer::Other(Reply::Report(permission)))
             }
             Input::Wake => Ok(Answer::Other(Reply::Done)),

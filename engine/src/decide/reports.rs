@@ -3,7 +3,7 @@
 
 use quittance_machines::{
     command::{Command, Event},
-    transcript::{Observation, Turn},
+    transcript::{Observation, Turns},
 };
 
 use super::{State, Txn, WorkerReport, scheduler::Scheduler};
@@ -30,7 +30,8 @@ impl State {
         let accepted = |cancel| Acknowledgement { accepted: true, cancel, ..Acknowledgement::default() };
         if !command.is_attempting(generation) {
             if is_repeat(command, attempt, outcome.as_ref()) {
-                return Ok(accepted(false));
+                let was_given_up = command.state == CommandState::Cancelled || generation == command.last_retried;
+                return Ok(accepted(outcome.is_none() && was_given_up));
             }
             if let (CommandState::Abandoned, Some(outcome)) = (command.state, outcome) {
                 txn.step_command(key, &Event::Report(generation, Evidence::Ended(outcome)))?;
@@ -41,8 +42,8 @@ impl State {
             return Err(Error::new(ErrorCode::NotStarted, "report started, and have that accepted, before an end"));
         }
         if !items.is_empty() {
-            let turn = CommandKey { seq: command.turn(key.seq), ..key };
-            txn.change_turn(turn, |turn| turn.merge(Observation { items, ..Observation::default() }))?;
+            let observation = Observation { items, ..Observation::default() };
+            txn.change_turns(key, |turns| turns.change(Some(generation), None, |turn| turn.merge(observation)))?;
         }
         let evidence = outcome.map_or(Evidence::Running(Binding::default()), Evidence::Ended);
         let evidence = txn.prepare_report(attempt, evidence, &self.scheduler)?;
@@ -57,14 +58,17 @@ impl State {
 /// Whether a report about an attempt that is over only says again what its worker has said.
 fn is_repeat(command: &Command, attempt: AttemptId, outcome: Option<&Outcome>) -> bool {
     if attempt.generation == command.last_retried {
-        return !matches!(outcome, Some(Outcome::Succeeded(_) | Outcome::AwaitingUser(_)) | None);
+        return !matches!(outcome, Some(Outcome::Succeeded(_) | Outcome::AwaitingUser(_)));
+    }
+    if command.state == CommandState::Cancelled && !command.was_stopped {
+        return false;
     }
     attempt.generation == command.generation
         && matches!(
             (command.state, outcome),
             (CommandState::Settled, None | Some(Outcome::Succeeded(_)))
                 | (CommandState::AwaitingUser, None | Some(Outcome::AwaitingUser(_)))
-                | (CommandState::Cancelled, Some(Outcome::Stopped(_)))
+                | (CommandState::Cancelled, None | Some(Outcome::Stopped(_)))
                 | (
                     CommandState::Failed,
                     None | Some(Outcome::Failed(..) | Outcome::Interrupted(..) | Outcome::Stopped(_))
@@ -73,7 +77,7 @@ fn is_repeat(command: &Command, attempt: AttemptId, outcome: Option<&Outcome>) -
 }
 
 impl Txn<'_> {
-    /// Notes a newly named thread on the task, and marks the questions that an earlier command has open.
+    /// Takes in a newly named thread, and marks the questions that an earlier command has open.
     pub(super) fn prepare_report(
         &mut self,
         attempt: AttemptId,
@@ -89,7 +93,13 @@ impl Txn<'_> {
         }
         let Some(record) = self.load::<Command>(key.owner, key.seq)? else { return Ok(evidence) };
         match &mut evidence {
-            Evidence::Running(binding) => self.set_thread(key.owner, &record.machine, binding.thread_id.clone())?,
+            Evidence::Running(binding) => {
+                let command = &record.machine;
+                self.set_thread(key.owner, command, binding.thread_id.clone())?;
+                if command.is_attempting(attempt.generation) && command.binding.thread_id.is_none() {
+                    self.drop_superseded_turn(key, command)?;
+                }
+            }
             Evidence::Ended(Outcome::AwaitingUser(questions)) => {
                 questions.iter_mut().for_each(|question| question.asked_by = None);
                 for (seq, ids) in self.unsettled_questions(key, record.machine.accepted.task, scheduler)? {
@@ -127,12 +137,13 @@ impl Txn<'_> {
         Ok(found)
     }
 
-    /// Changes the stored transcript of the turn that `key` began, unless that command's contents are gone.
-    pub(super) fn change_turn(&mut self, key: CommandKey, change: impl FnOnce(&mut Turn)) -> Result<()> {
+    /// Changes the stored transcript of the turns that `key` began, unless that command's contents are gone.
+    pub(super) fn change_turns(&mut self, key: CommandKey, change: impl FnOnce(&mut Turns)) -> Result<()> {
         if self.load::<Command>(key.owner, key.seq)?.is_some_and(|record| !record.machine.erased) {
-            let mut turn = self.rows.get(&TURNS, &key.payload())?.map(|turn| Turn::clone(&turn)).unwrap_or_default();
-            change(&mut turn);
-            self.rows.put(&TURNS, &key.payload(), turn);
+            let mut turns =
+                self.rows.get(&TURNS, &key.payload())?.map(|turns| Turns::clone(&turns)).unwrap_or_default();
+            change(&mut turns);
+            self.rows.put(&TURNS, &key.payload(), turns);
         }
         Ok(())
     }

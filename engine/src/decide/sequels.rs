@@ -8,11 +8,11 @@ use quittance_machines::{
 
 use super::{Submission, Txn, scheduler::Scheduler};
 use crate::{
-    Answer, Binding, CommandId, CommandKey, CommandState, Error, ErrorCode, OwnerId, Result, Seq,
+    Answer, Binding, CommandId, CommandKey, CommandState, Error, ErrorCode, Liveness, OwnerId, Result, Seq,
     questions::check_answer,
     read::Source,
     request::CommandRef,
-    tables::{TASK_IDS, TaskPointer, required, task_digest, tasks},
+    tables::{TASK_IDS, TURNS, TaskPointer, required, task_digest, tasks},
     task::TaskRecord,
 };
 
@@ -54,18 +54,53 @@ impl Txn<'_> {
         Ok(Some(Sequel { relation, target: key.seq, turn: target.turn(key.seq) }))
     }
 
-    /// What a command's runner is to carry on from. A replaced turn goes as its replacement is launched.
+    /// What a command's runner is to carry on from.
     pub(super) fn take_up_earlier(&mut self, key: CommandKey, command: &Command) -> Result<Binding> {
         let Some(sequel) = command.accepted.sequel else {
-            if !self.catalog.profile(&command.accepted.runtime).is_some_and(|profile| profile.converses) {
+            if !self.converses(command) {
                 return Ok(Binding::default());
             }
             return Ok(Binding { thread_id: self.task_of(key.owner, command)?.1.thread_id, turn_id: None });
         };
-        if sequel.relation == Relation::Supersedes {
-            self.change_turn(CommandKey { seq: sequel.turn, ..key }, Turn::supersede)?;
-        }
         Ok(self.command(CommandKey { seq: sequel.target, ..key })?.machine.binding.clone())
+    }
+
+    /// For a command that has just named its thread, which shows that its runner no longer has the turn that it
+    /// replaces. Until then the replacement may fail and leave that turn as it was.
+    pub(super) fn drop_superseded_turn(&mut self, key: CommandKey, command: &Command) -> Result<()> {
+        let Some(sequel) = command.accepted.sequel.filter(|sequel| sequel.relation == Relation::Supersedes) else {
+            return Ok(());
+        };
+        let replaced = self.command(CommandKey { seq: sequel.target, ..key })?;
+        let turn_id = replaced.machine.binding.turn_id.as_ref();
+        self.change_turns(CommandKey { seq: sequel.turn, ..key }, |turns| turns.change(None, turn_id, Turn::supersede))
+    }
+
+    /// Once an answer has seen its turn end or die, nothing waits on the turn's other questions, which would only
+    /// hold the task.
+    pub(super) fn withdraw_stranded_questions(&mut self, key: CommandKey, scheduler: &Scheduler) -> Result<()> {
+        let Some(record) = self.load::<Command>(key.owner, key.seq)? else { return Ok(()) };
+        let answer = &record.machine;
+        if answer.relation() != Some(Relation::Answers) || !self.converses(answer) {
+            return Ok(());
+        }
+        let turn = CommandKey { seq: answer.turn(key.seq), ..key };
+        let has_died = answer.uncertainty.as_ref().is_some_and(|uncertainty| uncertainty.liveness == Liveness::Gone);
+        for seq in scheduler.asking((key.owner, answer.accepted.task)) {
+            let asker = CommandKey { seq, ..key };
+            if self.command(asker)?.machine.turn(seq) == turn.seq && (has_died || self.has_ended(turn)?) {
+                self.step_command(asker, &Event::Cancel)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn has_ended(&mut self, turn: CommandKey) -> Result<bool> {
+        Ok(self.rows.get(&TURNS, &turn.payload())?.is_some_and(|turns| turns.latest().is_some_and(Turn::has_ended)))
+    }
+
+    fn converses(&self, command: &Command) -> bool {
+        self.catalog.profile(&command.accepted.runtime).is_some_and(|profile| profile.converses)
     }
 
     pub(super) fn set_thread(&mut self, owner: OwnerId, command: &Command, thread_id: Option<SmolStr>) -> Result<()> {
@@ -118,13 +153,25 @@ impl Txn<'_> {
         // With the task idle, only what ended in this very batch can be missing from the index.
         let (source, mut before) = (Source::in_task(self.store.secret(), owner, task), u64::MAX);
         while let Some(seq) = source.newest(self.rows.before(), before, 1)?.pop().filter(|&seq| seq > key.seq) {
-            let later = &self.command(CommandKey { owner, seq })?.machine;
-            if later.generation.0 > 0 && later.turn(seq) != command.turn(key.seq) {
+            let later = CommandKey { owner, seq };
+            if self.command(later)?.machine.turn(seq) != command.turn(key.seq) && self.may_have_had_a_turn(later)? {
                 return conflict("only the task's latest turn can be replaced");
             }
             before = seq.0;
         }
         Ok(key)
+    }
+
+    fn may_have_had_a_turn(&mut self, key: CommandKey) -> Result<bool> {
+        let command = &self.command(key)?.machine;
+        if command.generation.0 == command.false_starts {
+            return Ok(false);
+        }
+        let ended_without_one = self.converses(command)
+            && matches!(command.state, CommandState::Failed | CommandState::Cancelled)
+            && command.binding.turn_id.is_none();
+        // A turn of an earlier attempt, or one that was found only after it ended, shows only in the transcript.
+        Ok(!ended_without_one || command.pruned || self.rows.get(&TURNS, &key.payload())?.is_some())
     }
 }
 

@@ -13,7 +13,7 @@ use quittance_machines::{
 use parking_lot::Mutex;
 use tokio::sync::SetOnce;
 
-use super::Shared;
+use super::{Shared, live::Sighting};
 use crate::{
     Attempt, Binding, Engine, Error, Evidence, Payload, Permission, Result,
     decide::{Input, Reply},
@@ -28,17 +28,18 @@ struct Inner {
     binding: Mutex<Option<Binding>>,
     stop: SetOnce<()>,
     shared: Arc<Shared>,
-    turn: OnceLock<Arc<Mutex<Turn>>>,
+    sighting: OnceLock<Arc<Sighting>>,
 }
 
 impl Execution {
     pub(crate) fn new(shared: &Arc<Shared>, attempt: Attempt) -> Self {
         let stop = SetOnce::new_with(attempt.stop_wanted.then_some(()));
         let binding = Mutex::new(attempt.binding.clone());
-        Self(Arc::new(Inner { attempt, binding, stop, shared: Arc::clone(shared), turn: OnceLock::new() }))
+        Self(Arc::new(Inner { attempt, binding, stop, shared: Arc::clone(shared), sighting: OnceLock::new() }))
     }
 
     /// Names the execution, and returns once that is synced. It may be called again with a fuller binding.
+    /// A command that supersedes a turn names its thread only once that turn is dropped.
     pub async fn started(&self, binding: Binding) -> Permission {
         self.note_binding(&binding);
         match self.0.shared.ask(Input::Report { attempt: self.id, evidence: Evidence::Running(binding) }, None).await {
@@ -85,14 +86,21 @@ impl Execution {
     }
 
     fn change_turn(&self, change: impl FnOnce(&mut Turn)) {
-        let live = &self.0.shared.live;
-        change(&mut self.0.turn.get_or_init(|| live.turn(self.turn)).lock());
+        let Shared { live, catalog, .. } = &*self.0.shared;
+        let sighting = self.0.sighting.get_or_init(|| {
+            // Only in a conversation does an answer carry on with the turn that asked.
+            let converses = catalog.profile(&self.runtime).is_some_and(|profile| profile.converses);
+            live.begin(self.task_id.clone(), if converses { self.turn } else { self.id.command })
+        });
+        let generation = (sighting.key == self.id.command).then_some(self.id.generation);
+        sighting.seen.lock().change(generation, None, change);
         live.changed.send_replace(());
     }
 
     pub(super) async fn store_transcript(&self) {
-        if let Some(turn) = self.0.turn.get().map(|turn| Box::new(turn.lock().clone())) {
-            self.0.shared.ask(Input::Transcript(self.turn, turn), None).await.ok();
+        if let Some(sighting) = self.0.sighting.get() {
+            let seen = Box::new(sighting.seen.lock().clone());
+            self.0.shared.ask(Input::Transcript(sighting.key, seen), None).await.ok();
         }
     }
 

@@ -3,7 +3,7 @@
 use quittance_machines::{
     SmolStr,
     command::Command,
-    transcript::{Item, Turn},
+    transcript::{Item, Turns},
 };
 use quittance_store::View;
 use schemars::JsonSchema;
@@ -38,22 +38,33 @@ pub struct TranscriptItem {
     /// Whether its turn is live and not stored yet.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub provisional: bool,
+    /// Tells a subscriber that an item it was given is gone, as when its turn is superseded.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub removed: bool,
+}
+
+impl TranscriptItem {
+    /// The number of the command that it is filed under, which never falls along a transcript.
+    pub(crate) fn command_seq(&self) -> u64 {
+        seq_in(&self.id).unwrap_or(0)
+    }
 }
 
 impl Reader {
-    /// The page before a cursor, ascending. `live` gives what a running attempt has seen of a turn.
+    /// The page before a cursor, ascending. `live` is what running attempts have seen, by the command that it is
+    /// filed under. Taken before this call, it misses nothing that is being stored meanwhile.
     pub fn transcript(
         &self,
         owner: OwnerId,
         request: &GetTranscript,
-        live: impl Fn(CommandKey) -> Option<Turn>,
+        live: &[(CommandKey, Turns)],
     ) -> Result<Page<TranscriptItem>> {
         let limit = page_limit(request.limit)?;
         let view = self.store.view()?;
         let source = Source::in_task(self.store.secret(), owner, self.live_task(&view, owner, &request.task_id)?.0);
         let mut before = request.cursor.as_deref().map_or(Ok(u64::MAX), |cursor| {
-            let seq = cursor.split_once(':').and_then(|(seq, _)| seq.parse::<u64>().ok());
-            seq.map(|seq| seq.saturating_add(1))
+            seq_in(cursor)
+                .map(|seq| seq.saturating_add(1))
                 .ok_or_else(|| Error::bad_request("cursor is not a nextCursor of this transcript"))
         })?;
         let (mut newest_first, mut bytes) = (Vec::<TranscriptItem>::new(), 0);
@@ -65,7 +76,7 @@ impl Reader {
                 break;
             }
             let key = CommandKey { owner, seq };
-            let mut items = self.items_of(&view, key, live(key))?;
+            let mut items = self.items_of(&view, key, live)?;
             items.truncate(
                 items.iter().position(|item| Some(&item.id) == request.cursor.as_ref()).unwrap_or(usize::MAX),
             );
@@ -83,27 +94,38 @@ impl Reader {
         Ok(Page { items: newest_first, next_cursor })
     }
 
-    fn items_of(&self, view: &View<'_>, key: CommandKey, live: Option<Turn>) -> Result<Vec<TranscriptItem>> {
+    fn items_of(&self, view: &View<'_>, key: CommandKey, live: &[(CommandKey, Turns)]) -> Result<Vec<TranscriptItem>> {
         let command = load(view, key)?;
-        let mut turn = view.get(&TURNS, &key.payload())?.unwrap_or_default();
-        let provisional = live.is_some() && !turn.has_ended();
-        live.iter().for_each(|live| turn.absorb(live));
-        let converses = self.catalog.profile(&command.accepted.runtime).is_some_and(|profile| profile.converses);
-        let from_receipt = if converses { Vec::new() } else { receipt_items(&command) };
-        let turn_id = turn.turn_id().cloned().unwrap_or_else(|| command.accepted.id.as_str().into());
-        let show = |item: &Item, separator, provisional| TranscriptItem {
-            id: format!("{}:{separator}{}", key.seq, item.id),
-            turn_id: turn_id.clone(),
+        let mut turns = view.get(&TURNS, &key.payload())?.unwrap_or_default();
+        let live: Vec<_> = live.iter().filter(|(filed_under, _)| *filed_under == key).collect();
+        live.iter().for_each(|(_, seen)| turns.absorb(seen));
+        // The prefixes keep each attempt's ids apart, and a runner's apart from ours.
+        let show = |item: &Item, prefix: &str, turn_id: Option<&SmolStr>, provisional| TranscriptItem {
+            id: format!("{}:{prefix}{}", key.seq, item.id),
+            turn_id: turn_id.cloned().unwrap_or_else(|| command.accepted.id.as_str().into()),
             command_id: command.accepted.id.clone(),
             position: item.position,
             kind: item.kind.clone(),
             text: item.text.clone(),
             provisional,
+            removed: false,
         };
-        // The separators keep a runner's ids apart from ours.
-        let observed = turn.items().into_iter().map(|item| show(item, '+', provisional));
-        Ok(observed.chain(from_receipt.iter().map(|item| show(item, '=', false))).collect())
+        let mut items = Vec::new();
+        for (place, turn) in turns.iter().enumerate() {
+            let provisional = !live.is_empty() && place + 1 == turns.iter().len() && !turn.has_ended();
+            let prefix = format!("{place}+");
+            items.extend(turn.items().into_iter().map(|item| show(item, &prefix, turn.turn_id(), provisional)));
+        }
+        if !self.catalog.profile(&command.accepted.runtime).is_some_and(|profile| profile.converses) {
+            let turn_id = turns.latest().and_then(|turn| turn.turn_id());
+            items.extend(receipt_items(&command).iter().map(|item| show(item, "=", turn_id, false)));
+        }
+        Ok(items)
     }
+}
+
+fn seq_in(item_id: &str) -> Option<u64> {
+    item_id.split_once(':')?.0.parse().ok()
 }
 
 /// How a finished command ended. It is read from the record, so it costs nothing to store.

@@ -221,6 +221,7 @@ impl Command {
                 return self.finish(CommandState::AwaitingUser, None, None, turn);
             }
             (Outcome::Stopped(result), Some(StopReason::Cancel)) => {
+                self.was_stopped = true;
                 return self.finish(CommandState::Cancelled, result.clone(), None, turn);
             }
             (Outcome::Stopped(result), Some(StopReason::Timeout)) => {

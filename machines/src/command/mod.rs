@@ -203,6 +203,9 @@ pub struct Command {
     /// The last attempt that reported its own end and was followed by another.
     #[serde(default, skip_serializing_if = "is_default")]
     pub last_retried: Generation,
+    /// Whether it is cancelled because its latest attempt had begun and said that it stopped.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub was_stopped: bool,
     /// What is known of an unknown outcome.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub uncertainty: Option<Uncertainty>,
@@ -250,6 +253,7 @@ impl Command {
             open_questions: Vec::new(),
             withdrawn: false,
             last_retried: Generation(0),
+            was_stopped: false,
             uncertainty: None,
             resolution: None,
             restored: false,

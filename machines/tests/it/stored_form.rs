@@ -66,6 +66,7 @@ fn full_command() -> Command {
         open_questions: Vec::new(),
         withdrawn: false,
         last_retried: Generation(0),
+        was_stopped: false,
         restored: false,
         begun_in_backup: false,
         held_not_before: None,

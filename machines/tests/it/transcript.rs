@@ -1,7 +1,10 @@
 //! Merging a turn from pages and live events.
 
 use proptest::{collection::vec, prelude::*};
-use quittance_machines::transcript::{Item, Observation, Turn};
+use quittance_machines::{
+    Generation,
+    transcript::{Item, Observation, Turn, Turns},
+};
 
 use crate::support::for_all;
 
@@ -112,4 +115,24 @@ fn a_long_chain_of_live_items_keeps_its_order() {
     let mut turn = Turn::default();
     (0..50_000).for_each(|index| turn.merge(page(&format!("i{index}"))));
     assert!(turn.items().iter().enumerate().all(|(index, item)| item.id == format!("i{index}")));
+}
+
+#[test]
+fn each_attempt_has_its_own_turn_which_others_find_by_its_name() {
+    let seen = |generation: Option<u32>, turn_id: &str, items| {
+        let (mut turns, turn_id) = (Turns::default(), Some(turn_id.into()));
+        turns.change(generation.map(Generation), None, |turn| turn.merge(Observation { turn_id, ..page(items) }));
+        turns
+    };
+    let orders = |turns: &Turns| turns.iter().map(order).collect::<Vec<_>>();
+    let mut turns = seen(Some(1), "first", "a@1");
+    // A steer can be stored before the attempt that it steers.
+    turns.absorb(&seen(None, "second", "a@5 steer@6"));
+    turns.absorb(&seen(Some(2), "second", "a@5 b@7"));
+    turns.absorb(&seen(Some(1), "first", "a@1 late@2"));
+    assert_eq!(orders(&turns), ["a late", "a steer b"]);
+
+    turns.change(None, Some(&"second".into()), Turn::supersede);
+    turns.absorb(&seen(None, "second", "a@5"));
+    assert_eq!(orders(&turns), ["a late", ""]);
 }

@@ -11,11 +11,11 @@ use super::{
 };
 
 pub(super) async fn examine(runner: &CodexRunner, execution: &Execution) -> Result<Evidence> {
-    let Some(binding) = &execution.binding() else {
-        // Codex is sent nothing that acts until `started` is acknowledged, and this attempt's never will be.
-        return Ok(Evidence::NeverBegan { reason: "the runtime stopped before it sent Codex anything".into() });
+    let Some(binding @ Binding { thread_id: Some(thread_id), .. }) = &execution.binding() else {
+        // Codex is sent no message until the thread is acknowledged, and this attempt's never will be. It may have
+        // dropped a superseded turn, which is safe to repeat.
+        return Ok(Evidence::NeverBegan { reason: "the runtime stopped before it sent Codex its message".into() });
     };
-    let Some(thread_id) = &binding.thread_id else { return Ok(no_thread()) };
     let (message_id, is_steer) = (message_id(execution), payload(execution).await?.steer);
     let judge = |record: &Record| if is_steer { steer::judge(record, execution) } else { record.evidence(execution) };
     let wanted = wanted(binding, &message_id);
@@ -38,7 +38,7 @@ pub(super) async fn examine(runner: &CodexRunner, execution: &Execution) -> Resu
 /// Takes up a turn that [`examine`] found running.
 pub(super) async fn reattach(runner: &CodexRunner, execution: &Execution) -> Result<Evidence> {
     let Some(binding @ Binding { thread_id: Some(thread_id), .. }) = &execution.binding() else {
-        return Ok(no_thread());
+        return Ok(Evidence::unknown(Liveness::Unsure, "the store does not name its thread"));
     };
     let payload = payload(execution).await?;
     let mut codex = runner.server.connect().await?;
@@ -67,8 +67,4 @@ fn wanted<'a>(binding: &'a Binding, message_id: &'a str) -> Wanted<'a> {
 
 async fn payload(execution: &Execution) -> Result<Payload> {
     execution.payload().await.map_err(Trouble::lost)
-}
-
-fn no_thread() -> Evidence {
-    Evidence::unknown(Liveness::Unsure, "the store does not name its thread")
 }

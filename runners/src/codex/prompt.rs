@@ -42,14 +42,16 @@ pub(super) async fn run(runner: &CodexRunner, execution: &Execution, launch: &La
     choice.check_provider(&joined.model_provider)?;
     let thread_id = joined.thread.id;
     wait_until_idle(&mut codex, execution, &thread_id).await?;
-    trouble::begin(execution, Binding { thread_id: Some(thread_id.clone()), turn_id: None }).await?;
     if let Some(replaced) = Turn::of(&launch.earlier).filter(|_| launch.payload.supersedes.is_some()) {
+        // Naming the thread drops the turn from the transcript, so that waits until Codex has dropped it.
+        trouble::begin(execution, Binding::default()).await?;
         match codex.call(&RevertThread { thread_id: &thread_id, before_turn_id: &replaced.id }).await {
             // An earlier attempt has dropped it, or a crash of Codex has.
             Err(trouble) if trouble.says("turn not found") => {}
             other => drop(other?),
         }
     }
+    trouble::begin(execution, Binding { thread_id: Some(thread_id.clone()), turn_id: None }).await?;
 
     // A thread that is still loaded ignores the settings that it is resumed with, so the turn repeats them.
     let start = StartTurn {
