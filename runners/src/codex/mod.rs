@@ -3,6 +3,7 @@
 //! Each attempt has a connection of its own. Codex sends a turn's pending requests again to whoever joins its
 //! thread, so nothing about a turn needs to be remembered here.
 
+mod abridge;
 mod answer;
 mod connection;
 mod evidence;

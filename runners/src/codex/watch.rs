@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use quittance_engine::{Answer, Evidence, Execution, Outcome, Permission};
+use quittance_engine::{Answer, Evidence, Execution, Outcome, Permission, Question, limits::QUESTIONS};
 use smol_str::SmolStr;
 use tokio::{
     task::JoinSet,
@@ -13,7 +13,7 @@ use tokio::{
 };
 
 use super::{
-    CodexRunner,
+    CodexRunner, abridge,
     connection::Connection,
     protocol::{
         calls::Joined,
@@ -191,9 +191,19 @@ impl<'a> Watch<'a> {
             return self.look_if_inactive().await;
         }
         let ended = self.look().await?;
-        let question = |(id, ask)| questions::question(questions::id(&self.turn, id), ask, &self.patches);
-        let questions = || self.asks.iter().map(question).collect();
-        Ok(ended.or_else(|| waits_for_a_person.then(|| Evidence::Ended(Outcome::AwaitingUser(questions())))))
+        Ok(ended.or_else(|| waits_for_a_person.then(|| Evidence::Ended(Outcome::AwaitingUser(self.questions())))))
+    }
+
+    /// As many as one command may ask. The others stay pending in Codex, and an answer's command asks them.
+    fn questions(&self) -> Vec<Question> {
+        let question = |(id, ask)| {
+            let mut question = questions::question(questions::id(&self.turn, id), ask, &self.patches);
+            if let Some(whole) = abridge::to_fit(&mut question) {
+                self.turn.observe(self.execution, [whole], false);
+            }
+            question
+        };
+        self.asks.iter().take(QUESTIONS).map(question).collect()
     }
 
     async fn look_if_inactive(&mut self) -> Result<Option<Evidence>> {
