@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use quittance::{
-    CommandState, ErrorCode, Json, NewCommand, Receipt,
+    Answer, CommandId, CommandState, ErrorCode, Json, NewCommand, Receipt,
     read::TranscriptItem,
     request::{CommandRef, GetCommand, GetTranscript, TaskRef},
     rpc::{Client, ClientError, methods},
@@ -87,8 +87,11 @@ pub fn fresh_id(prefix: &str) -> String {
 /// Submits a command, prints what its agent says, and tells how it ended. Ctrl-C cancels it.
 pub async fn follow(session: &mut Session, new: NewCommand, no_wait: bool, common: &Common) -> Result<u8> {
     let command = CommandRef::new(new.task_id.clone(), new.command_id.clone().unwrap_or_else(|| "".into()));
-    let mut speech = Speech { is_muted: common.json || no_wait, ..Speech::default() };
+    let mut speech = Speech::new(command.command_id.clone(), common.json || no_wait);
     session.with_client(async |client| speech.skip_history(client, &command).await).await?;
+    if let Some(answer) = &new.answer {
+        session.with_client(async |client| speech.join_turn_of(client, &command, answer).await).await?;
+    }
     let work = session.with_client(async |client| {
         let receipt = match new.runtime {
             Some(_) => client.call::<methods::Create>(&new).await?,
@@ -128,9 +131,11 @@ async fn conclude(session: &mut Session, receipt: &Receipt, common: &Common) -> 
     Ok(code)
 }
 
-/// Prints each agent message once, as it grows.
-#[derive(Default)]
+/// Prints each of one command's agent messages once, as it grows.
 struct Speech {
+    command_id: CommandId,
+    /// The turn that an answer carries on with. Its items bear the id of the command that began it.
+    joined_turn: Option<String>,
     is_muted: bool,
     /// How many bytes of each message have been printed, or were there before.
     printed: BTreeMap<String, usize>,
@@ -138,6 +143,17 @@ struct Speech {
 }
 
 impl Speech {
+    fn new(command_id: CommandId, is_muted: bool) -> Self {
+        Self { command_id, joined_turn: None, is_muted, printed: BTreeMap::new(), speaking: None }
+    }
+
+    async fn join_turn_of(&mut self, client: &Client, command: &CommandRef, answer: &Answer) -> Result<()> {
+        let asker = CommandRef::new(command.task_id.clone(), answer.command_id.clone());
+        let native = client.call::<methods::GetCommand>(&asker.into()).await?.native;
+        self.joined_turn = native.and_then(|native| native.turn_id).map(Into::into);
+        Ok(())
+    }
+
     async fn skip_history(&mut self, client: &Client, command: &CommandRef) -> Result<()> {
         match client.call::<methods::Transcript>(&newest_page(command)).await {
             Err(ClientError::Refused(error)) if error.code == ErrorCode::NotFound => {}
@@ -168,7 +184,8 @@ impl Speech {
     }
 
     fn hear(&mut self, item: TranscriptItem) -> Result<()> {
-        let text = item.text.filter(|_| item.kind == "agent" && !self.is_muted).unwrap_or_default();
+        let is_ours = item.command_id == self.command_id || self.joined_turn.as_deref() == Some(&item.turn_id);
+        let text = item.text.filter(|_| is_ours && item.kind == "agent" && !self.is_muted).unwrap_or_default();
         let printed = self.printed.entry(item.id.clone()).or_default();
         let Some(news) = text.get(*printed..).filter(|news| !news.is_empty()) else { return Ok(()) };
         *printed = text.len();
