@@ -6,13 +6,13 @@ use std::{
 };
 
 use quittance::{
-    CommandState, ErrorCode, NewCommand, Timestamp, WaitingOn,
-    request::{ListChanges, ListCommands},
-    rpc::methods,
+    CommandState, Decision, ErrorCode, NewCommand, NewToken, Timestamp, WaitingOn,
+    request::{ListChanges, ListCommands, Resolve},
+    rpc::{Endpoint, methods},
 };
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::support::{BEGIN, Cli, HOLD, Scratch, Server, assert_has, mode_of, wait_until};
+use crate::support::{BEGIN, Cli, HOLD, Rpc, Scratch, Server, assert_has, mode_of, wait_until};
 
 /// Another host's data folder, with the same key file.
 fn restored_from(original: &Scratch, backup: &str) -> (Scratch, String) {
@@ -162,6 +162,35 @@ fn a_command_released_alone_waits_for_the_decision_on_those_before_it() {
     server.rpc.wait_for_state("line", "c", CommandState::Settled);
     resolve("b", "--release").exits(1);
     assert_eq!(original.read("ran"), "a\nc\n");
+}
+
+#[test]
+fn releasing_what_runs_on_the_host_needs_the_host_grant() {
+    let original = Scratch::new();
+    let server = original.serve();
+    let commands =
+        [("process", json!({ "argv": ["true"] })), ("codex", json!({ "prompt": "hi" })), ("worker:w", json!(1))];
+    for (runtime, input) in commands {
+        let new = json!({
+            "userId": 7, "taskId": runtime, "commandId": "c", "runtime": runtime, "input": input,
+            "notBefore": "2999-01-01T00:00:00Z",
+        });
+        server.result("runtime.tasks.create", new);
+    }
+    original.cli(&["backup", "saved"]).exits(0);
+    let (scratch, _) = restored_from(&original, "saved");
+    let server = scratch.serve();
+    let [plain, granted] = [&[][..], &["--host-grant"]].map(|grant| {
+        let made: NewToken = scratch.cli(&["token", "create", "--json", "--user", "7"]).args(grant).exits(0).json();
+        Rpc::connect(&Endpoint { token: made.token, ..server.endpoint.clone() })
+    });
+    let release = |task| Resolve { decision: Decision::Release, ..Resolve::abandon(&plain.get(task, "c"), "r") };
+    for task in ["process", "codex"] {
+        assert_eq!(plain.refusal::<methods::Resolve>(&release(task)).code, ErrorCode::PermissionDenied);
+        assert_eq!(plain.get(task, "c").state, CommandState::RecoveryRequired);
+        assert_eq!(granted.call::<methods::Resolve>(&release(task)).state, CommandState::Queued);
+    }
+    assert_eq!(plain.call::<methods::Resolve>(&release("worker:w")).state, CommandState::Queued);
 }
 
 #[test]

@@ -46,6 +46,26 @@ fn open_questions(server: &Server) -> Vec<String> {
         .collect()
 }
 
+fn says(text: &str) -> Value {
+    json!({ "items": [{ "id": "m", "kind": "agent", "text": text }] })
+}
+
+fn transcript(server: &Server) -> Vec<String> {
+    let page = server.result("runtime.tasks.transcript", json!({ "taskId": "t" }));
+    let line = |item: &Value| format!("{}: {}", item["commandId"], item["text"]).replace('"', "");
+    page["items"].as_array().unwrap().iter().map(line).collect()
+}
+
+/// Reports `started` and an end in one call.
+fn start_and_end(server: &Server, delivery: &Value, end: &str) -> Value {
+    let reports = ["started", end].map(|state| json!({ "attempt": delivery["attempt"], "state": state }));
+    server.result("runtime.workers.report", json!({ "reports": reports }))["results"].take()
+}
+
+fn cancel(server: &Server, id: &str) {
+    server.result("runtime.tasks.commands.cancel", json!({ "taskId": "t", "commandId": id }));
+}
+
 #[test]
 fn a_worker_carries_on_across_a_restart_and_may_repeat_its_reports() {
     let scratch = Scratch::new();
@@ -199,7 +219,6 @@ fn send_streams_a_workers_words_and_answer_carries_the_conversation_on() {
     let send = scratch.cli(&["send", "--runtime", "worker:w", "--task", "t", "--id", "c", "Draft it"]).spawn();
     let delivery = take(&server);
     assert_eq!(delivery["input"]["prompt"], "Draft it");
-    let says = |text: &str| json!({ "items": [{ "id": "m", "kind": "agent", "text": text }] });
     report(&server, &delivery, "started", says("Dear\u{1b}"));
     send.wait_for_stdout("Dear");
     report(&server, &delivery, "started", says("Dear\u{1b} all"));
@@ -248,4 +267,125 @@ fn a_transcript_is_paged_backwards_and_followed_live() {
     for item in &paged {
         assert_eq!(item["id"], server.rpc.block_on(live.next()).unwrap().unwrap().id);
     }
+}
+
+#[test]
+fn a_question_whose_answer_waits_is_not_reopened_by_the_answer_before_it() {
+    let scratch = Scratch::new();
+    let server = scratch.serve();
+    submit(&server, "t", "c", Value::Null);
+    let [one, other] = ["a", "b"].map(|id| json!({ "id": id, "prompt": "?" }));
+    ask(&server, json!([one, other]));
+    server.result("runtime.tasks.send", answer("first", "c", "a", json!(1)));
+    server.result("runtime.tasks.send", answer("second", "c", "b", json!(2)));
+    ask(&server, json!([other]));
+    assert!(open_questions(&server).is_empty());
+    server.refusal("runtime.tasks.send", answer("again", "first", "b", json!(3)), "question_closed");
+    assert_eq!(take(&server)["commandId"], "second");
+}
+
+#[test]
+fn a_workers_other_question_outlives_an_answer_that_settles() {
+    let scratch = Scratch::new();
+    let server = scratch.serve();
+    submit(&server, "t", "c", Value::Null);
+    ask(&server, json!([{ "id": "a", "prompt": "?" }, { "id": "b", "prompt": "?" }]));
+    server.result("runtime.tasks.send", answer("first", "c", "a", json!(1)));
+    report(&server, &take(&server), "settled", Value::Null);
+    assert_eq!(open_questions(&server), ["c/b"]);
+}
+
+#[test]
+fn cancelling_a_command_that_only_repeats_a_question_withdraws_the_original() {
+    let scratch = Scratch::new();
+    let server = scratch.serve();
+    submit(&server, "t", "c", Value::Null);
+    let [one, other] = ["a", "b"].map(|id| json!({ "id": id, "prompt": "?" }));
+    ask(&server, json!([one, other]));
+    server.result("runtime.tasks.send", answer("first", "c", "a", json!(1)));
+    ask(&server, json!([other]));
+    cancel(&server, "first");
+    assert!(open_questions(&server).is_empty());
+    for asker in ["c", "first"] {
+        server.refusal("runtime.tasks.send", answer("late", asker, "b", json!(2)), "question_closed");
+    }
+}
+
+#[test]
+fn each_attempt_and_each_answer_keeps_its_own_items_in_order() {
+    let scratch = Scratch::new();
+    let server = scratch.serve();
+    submit(&server, "t", "c", json!({ "retry": {} }));
+    report(&server, &take(&server), "failed", says("I could not prepare the release"));
+    let mut asks = says("It is prepared");
+    asks["questions"] = json!([{ "id": "q", "prompt": "Ship it?" }]);
+    report(&server, &take(&server), "awaiting_user", asks);
+    server.result("runtime.tasks.send", answer("yes", "c", "q", json!("yes")));
+    report(&server, &take(&server), "started", says("Shipped"));
+    assert_eq!(
+        transcript(&server),
+        ["c: I could not prepare the release", "c: It is prepared", "c: Ship it?", "yes: Shipped"]
+    );
+    let page = server.result("runtime.tasks.transcript", json!({ "taskId": "t" }));
+    assert_ne!(page["items"][0]["id"], page["items"][1]["id"]);
+}
+
+#[test]
+fn a_repeated_batch_is_accepted_whole_though_its_attempt_was_retried_or_cancelled() {
+    let scratch = Scratch::new();
+    let server = scratch.serve();
+    submit(&server, "t", "c", json!({ "retry": {} }));
+    let accepted_but_over = json!([{ "accepted": true, "cancel": true }, { "accepted": true }]);
+    let first = poll(&server, 1, 60_000).remove(0);
+    start_and_end(&server, &first, "failed");
+    assert_eq!(start_and_end(&server, &first, "failed"), accepted_but_over);
+
+    let second = poll(&server, 1, 60_000).remove(0);
+    cancel(&server, "c");
+    for _ in 0..2 {
+        assert_eq!(start_and_end(&server, &second, "cancelled"), accepted_but_over);
+    }
+}
+
+#[test]
+fn a_cancelled_attempt_that_never_started_stays_stale() {
+    let scratch = Scratch::new();
+    scratch.configure("worker_lease = \"2s\"");
+    let server = scratch.serve();
+    submit(&server, "t", "c", Value::Null);
+    let lost = poll(&server, 1, 60_000).remove(0);
+    cancel(&server, "c");
+    server.rpc.wait_for_state("t", "c", CommandState::Cancelled);
+    let results = start_and_end(&server, &lost, "cancelled");
+    assert_eq!([&results[0]["code"], &results[1]["code"]], ["stale_attempt"; 2]);
+}
+
+#[test]
+fn a_result_or_schema_that_nests_past_the_limit_is_refused() {
+    let scratch = Scratch::new();
+    let server = scratch.serve();
+    submit(&server, "t", "c", Value::Null);
+    let delivery = take(&server);
+    let nested = |depth| (0..depth).fold(json!("\"[{\\"), |inner, _| json!([[], inner]));
+    for state in ["settled", "failed", "cancelled"] {
+        assert_eq!(report(&server, &delivery, state, json!({ "result": nested(64) }))["code"], "too_large");
+    }
+    let questions = json!([{ "id": "q", "prompt": "?", "schema": { "const": nested(63) } }]);
+    assert_eq!(report(&server, &delivery, "awaiting_user", json!({ "questions": questions }))["code"], "too_large");
+    assert_eq!(report(&server, &delivery, "settled", json!({ "result": nested(63) }))["accepted"], true);
+}
+
+#[test]
+fn send_prints_nothing_of_the_commands_around_its_own() {
+    let scratch = Scratch::new();
+    let server = scratch.serve();
+    submit(&server, "t", "before", Value::Null);
+    let before = take(&server);
+    report(&server, &before, "started", says("Another's"));
+    let send = scratch.cli(&["send", "--task", "t", "--id", "c", "Draft it"]).spawn();
+    let stored = || server.http("runtime.tasks.commands.get", json!({ "taskId": "t", "commandId": "c" }));
+    send.wait_for("its command", || stored().get("result").map(drop));
+    report(&server, &before, "settled", says("Another's reply"));
+    report(&server, &take(&server), "settled", says("Mine"));
+    send.exits(0).prints("Mine\n");
 }

@@ -148,3 +148,40 @@ fn a_task_whose_thread_is_gone_goes_on_in_a_new_one() {
     assert_ne!(second["native"]["threadId"], thread);
     assert_eq!(task.transcript(), ["user: hello", "agent: done", "user: still there?", "agent: done"]);
 }
+
+#[test]
+#[ignore = "needs Codex"]
+fn a_crashed_turn_is_not_taken_for_alive_while_a_later_one_runs() {
+    let rig = Rig::new();
+    let task = rig.serve();
+    rig.hold_a_turn(&task);
+    rig.codex().kill();
+    let unknown = task.wait("a");
+    assert_state(&unknown, "recovery_required");
+
+    rig.model.will([Step::Hold]);
+    let later = json!({ "threadId": unknown["native"]["threadId"], "input": [{ "type": "text", "text": "later" }] });
+    let _client = rig.call_from_outside("turn/start", later);
+    rig.model.wait_for_calls(2);
+    // An abandonment looks again, and proof of life would refuse it.
+    task.abandon(&unknown);
+    assert_state(&task.get("a"), "abandoned");
+}
+
+#[test]
+#[ignore = "needs Codex"]
+fn a_subshell_that_outlives_codex_acts_once_and_settles_nothing() {
+    let rig = Rig::new();
+    let task = rig.serve();
+    let script = "(echo x > began; while [ -e ../hold ]; do sleep 0.05; done; echo x >> effects) & wait";
+    rig.model.will([escalate(script)]).will([Step::Hold]);
+    let asked = task.prompt("a", "do it");
+    task.submit("b", answer(&asked, only_question(&asked), json!("accept")));
+    wait_until("the subshell to begin", || rig.scratch.read("work/began") == "x\n");
+    rig.codex().kill();
+    assert_state(&task.wait("b"), "recovery_required");
+
+    rig.scratch.release();
+    wait_until("the subshell to act", || rig.scratch.read("work/effects") == "x\n");
+    assert_state(&task.get("b"), "recovery_required");
+}

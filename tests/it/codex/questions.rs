@@ -3,10 +3,36 @@
 use serde_json::{Value, json};
 
 use super::{
-    mock::{Step, escalate, shell},
-    rig::{Rig, answer, assert_fails, assert_says, assert_state, only_question, text},
+    mock::{Step, escalate, say, shell},
+    rig::{Rig, Task, answer, assert_fails, assert_says, assert_state, only_question, text},
 };
 use crate::support::{Signal, assert_has, wait_until};
+
+/// The receipt of a command that has two approvals open.
+fn two_approvals(rig: &Rig, task: &Task) -> Value {
+    // The second request can come too late for the receipt.
+    let attempt = |number| {
+        let id = format!("a{number}");
+        rig.model.will([escalate("echo first >> effects"), escalate("echo second >> effects")]);
+        let asked = task.prompt(&id, "do both");
+        let has_both = asked["questions"].as_array().unwrap().len() == 2;
+        if !has_both {
+            task.cancel(&id);
+        }
+        has_both.then_some(asked)
+    };
+    (0..20).find_map(attempt).unwrap()
+}
+
+fn open_questions(task: &Task) -> usize {
+    task.0.result("runtime.questions.list", json!({ "taskId": "t" }))["items"].as_array().unwrap().len()
+}
+
+fn assert_is_closed(task: &Task, asker: &Value, question: &Value) {
+    let mut late = answer(asker, question, json!("accept"));
+    late["taskId"] = json!("t");
+    task.0.refusal("runtime.tasks.send", late, "question_closed");
+}
 
 #[test]
 #[ignore = "needs Codex"]
@@ -191,4 +217,102 @@ fn a_turn_whose_withdrawal_was_lost_is_interrupted_before_the_next_begins() {
     assert_says(&next, "done");
     assert_ne!(next["native"]["turnId"], asked["native"]["turnId"]);
     assert_eq!(rig.scratch.read("work/effects"), "");
+}
+
+#[test]
+#[ignore = "needs Codex"]
+fn two_answers_sent_together_are_each_used_once() {
+    let rig = Rig::new();
+    let task = rig.serve();
+    let asked = two_approvals(&rig, &task);
+    let [one, other] = [0, 1].map(|index| &asked["questions"][index]);
+    // The first answer cannot end before the second is stored.
+    let codex = rig.codex();
+    codex.signal(Signal::STOP);
+    task.submit("b", answer(&asked, one, json!("decline")));
+    task.submit("c", answer(&asked, other, json!("accept")));
+    codex.signal(Signal::CONT);
+
+    assert_says(&task.wait("c"), "done");
+    let repeated = task.get("b");
+    assert_eq!((&only_question(&repeated)["askedBy"], open_questions(&task)), (&asked["commandId"], 0));
+    assert_is_closed(&task, &repeated, other);
+    assert_eq!(rig.scratch.read("work/effects").lines().count(), 1);
+    assert_says(&task.prompt("d", "next"), "done");
+}
+
+#[test]
+#[ignore = "needs Codex"]
+fn cancelling_a_command_that_only_repeats_an_approval_ends_the_turn() {
+    let rig = Rig::new();
+    rig.configure("idle_timeout = '1ms'");
+    let task = rig.serve();
+    let asked = two_approvals(&rig, &task);
+    let repeated = task.answer("b", &asked, &asked["questions"][0], json!("decline"));
+    task.cancel("b");
+    assert_eq!(open_questions(&task), 0);
+    assert_is_closed(&task, &repeated, only_question(&repeated));
+    wait_until("Codex to have no turn left", || rig.codexes().is_empty());
+    assert_eq!(rig.scratch.read("work/effects"), "");
+}
+
+#[test]
+#[ignore = "needs Codex"]
+fn an_answer_that_ends_the_turn_or_finds_it_dead_withdraws_its_other_questions() {
+    for (value, code) in [("cancel", "interrupted"), ("accept", "question_closed")] {
+        let rig = Rig::new();
+        let task = rig.serve();
+        let asked = two_approvals(&rig, &task);
+        if code == "question_closed" {
+            rig.codex().kill();
+        }
+        assert_fails(&task.answer("b", &asked, &asked["questions"][0], json!(value)), code);
+        assert_eq!(open_questions(&task), 0);
+        assert_says(&task.prompt("c", "next"), "done");
+        assert_eq!(rig.scratch.read("work/effects"), "");
+    }
+}
+
+#[test]
+#[ignore = "needs Codex"]
+fn an_answer_that_never_reaches_the_turn_leaves_its_other_questions_open() {
+    let rig = Rig::new();
+    let task = rig.serve();
+    let asked = two_approvals(&rig, &task);
+    let codex = rig.codex();
+    codex.signal(Signal::STOP);
+    task.submit("b", answer(&asked, &asked["questions"][0], json!("accept")));
+    task.cancel("b");
+    codex.signal(Signal::CONT);
+    assert_state(&task.wait("b"), "cancelled");
+    assert_eq!(open_questions(&task), 1);
+}
+
+#[test]
+#[ignore = "needs Codex"]
+fn an_approval_too_large_for_a_question_is_cut_and_is_whole_in_the_transcript() {
+    let rig = Rig::new();
+    let task = rig.serve();
+    let lines: String = (0..4000).map(|number| format!("{number:040}\n")).collect();
+    let added: String = lines.lines().map(|line| format!("+{line}\n")).collect();
+    rig.model
+        .will([shell(&format!("apply_patch <<'END'\n*** Begin Patch\n*** Add File: note\n{added}*** End Patch\nEND"))]);
+    let asked = task.run("a", json!({ "input": { "prompt": "note it" }, "idempotent": true }));
+    assert_has(text(&only_question(&asked)["prompt"]), "bytes are left out here");
+    assert!(task.transcript().iter().any(|item| item.starts_with("question: ") && item.ends_with(lines.trim_end())));
+    assert_says(&task.answer("b", &asked, only_question(&asked), json!("accept")), "done");
+    assert_eq!((rig.scratch.read("work/note") == lines, rig.model.calls()), (true, 2));
+}
+
+#[test]
+#[ignore = "needs Codex"]
+fn the_answer_command_prints_what_the_turn_says_next() {
+    let rig = Rig::new();
+    let task = rig.serve();
+    rig.model.will([say("May I?"), escalate("true")]).will([Step::Stream("at "), Step::Hold, say("at last")]);
+    only_question(&task.prompt("a", "do it"));
+    let answering = rig.scratch.cli(&["answer", "--task", "t", "--id", "a", "accept"]).spawn();
+    answering.wait_for_stdout("at ");
+    rig.model.release();
+    answering.exits(0).prints("at last\n");
 }

@@ -1,5 +1,8 @@
 //! Guidance to a running turn.
 
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use quittance::Timestamp;
 use serde_json::{Value, json};
 
 use super::{
@@ -64,4 +67,54 @@ fn a_steer_that_waits_does_not_hold_up_the_answer_that_it_waits_for() {
     let asked = task.wait("a");
     assert_says(&task.answer("c", &asked, only_question(&asked), json!("accept")), "done");
     assert_says(&task.wait("b"), "");
+}
+
+fn guidance_after(delay: Duration) -> Value {
+    let due_ms = (SystemTime::now() + delay).duration_since(UNIX_EPOCH).unwrap().as_millis();
+    let mut params = guidance();
+    params["notBefore"] = json!(Timestamp::from_unix_ms(due_ms.try_into().unwrap()));
+    params
+}
+
+#[test]
+#[ignore = "needs Codex"]
+fn a_steer_that_comes_due_while_a_question_is_open_is_cancelled() {
+    let rig = Rig::new();
+    let task = rig.serve();
+    rig.model.will([Step::Hold, escalate("true")]);
+    task.submit("a", json!({ "input": { "prompt": "work" } }));
+    wait_until("a turn id", || task.get("a")["native"]["turnId"].is_string());
+    task.submit("b", guidance_after(Duration::from_secs(8)));
+    rig.model.release();
+    let asked = task.wait("a");
+    assert_state(&task.wait("b"), "cancelled");
+    assert_says(&task.answer("c", &asked, only_question(&asked), json!("decline")), "done");
+    assert!(!rig.model.last_input().contains("keep it short"));
+}
+
+#[test]
+#[ignore = "needs Codex"]
+fn a_pending_steer_bars_deleting_its_task() {
+    let rig = Rig::new();
+    let task = rig.serve();
+    rig.hold_a_turn(&task);
+    task.submit("b", guidance_after(Duration::from_secs(3600)));
+    rig.model.release();
+    assert_says(&task.wait("a"), "at last");
+    task.0.refusal("runtime.tasks.delete", json!({ "taskId": "t" }), "conflict");
+    task.cancel("b");
+    task.0.result("runtime.tasks.delete", json!({ "taskId": "t" }));
+}
+
+#[test]
+#[ignore = "needs Codex"]
+fn a_steer_needs_no_free_slot() {
+    let rig = Rig::new();
+    rig.configure("max_running = 1");
+    rig.scratch.configure(format!("max_running = 1\n{}", rig.scratch.read("data/quittance.toml")));
+    let task = rig.serve();
+    rig.hold_a_turn(&task);
+    rig.model.will([Step::Hold]);
+    assert_says(&task.run("b", guidance()), "");
+    assert_state(&task.get("a"), "started");
 }

@@ -1,5 +1,8 @@
 //! Prompts, their settings, and how their turns end.
 
+use std::collections::{BTreeMap, BTreeSet};
+
+use quittance::request::TaskRef;
 use serde_json::json;
 
 use super::{
@@ -162,4 +165,80 @@ fn send_prints_the_answer_while_it_is_written() {
     send.wait_for_stdout("at ");
     rig.model.release();
     send.exits(0).prints("at last\n");
+}
+
+#[test]
+#[ignore = "needs Codex"]
+fn a_replacement_that_fails_before_it_begins_leaves_the_turn_and_can_be_sent_again() {
+    let rig = Rig::new();
+    let task = rig.serve();
+    task.prompt("a", "frist");
+    let mistaken =
+        json!({ "input": { "prompt": "first", "model": "typo" }, "supersedes": "a", "retry": { "maxAttempts": 2 } });
+    assert_fails(&task.run("b", mistaken), "model_unavailable");
+    assert_eq!(task.transcript(), ["user: frist", "agent: done"]);
+
+    assert_says(&task.run("c", json!({ "input": { "prompt": "first" }, "supersedes": "a" })), "done");
+    assert_eq!(task.transcript(), ["user: first", "agent: done"]);
+    assert!(!rig.model.last_input().contains("frist"));
+    let too_late = json!({ "taskId": "t", "input": { "prompt": "again" }, "supersedes": "a" });
+    task.0.refusal("runtime.tasks.send", too_late, "conflict");
+}
+
+#[test]
+#[ignore = "needs Codex"]
+fn a_subscriber_is_told_of_each_item_that_a_replacement_removes() {
+    let rig = Rig::new();
+    let task = rig.serve();
+    task.prompt("kept", "hello");
+    let rpc = &task.0.rpc;
+    let mut feed = rpc.block_on(rpc.client.follow_transcript(&TaskRef { task_id: "t".into() })).unwrap();
+    let mut shown = BTreeMap::new();
+    let mut follow_until = |last: &str| {
+        while !shown.values().any(|text| text == last) {
+            let item = rpc.block_on(feed.next()).unwrap().unwrap();
+            match item.removed {
+                true => assert!(shown.remove(&item.id).is_some()),
+                false => drop(shown.insert(item.id, item.text.unwrap())),
+            }
+        }
+        shown.values().cloned().collect::<BTreeSet<_>>()
+    };
+    // More than a page of them.
+    rig.model.will((0..130).map(|number| say(number.to_string()))).will([say("better")]);
+    task.prompt("a", "count");
+    assert_eq!(follow_until("129").len(), 133);
+    task.run("b", json!({ "input": { "prompt": "do better" }, "supersedes": "a" }));
+    assert_eq!(Vec::from_iter(follow_until("better")), ["better", "do better", "done", "hello"]);
+}
+
+#[test]
+#[ignore = "needs Codex"]
+fn a_retry_streams_into_a_turn_of_its_own() {
+    let rig = Rig::new();
+    let task = rig.serve();
+    rig.model.will([Step::HangUp]).will([Step::Stream("at "), Step::Hold, say("at last")]);
+    task.submit("a", json!({ "input": { "prompt": "hello" }, "retry": { "maxAttempts": 2 } }));
+    wait_until("the streamed text", || task.transcript() == ["user: hello", "user: hello", "agent: at "]);
+    let page = task.0.result("runtime.tasks.transcript", json!({ "taskId": "t" }));
+    rig.model.release();
+    let turn_id = &task.wait("a")["native"]["turnId"];
+    let marks = [0, 1, 2]
+        .map(|index| &page["items"][index])
+        .map(|item| (item["turnId"] == *turn_id, item["provisional"] == true));
+    assert_eq!(marks, [(false, false), (true, true), (true, true)]);
+    assert_eq!(task.transcript(), ["user: hello", "user: hello", "agent: at last"]);
+}
+
+#[test]
+#[ignore = "needs Codex"]
+fn send_behind_a_running_turn_prints_only_its_own_answer() {
+    let rig = Rig::new();
+    let task = rig.serve();
+    rig.hold_a_turn(&task);
+    let send = rig.scratch.cli(&["send", "--task", "t", "--id", "b", "and then?"]).spawn();
+    let stored = || task.0.http("runtime.tasks.commands.get", json!({ "taskId": "t", "commandId": "b" }));
+    send.wait_for("its command", || stored().get("result").map(drop));
+    rig.model.release();
+    send.exits(0).prints("done\n");
 }
