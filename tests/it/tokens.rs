@@ -32,8 +32,8 @@ fn connect(server: &Server, token: &NewToken) -> Rpc {
 /// The methods that make a record of the caller's own, under whatever id they are given.
 const MAKERS: [&str; 2] = ["runtime.tasks.create", "runtime.workflows.start"];
 
-/// Gives user 8 an open question and a queued command, with `theirs` in every id and text. It gives every method
-/// with parameters that aim at them.
+/// Gives user 8 an open question, a running workflow and a queued command, with `theirs` in every id and text. It
+/// gives every method with parameters that aim at them.
 fn every_method_aimed_at_user_8(scratch: &Scratch, server: &Server) -> Vec<(String, Value)> {
     let create = |task: &str| {
         let new = json!({
@@ -42,18 +42,24 @@ fn every_method_aimed_at_user_8(scratch: &Scratch, server: &Server) -> Vec<(Stri
         server.result("runtime.tasks.create", new)
     };
     let receipt = create("theirs");
-    let attempt =
-        server.result("runtime.workers.poll", json!({ "runtime": "worker:w" }))["commands"][0]["attempt"].clone();
+    let poll =
+        || server.result("runtime.workers.poll", json!({ "runtime": "worker:w" }))["commands"][0]["attempt"].take();
+    let attempt = poll();
     let asks =
         json!({ "attempt": attempt, "state": "awaiting_user", "questions": [{ "id": "theirs", "prompt": "theirs" }] });
     let reports = json!([{ "attempt": attempt, "state": "started" }, asks]);
     server.result("runtime.workers.report", json!({ "reports": reports }));
+    let workflow = json!({ "userId": 8, "workflowId": "theirs", "runtime": "worker:w", "input": "theirs" });
+    server.result("runtime.workflows.start", workflow);
+    let pass = poll();
+    server.result("runtime.workers.report", json!({ "reports": [{ "attempt": pass, "state": "started" }] }));
     create("theirs-too");
     let values = json!({
         "taskId": "theirs", "commandId": "theirs", "runtime": "worker:w", "input": 1, "title": "mine",
         "kind": "command", "id": receipt["machineId"], "expectedFingerprint": receipt["commandFingerprint"],
         "decision": "abandon", "requestId": "r", "reports": reports, "caller": { "role": "user", "userId": 8 },
         "olderThanMs": 0, "path": scratch.path("backup"), "after": "start",
+        "workflowId": "theirs", "name": "go", "attempt": pass, "round": 0,
     });
     let document = server.result("rpc.discover", json!({}));
     let aim = |method: &Value| {
@@ -143,10 +149,12 @@ fn a_read_only_token_reads_and_changes_nothing_and_a_workers_only_works() {
     let reads = allowed(&["--user", "8", "--read-only"]);
     assert!(
         reads.len() > 10
-            && reads.iter().all(|verb| ["describe", "discover", "get", "list", "output", "transcript"].contains(verb)),
+            && reads
+                .iter()
+                .all(|verb| ["describe", "discover", "get", "list", "output", "steps", "transcript"].contains(verb)),
         "{reads:?}"
     );
-    assert_eq!(allowed(&["--user", "8", "--worker", "w"]), ["describe", "poll", "report", "discover"]);
+    assert_eq!(allowed(&["--user", "8", "--worker", "w"]), ["describe", "poll", "report", "advance", "discover"]);
 }
 
 #[test]
