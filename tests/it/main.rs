@@ -27,3 +27,4 @@ mod stopping;
 mod support;
 mod tokens;
 mod workers;
+mod workflows;
