@@ -19,6 +19,9 @@ pub(crate) struct Parked {
     /// The kept events are those numbered from `first` up to `next`.
     first: u64,
     next: u64,
+    /// Only within the transaction that replays them. What they set off is then taken at once, as in its time.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_resuming: bool,
 }
 
 /// Announced when an instance is parked.
@@ -28,7 +31,7 @@ impl<T: StateMachine> Stored<T> {
     pub(super) fn park(&self, reason: &str, event: Option<&Event<T::Message>>) -> Result<Step<Self>> {
         let mut next = self.clone();
         let parked = next.parked.get_or_insert_default();
-        parked.reason = reason.into();
+        (parked.reason, parked.is_resuming) = (reason.into(), false);
         clip(&mut parked.reason);
         let kept = event.map(Json::encode).transpose().map_err(|error| Error::bad_request(error.to_string()))?;
         let number = Term::Number(parked.next);
@@ -42,10 +45,10 @@ impl<T: StateMachine> Stored<T> {
     }
 
     pub(super) fn restart(&self) -> Step<Self> {
-        match self.parked {
-            Some(_) => Step::Moved { next: self.clone(), effects: vec![Box::new(replay_kept::<T>)] },
-            None => Step::Ignored,
-        }
+        let mut next = self.clone();
+        let Some(parked) = &mut next.parked else { return Step::Ignored };
+        parked.is_resuming = true;
+        Step::Moved { next, effects: vec![Box::new(replay_kept::<T>)] }
     }
 
     pub(super) fn replay(&self, event: Option<&Event<T::Message>>, now: Timestamp) -> Result<Step<Self>> {

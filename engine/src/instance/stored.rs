@@ -183,7 +183,11 @@ impl<T: StateMachine> Machine for Stored<T> {
 
     fn problem(&self) -> Option<String> {
         let unreadable = || self.read().err().map(|error| error.message);
-        self.parked.as_ref().map(|parked| parked.reason.clone()).or_else(unreadable)
+        self.parked
+            .as_ref()
+            .filter(|parked| !parked.is_resuming)
+            .map(|parked| parked.reason.clone())
+            .or_else(unreadable)
     }
 
     fn subject(&self) -> Vec<(&'static str, SmolStr)> {

@@ -77,6 +77,31 @@ async fn a_panic_on_an_outcome_parks_one_instance_which_resumes_in_order_with_fi
 }
 
 #[tokio::test]
+async fn what_a_resuming_machine_tells_itself_comes_before_the_next_kept_event() {
+    let (engine, disk) = stage().await;
+    let plan = deeds![On("1 settled 1", deeds![Trip, Tell("a", deeds![Note("told")])]), Submit("1"), Submit("2")];
+    tell(&engine, "a", plan).await;
+    for result in ["1", "2"] {
+        settle_next(&engine, result).await;
+    }
+    let engine = reopen::<Fixed>(engine, &disk).await;
+    assert_eq!(heard_by::<1, true>(&engine, "a", 3).await, ["1 settled 1", "told", "2 settled 2"]);
+}
+
+#[tokio::test]
+async fn machines_that_feed_each_other_for_ever_are_parked_and_do_not_hold_up_a_restart() {
+    for deeds in [deeds![Echo("a")], deeds![Echo("b")], deeds![Nag(0u32)]] {
+        let (engine, disk) = stage().await;
+        tell(&engine, "a", deeds![On("job settled 1", deeds), Submit("job")]).await;
+        settle_next(&engine, "1").await;
+        assert_says(&parked(&engine, "a").await, Conflict, "one event may lead to");
+        let engine = reopen::<Puppet>(engine, &disk).await;
+        assert_says(&parked(&engine, "a").await, Conflict, "one event may lead to");
+        tell(&engine, "b", deeds![Note("unharmed")]).await;
+    }
+}
+
+#[tokio::test]
 async fn a_machine_that_finishes_while_it_resumes_drops_the_rest() {
     let (engine, disk) = stage().await;
     tell(&engine, "a", deeds![On("job settled 1", deeds![Trip, Finish]), Submit("job"), Ask("go")]).await;
