@@ -43,6 +43,8 @@ pub(crate) enum Input<M> {
     /// An event that nobody would repeat, so a parked instance keeps it.
     Tell(Event<M>),
     Due,
+    /// The timers that had fallen due when the oldest event that was kept came.
+    Overdue(Timestamp),
     /// Parks it for this reason, and keeps the event.
     Park(String, Option<Event<M>>),
     /// The engine has started, perhaps with code that can take what was kept.
@@ -118,10 +120,10 @@ impl<T: StateMachine> Stored<T> {
         })
     }
 
-    fn fire_timers(&self, now: Timestamp) -> Result<Step<Self>> {
+    fn fire_timers(&self, due_by: Timestamp, now: Timestamp) -> Result<Step<Self>> {
         self.clone().advance(now, |state, context| {
             let earliest = |context: &Context| context.timers.iter().map(|(name, at)| (*at, name.clone())).min();
-            while let Some((_, name)) = earliest(context).filter(|(at, _)| *at <= now && !state.is_finished()) {
+            while let Some((_, name)) = earliest(context).filter(|(at, _)| *at <= due_by && !state.is_finished()) {
                 context.cancel_timer(&name);
                 state.on(&Event::Timer(name), context)?;
             }
@@ -149,11 +151,12 @@ impl<T: StateMachine> Machine for Stored<T> {
             }
             (Input::Tell(_), _) if self.is_finished => Ok(Step::Ignored),
             (Input::Offer(_), Some(problem)) => Err(self.refusal(format_args!("is parked: {problem}"))),
-            (Input::Tell(event), Some(problem)) => self.park(&problem, Some(event)),
+            (Input::Tell(event), Some(problem)) => self.park(&problem, Some(event), now),
             (Input::Offer(event) | Input::Tell(event), None) => self.clone().take(event, now),
-            (Input::Due, _) => self.fire_timers(now),
-            (Input::Park(reason, event), _) => self.park(reason, event.as_ref()),
-            (Input::Restart, _) => Ok(self.restart()),
+            (Input::Due, _) => self.fire_timers(now, now),
+            (Input::Overdue(by), _) => self.fire_timers(*by, now),
+            (Input::Park(reason, event), _) => self.park(reason, event.as_ref(), now),
+            (Input::Restart, _) => Ok(self.restart(now)),
             (Input::Replay(event), _) => self.replay(event.as_ref(), now),
         };
         Ok(step?)
@@ -166,7 +169,7 @@ impl<T: StateMachine> Machine for Stored<T> {
     fn cause(input: &Self::Event) -> &'static str {
         match input {
             Input::Offer(event) | Input::Tell(event) | Input::Replay(Some(event)) => event.cause(),
-            Input::Due => "timer",
+            Input::Due | Input::Overdue(_) => "timer",
             Input::Park(..) => "park",
             Input::Restart => "restart",
             Input::Replay(None) => "resume",

@@ -77,6 +77,17 @@ async fn a_panic_on_an_outcome_parks_one_instance_which_resumes_in_order_with_fi
 }
 
 #[tokio::test]
+async fn a_timer_that_fell_due_before_an_outcome_still_comes_first_after_parking() {
+    let (engine, disk) = stage().await;
+    let plan = deeds![On("deadline rang", deeds![Trip]), Timer("deadline", 1u64), Timer("far", HOUR_MS), Submit("job")];
+    tell(&engine, "a", plan).await;
+    parked(&engine, "a").await;
+    settle_next(&engine, "1").await;
+    let engine = reopen::<Fixed>(engine, &disk).await;
+    assert_eq!(heard_by::<1, true>(&engine, "a", 2).await, ["deadline rang", "job settled 1"]);
+}
+
+#[tokio::test]
 async fn what_a_resuming_machine_tells_itself_comes_before_the_next_kept_event() {
     let (engine, disk) = stage().await;
     let plan = deeds![On("1 settled 1", deeds![Trip, Tell("a", deeds![Note("told")])]), Submit("1"), Submit("2")];
