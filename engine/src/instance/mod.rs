@@ -84,7 +84,7 @@ pub struct CommandOutcome {
     /// Any state that is not pending. After `recovery_required` and `awaiting_user` there is more to come.
     pub state: CommandState,
     /// What the work returned.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "quittance_machines::present", skip_serializing_if = "Option::is_none")]
     pub result: Option<Json>,
     /// Why it failed.
     #[serde(default, skip_serializing_if = "Option::is_none")]

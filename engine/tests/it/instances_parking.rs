@@ -123,3 +123,12 @@ async fn a_machine_that_finishes_while_it_resumes_drops_the_rest() {
     assert_eq!((listed(&engine, "puppet", Some("done")).await.len(), open_questions(&engine).await.len()), (1, 0));
     engine.verify().await.unwrap();
 }
+
+#[tokio::test]
+async fn a_kept_outcome_is_the_same_as_a_live_one_when_its_result_is_null() {
+    let (engine, disk) = stage().await;
+    tell(&engine, "a", deeds![On("job settled null", deeds![Trip]), Submit("job")]).await;
+    settle_next(&engine, "null").await;
+    let engine = reopen::<Fixed>(engine, &disk).await;
+    assert_eq!(heard_by::<1, true>(&engine, "a", 1).await, ["job settled null"]);
+}
