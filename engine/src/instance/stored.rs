@@ -103,10 +103,14 @@ impl<T: StateMachine> Stored<T> {
         })?;
         context.finish(self.is_finished)?;
         let notice = Moved(self.state.clone());
-        context.deeds.push(Box::new(|scope| {
-            scope.announce(notice);
-            Ok(())
-        }));
+        // First, since the other deeds may move it again.
+        context.deeds.insert(
+            0,
+            Box::new(|scope| {
+                scope.announce(notice);
+                Ok(())
+            }),
+        );
         let Context { timers, questions, deeds, .. } = context;
         Ok(Step::Moved { next: Self { timers, questions, ..self }, effects: deeds })
     }

@@ -121,6 +121,24 @@ async fn one_transition_starts_and_tells_others_or_does_none_of_it() {
 }
 
 #[tokio::test]
+async fn a_waiter_sees_each_state_in_order_when_a_machine_tells_itself() {
+    let (engine, _) = stage().await;
+    let plan = deeds![On("t rang", deeds![Tell("a", deeds![Note("told"), Finish])]), Timer("t", 100u64)];
+    let puppet = engine.instance::<Puppet>("a");
+    let has_begun = tokio::sync::Notify::new();
+    let waiter = puppet.until(|puppet| {
+        has_begun.notify_one();
+        puppet.heard == ["t rang"]
+    });
+    let (seen, ()) = futures_util::future::join(soon(waiter), async {
+        has_begun.notified().await;
+        tell(&engine, "a", plan).await;
+    })
+    .await;
+    assert_eq!(seen.unwrap().heard, ["t rang"]);
+}
+
+#[tokio::test]
 async fn a_message_that_would_echo_for_ever_is_refused() {
     let (engine, _) = stage().await;
     for other in ["a", "b"] {
