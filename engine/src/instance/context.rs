@@ -10,7 +10,7 @@ use serde::Serialize;
 use statig::blocking::{IntoStateMachine, State, StateExt, Superstate};
 
 use super::{
-    Event, StateMachine,
+    Event, StateMachine, answers,
     stored::{Input, Stored},
 };
 use crate::{
@@ -87,10 +87,13 @@ impl Context {
         });
     }
 
-    /// Asks that the command of this name stop, or withdraws the question.
+    /// Asks that the command of this name stop, with any answer that carries it on, or withdraws the question.
     pub fn cancel(&mut self, name: &str) {
         let command = CommandRef::new(self.task(name), name);
-        self.defer(move |scope| scope.cancel(&command));
+        self.defer(move |scope| {
+            scope.cancel(&command)?;
+            answers::cancel(scope, command.command_id.as_str())
+        });
     }
 
     /// Sets or moves the timer of this name.

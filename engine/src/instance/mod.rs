@@ -1,5 +1,6 @@
 //! Embedders' own state machines. Each is wrapped in one [`Kind`](crate::Kind) that adds names, timers and parking.
 
+mod answers;
 mod context;
 mod handle;
 mod parking;

@@ -11,9 +11,10 @@ use std::{
 use quittance_machines::{Diagram, Explorable, Machine, Moment, SmolStr, Step, Term, diagram};
 use serde::{Deserialize, Serialize};
 
-use super::{CommandOutcome, Context, Event, StateMachine, context::Deed, parking::Parked};
+use super::{CommandOutcome, Context, Event, StateMachine, answers, context::Deed, parking::Parked};
 use crate::{
-    CommandState, Error, ErrorCode, Followed, Identity, Json, Kind, Lookup, PARKED, Refusal, Result, Scope, Timestamp,
+    CommandState, Error, ErrorCode, Followed, Identity, Json, Kind, Lookup, PARKED, Refusal, Result, Scope, Seq,
+    Timestamp,
     limits::{INPUT_BYTES, check_input, check_size},
     panic_text,
     questions::is_question,
@@ -42,6 +43,8 @@ pub(crate) enum Input<M> {
     Offer(Event<M>),
     /// An event that nobody would repeat, so a parked instance keeps it.
     Tell(Event<M>),
+    /// That command is an answer to the one of this name.
+    Answering(SmolStr, Seq),
     Due,
     /// The timers that had fallen due when the oldest event that was kept came.
     Overdue(Timestamp),
@@ -153,7 +156,10 @@ impl<T: StateMachine> Machine for Stored<T> {
             (Input::Offer(Event::Message(_)) | Input::Tell(Event::Message(_)), _) if self.is_finished => {
                 Err(self.refusal("has finished"))
             }
-            (Input::Tell(_), _) if self.is_finished => Ok(Step::Ignored),
+            (Input::Tell(_) | Input::Answering(..), _) if self.is_finished => Ok(Step::Ignored),
+            (Input::Answering(name, answer), _) => {
+                Ok(Step::Moved { next: self.clone(), effects: vec![answers::note(name.clone(), *answer)] })
+            }
             (Input::Offer(_), Some(problem)) => Err(self.refusal(format_args!("is parked: {problem}"))),
             (Input::Tell(event), Some(problem)) => self.park(&problem, Some(event), now),
             (Input::Offer(event) | Input::Tell(event), None) => self.clone().take(event, now),
@@ -174,6 +180,7 @@ impl<T: StateMachine> Machine for Stored<T> {
         match input {
             Input::Offer(event) | Input::Tell(event) | Input::Replay(Some(event)) => event.cause(),
             Input::Due | Input::Overdue(_) => "timer",
+            Input::Answering(..) => "answering",
             Input::Park(..) => "park",
             Input::Restart => "restart",
             Input::Replay(None) => "resume",
@@ -211,8 +218,11 @@ impl<T: StateMachine> Kind for Stored<T> {
         deed(scope)
     }
 
-    fn on_receipt(&self, command: Followed<'_>, _: &mut Lookup<'_, '_>) -> Result<Option<Self::Event>> {
+    fn on_receipt(&self, command: Followed<'_>, store: &mut Lookup<'_, '_>) -> Result<Option<Self::Event>> {
         let Some(Term::Text(name)) = command.accepted.tag.clone() else { return Ok(None) };
+        if answers::is_new(command, &name, store)? {
+            return Ok(Some(Input::Answering(name, command.seq)));
+        }
         let (result, error) = (command.result.clone(), command.error.clone());
         let event = match command.state {
             _ if command.withdrawn => Event::Withdrawn { name },

@@ -103,6 +103,17 @@ async fn a_command_that_asks_is_followed_through_its_answer_or_its_withdrawal() 
 }
 
 #[tokio::test]
+async fn cancelling_a_name_stops_the_answer_that_carries_its_command_on() {
+    let (engine, _) = stage().await;
+    tell(&engine, "a", deeds![Submit("job")]).await;
+    let asks = Report::new(take(&engine).await.attempt, ReportedState::AwaitingUser);
+    report(&engine, Report { questions: vec![Question::new("q", "Sure?")], ..asks }).await;
+    answer(&engine, "answer", "sure").await.unwrap();
+    tell(&engine, "a", deeds![Cancel("job")]).await;
+    assert_eq!(heard(&engine, "a", 0).await, ["job awaiting_user", "job cancelled"]);
+}
+
+#[tokio::test]
 async fn a_command_goes_on_after_its_machine_has_finished_and_been_pruned_around() {
     let (engine, _) = stage().await;
     tell(&engine, "a", deeds![Submit("job"), Finish]).await;
