@@ -158,6 +158,19 @@ fn a_pass_is_given_its_input_and_says_no_more_once_it_has_left() {
 }
 
 #[test]
+fn a_steps_worker_cannot_pose_as_the_body_and_read_its_signals() {
+    let scratch = Scratch::new();
+    let server = scratch.serve();
+    let (client, secret) = (owner(&server), worker_token(&server, "job"));
+    client.start("w");
+    client.result("workflows.signal", json!({ "workflowId": "w", "name": "pin", "value": "1234" }));
+    assert_eq!(client.pass("body", &job()), None);
+    let stepper = Client(&server, &secret);
+    let response = stepper.try_advance(&stepper.take("job"), 0, json!({ "signals": ["pin"] }));
+    assert_has(&refusal_of(&response, "bad_request"), "not a pass");
+}
+
+#[test]
 fn a_step_that_asks_goes_on_with_its_answer_and_a_cancel_withdraws_a_late_question() {
     let scratch = Scratch::new();
     let server = scratch.serve();

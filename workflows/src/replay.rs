@@ -17,7 +17,7 @@ use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
     journal::{Label, News, OPERATIONS, Outcome, SIGNALS, Status, Subject},
-    machine::{Declaration, Event, Fence, NAMED_WAITS, PassEnd, Planned, WorkflowMachine},
+    machine::{Declaration, Event, Fence, NAMED_WAITS, PASS_TAG, PassEnd, Planned, WorkflowMachine},
     protocol::{Action, BodyEnd, Delivery, Ending, NewOperation, Sort},
 };
 
@@ -79,12 +79,16 @@ impl Replay {
     /// The number of the workflow that `attempt` is a pass of.
     pub fn workflow_of(attempt: &Attempt) -> Result<Seq> {
         let origin = attempt.origin.as_ref().filter(|origin| origin.kind == WorkflowMachine::KIND);
-        origin.map(|origin| origin.seq).ok_or_else(|| Error::bad_request("the attempt is not a pass of a workflow"))
+        origin.map(|origin| origin.seq).ok_or_else(not_a_pass)
     }
 
     /// Reads the journal. Begin to listen for [`News`] first, and give all of it to [`Self::hear`].
     pub fn load(reader: &Reader, attempt: &Attempt, is_trusted: bool) -> Result<Self> {
         let (owner, workflow) = (attempt.id.command.owner, Self::workflow_of(attempt)?);
+        // Its steps have the same origin, and their workers are not to see the rest of it.
+        if reader.machine_state::<Command>(owner, attempt.id.command.seq)?.accepted.tag != Some(PASS_TAG) {
+            return Err(not_a_pass());
+        }
         // The rows are read later than this count, and what they have beyond it is left to come as news, in order.
         let seen = reader.machine_state::<WorkflowMachine>(owner, workflow)?.news;
         let mut replay = Self {
@@ -254,6 +258,10 @@ impl Replay {
             }
         }
     }
+}
+
+fn not_a_pass() -> Error {
+    Error::bad_request("the attempt is not a pass of a workflow")
 }
 
 fn is_work(sort: Sort) -> bool {

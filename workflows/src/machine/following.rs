@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// A step's tag is the number of its operation.
-pub(super) const PASS_TAG: Term = Term::Text(SmolStr::new_static("pass"));
+pub(crate) const PASS_TAG: Term = Term::Text(SmolStr::new_static("pass"));
 pub(super) const UNDO_TAG: Term = Term::Text(SmolStr::new_static("undo"));
 
 impl WorkflowMachine {

@@ -11,6 +11,7 @@ mod unwinding;
 use std::collections::BTreeMap;
 
 pub(crate) use event::{Declaration, Effect, Event, Fence, PassEnd, Planned};
+pub(crate) use following::PASS_TAG;
 use quittance_engine::{
     Error, Failure, Identity, Json, Refusal, Result, RuntimeName, Seq, TaskId, Timestamp,
     limits::{check_id, check_input},
