@@ -158,6 +158,22 @@ fn a_pass_is_given_its_input_and_says_no_more_once_it_has_left() {
 }
 
 #[test]
+fn an_attempt_reaches_its_workflow_only_between_its_start_and_its_end() {
+    let scratch = Scratch::new();
+    let server = scratch.serve();
+    let client = owner(&server);
+    client.start("w");
+    let attempt = client.poll("body")["attempt"].take();
+    let listens = json!({ "signals": ["pin"] });
+    refusal_of(&client.try_advance(&attempt, 0, listens.clone()), "not_started");
+    client.report(&attempt, json!({ "state": "started" }));
+    assert_eq!(client.advance(&attempt, 0, listens.clone()), Value::Null);
+    client.report(&attempt, json!({ "state": "settled" }));
+    client.result("workflows.signal", json!({ "workflowId": "w", "name": "pin", "value": "1234" }));
+    refusal_of(&client.try_advance(&attempt, 0, listens), "stale_attempt");
+}
+
+#[test]
 fn a_steps_worker_cannot_pose_as_the_body_and_read_its_signals() {
     let scratch = Scratch::new();
     let server = scratch.serve();

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use quittance_machines::command::Command;
+
 use super::{Engine, mismatched_reply, wait_of};
 use crate::{
     Attempt, Caller, CommandState, Error, ErrorCode, Launch, Result,
@@ -81,10 +83,14 @@ impl Engine {
         if self.is_owner_selected && owner != self.owner {
             return Err(Error::new(ErrorCode::PermissionDenied, "the attempt is not of the selected user"));
         }
-        let (receipt, attempt) = self.shared().read(move |reader| reader.receipt_and_attempt(id.command)).await?;
-        let attempt = attempt.filter(|attempt| attempt.id == id).ok_or_else(stale)?;
+        let read = self.shared().read(move |reader| {
+            let command: Command = reader.machine_state(owner, id.command.seq)?;
+            let attempt = Attempt::latest(reader.store(), id.command, &command);
+            Ok((attempt.id == id && command.is_attempting(id.generation)).then_some((command.state, attempt)))
+        });
+        let (state, attempt) = read.await?.ok_or_else(stale)?;
         self.caller.check_may_work(&attempt.runtime, Some(&[owner]))?;
-        if receipt.state == CommandState::Dispatching {
+        if state == CommandState::Dispatching {
             return Err(Error::new(ErrorCode::NotStarted, "report started, and have that accepted, first"));
         }
         let caller = Caller::User { owner, host_grant: self.caller.has_host_grant() };
