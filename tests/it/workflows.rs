@@ -254,6 +254,20 @@ fn a_worker_tokens_body_cannot_run_programs_though_the_device_owner_started_it()
 }
 
 #[test]
+fn a_pass_has_the_authority_of_each_call_and_not_of_its_first() {
+    let scratch = Scratch::new();
+    let server = scratch.serve();
+    let (client, secret) = (owner(&server), worker_token(&server, "body"));
+    client.start("w");
+    client.result("workflows.signal", json!({ "workflowId": "w", "name": "go" }));
+    let attempt = client.take("body");
+    assert_eq!(client.advance(&attempt, 0, json!({ "signals": ["go"] }))["signal"], "go");
+    let response = Client(&server, &secret).try_advance(&attempt, 1, json!({ "operations": [script(&scratch)] }));
+    refusal_of(&response, "conflict");
+    assert_eq!(client.result("workflows.steps", json!({ "workflowId": "w" }))["items"], json!([]));
+}
+
+#[test]
 fn each_token_reaches_only_its_own_side_of_a_workflow() {
     let scratch = Scratch::new();
     let server = scratch.serve();

@@ -21,6 +21,8 @@ struct Sessions(Mutex<HashMap<AttemptId, Session>>);
 struct Session {
     pass: Pass,
     next_round: u64,
+    /// The pass acts with the authority of its first call, which must not rub off on a later one.
+    is_trusted: bool,
     left_at: Instant,
 }
 
@@ -30,8 +32,9 @@ pub async fn advance(engine: &Engine, request: Advance) -> Result<Advanced> {
     let Advance { attempt, round, operations, signals, end } = request;
     let (owners_engine, attempt) = engine.as_attempt(&attempt).await?;
     let (sessions, id) = (engine.extension::<Sessions>(), attempt.id);
+    let is_trusted = engine.caller().has_host_grant();
     let known = sessions.0.lock().remove(&id);
-    let mut pass = match known.filter(|session| session.next_round == round) {
+    let mut pass = match known.filter(|session| (session.next_round, session.is_trusted) == (round, is_trusted)) {
         Some(session) => session.pass,
         None if round == 0 => Pass::open(owners_engine, attempt).await?,
         None => {
@@ -46,7 +49,7 @@ pub async fn advance(engine: &Engine, request: Advance) -> Result<Advanced> {
         if sessions.len() == sessions.capacity() {
             sessions.retain(|_, session| session.left_at.elapsed() < SILENCE);
         }
-        sessions.insert(id, Session { pass, next_round: round + 1, left_at: Instant::now() });
+        sessions.insert(id, Session { pass, next_round: round + 1, is_trusted, left_at: Instant::now() });
     }
     Ok(Advanced { outcome })
 }
