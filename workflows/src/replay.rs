@@ -194,8 +194,7 @@ impl Replay {
     /// How long the blocked body is worth keeping in memory. It is an error if nothing can unblock it.
     pub fn linger(&self, signals: &[SmolStr]) -> Result<Duration> {
         if self.awaited.is_empty() && signals.is_empty() {
-            let message = "the body waits for something that is not the workflow's; do such work in a step";
-            return Err(Error::new(ErrorCode::Conflict, message));
+            return Err(foreign_wait());
         }
         let for_work = if self.working > 0 { LINGER_FOR_WORK } else { Duration::ZERO };
         Ok(LONGEST_LINGER.min(for_work + LINGER_AN_OUTCOME * self.given))
@@ -258,6 +257,10 @@ impl Replay {
             }
         }
     }
+}
+
+pub(crate) fn foreign_wait() -> Error {
+    Error::new(ErrorCode::Conflict, "the body waits for something that is not the workflow's; do such work in a step")
 }
 
 fn not_a_pass() -> Error {

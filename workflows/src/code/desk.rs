@@ -11,6 +11,7 @@ use quittance_engine::{Failure, machines::SmolStr};
 use crate::{
     pass::Round,
     protocol::{BodyEnd, Delivery, NewOperation},
+    replay::foreign_wait,
 };
 
 #[derive(Default)]
@@ -71,7 +72,9 @@ impl Desk {
     }
 
     pub fn take_round(&mut self, end: Option<BodyEnd>) -> Round {
-        let end = self.fault.take().map(BodyEnd::Stalled).or(end);
+        // Only the desk knows which operations the body has dropped.
+        let foreign = || self.waits.is_empty().then(|| BodyEnd::Stalled(foreign_wait().into()));
+        let end = self.fault.take().map(BodyEnd::Stalled).or(end).or_else(foreign);
         Round { operations: std::mem::take(&mut self.begun), signals: self.listening.keys().cloned().collect(), end }
     }
 

@@ -92,6 +92,15 @@ async fn awaiting_a_foreign_future_is_an_error() {
 }
 
 #[tokio::test]
+async fn a_sleep_that_lost_a_race_does_not_hide_a_foreign_future() {
+    stalls_with(&["do such work in a step"], |flow| async move {
+        flow.signal::<()>("go").unless(flow.sleep("patience", HOUR)).await?;
+        std::future::pending().await
+    })
+    .await;
+}
+
+#[tokio::test]
 async fn sizes_past_the_limits_are_named() {
     stalls_with(
         &["\"b\"", "1048576"],
