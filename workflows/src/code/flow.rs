@@ -11,7 +11,7 @@ use super::{
     Operation, Signal, StepError, Workflow,
     desk::Desk,
     operation::{function_outcome, plain_outcome},
-    sort,
+    schema, sort,
 };
 use crate::protocol::{Action, NewChild, NewQuestion, NewSleep, NewStep};
 
@@ -88,7 +88,7 @@ impl Flow {
         name: &str,
         prompt: impl Into<String>,
     ) -> Operation<Result<T, StepError>, sort::Ask> {
-        let schema = Some(self.encode(name, &schemars::schema_for!(T)));
+        let schema = Some(self.encode(name, &schema::of::<T>()));
         Operation::new(
             self,
             name,

@@ -5,6 +5,7 @@ mod flow;
 mod handle;
 mod operation;
 mod runner;
+mod schema;
 mod signal;
 
 use std::{pin::Pin, sync::Arc};

@@ -145,6 +145,17 @@ async fn send_ask_revise_ask_restart_yes_sends_once_and_uses_each_answer_once() 
 }
 
 #[tokio::test]
+async fn an_answer_that_is_not_of_the_type_is_refused_and_the_question_stays_open() {
+    let host = Host::run(|flow| async move { Ok(flow.ask::<u32>("count", "How many?").await?.to_string()) }).await;
+    for wrong in ["\"7\"", "-1", "1.5", "null", "4294967296"] {
+        let refused = host.answer("How many?", wrong.parse::<quittance_engine::Json>().unwrap()).await;
+        assert_eq!(refused.map(drop).map_err(|error| error.code), Err(ErrorCode::InvalidAnswer), "{wrong}");
+    }
+    host.answer("How many?", u32::MAX).await.unwrap();
+    assert_eq!(host.result().await, "4294967295");
+}
+
+#[tokio::test]
 async fn a_question_that_the_owner_withdraws_is_an_error_to_the_body() {
     let host = Host::run(|flow| async move { Ok(flow.ask("name", "Who?").await?) }).await;
     host.until(Waiting).await;
