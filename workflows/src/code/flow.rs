@@ -33,6 +33,22 @@ impl Flow {
 
     /// Calls a registered function, at most once unless the step is marked [idempotent](Operation::idempotent).
     /// While its outcome is unknown, this waits for evidence or the owner.
+    ///
+    /// ```
+    /// # use quittance_engine::Function; use quittance_workflows::Flow;
+    /// # async fn body(flow: Flow, charge: Function<u32, String, String>) {
+    /// let paid = flow.step("pay", &charge, &500).await;
+    /// # }
+    /// ```
+    ///
+    /// The input must be of the function's type:
+    ///
+    /// ```compile_fail,E0308
+    /// # use quittance_engine::Function; use quittance_workflows::Flow;
+    /// # async fn body(flow: Flow, charge: Function<u32, String, String>) {
+    /// let paid = flow.step("pay", &charge, &"500").await;
+    /// # }
+    /// ```
     pub fn step<I: Data, O: Data, E: Fault>(
         &self,
         name: &str,

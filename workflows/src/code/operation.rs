@@ -28,6 +28,7 @@ pub mod sort {
     pub struct Ask;
 
     /// What has a result of type `O` that can be undone.
+    #[diagnostic::on_unimplemented(message = "only a step or a child whose result is `{O}` can have this undo")]
     pub trait Undoable<O> {}
 
     impl<O> Undoable<O> for Step<O> {}
@@ -94,6 +95,22 @@ impl<T, S> Operation<T, S> {
     }
 
     /// If this settles and the workflow then fails or is cancelled, `function` is called with its result, at most once.
+    ///
+    /// ```
+    /// # use quittance_engine::Function; use quittance_workflows::Flow;
+    /// # async fn body(flow: Flow, charge: Function<u32, String, String>, refund: Function<String, (), String>, restock: Function<u32, (), String>) {
+    /// let paid = flow.step("pay", &charge, &500).undo(&refund).await;
+    /// # }
+    /// ```
+    ///
+    /// A function that does not take the step's result cannot undo it:
+    ///
+    /// ```compile_fail,E0277
+    /// # use quittance_engine::Function; use quittance_workflows::Flow;
+    /// # async fn body(flow: Flow, charge: Function<u32, String, String>, refund: Function<String, (), String>, restock: Function<u32, (), String>) {
+    /// let paid = flow.step("pay", &charge, &500).undo(&restock).await;
+    /// # }
+    /// ```
     pub fn undo<O: Data, R: Data, E: Fault>(self, function: &Function<O, R, E>) -> Self
     where
         S: sort::Undoable<O>,
@@ -123,6 +140,23 @@ impl<T, S> Operation<T, S> {
 
 impl<T, O> Operation<T, sort::Step<O>> {
     /// Gives your word that running it twice does no harm, so that an attempt that was cut off or lost is repeated.
+    ///
+    /// ```
+    /// # use quittance_engine::Function; use quittance_workflows::Flow;
+    /// # async fn body(flow: Flow, fetch: Function<u32, String, String>, day: std::time::Duration) {
+    /// flow.sleep("pause", day).await;
+    /// let page = flow.step("fetch", &fetch, &1).idempotent().await;
+    /// # }
+    /// ```
+    ///
+    /// Only a step has attempts:
+    ///
+    /// ```compile_fail,E0599
+    /// # use quittance_engine::Function; use quittance_workflows::Flow;
+    /// # async fn body(flow: Flow, fetch: Function<u32, String, String>, day: std::time::Duration) {
+    /// flow.sleep("pause", day).idempotent().await;
+    /// # }
+    /// ```
     pub fn idempotent(self) -> Self {
         self.with(|step| step.idempotent = true)
     }
