@@ -108,3 +108,19 @@ async fn pruning_and_deleting_leave_an_unfinished_workflow_all_that_it_replays()
     assert!(matches!(again, Err(WorkflowError::Engine(error)) if error.code == ErrorCode::NotFound));
     assert_eq!(host.world.effects(), ["a", "inner"]);
 }
+
+#[tokio::test]
+async fn a_question_that_was_open_in_the_backup_is_withdrawn_since_it_may_have_been_answered() {
+    let mut host = Host::run(|flow| async move { Ok(flow.ask("name", "Who?").await?) }).await;
+    host.until(Waiting).await;
+    until("the pass to end", async || {
+        let newest = host.engine.commands(ListCommands { task_id: Some("workflow:w".into()), ..Default::default() });
+        (!newest.await.unwrap().items[0].state.is_pending()).then_some(())
+    })
+    .await;
+    let backup = host.back_up().await;
+    host.restore(&backup).await;
+    assert_eq!(host.prompts().await, NONE);
+    host.resolve("workflow:w", "pass-2", Decision::Release).await;
+    assert_eq!(host.ends(Failed).await.error.unwrap().message, "name: it was cancelled");
+}
