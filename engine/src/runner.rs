@@ -125,8 +125,7 @@ pub struct Attempt {
     pub(crate) binding: Option<Binding>,
     /// Whether it has been asked to stop.
     pub stop_wanted: bool,
-    /// A key for this attempt alone, the same after a restart, for whatever the runner keeps on disk.
-    pub key: SecretKey,
+    store_key: SecretKey,
     /// The command that began its turn.
     pub(crate) turn: CommandKey,
 }
@@ -137,9 +136,15 @@ impl Attempt {
         self.binding.clone()
     }
 
+    /// A key for this attempt alone, the same after a restart, for whatever the runner keeps on disk.
+    pub fn key(&self) -> SecretKey {
+        let AttemptId { incarnation, command, generation } = self.id;
+        let numbers = [incarnation.0, command.owner.0, command.seq.0, generation.0.into()].map(u64::to_le_bytes);
+        self.store_key.derive("attempt", &[numbers.as_flattened()])
+    }
+
     pub(crate) fn latest(store: &Store, key: CommandKey, command: &Command) -> Self {
         let id = AttemptId { incarnation: store.incarnation(), command: key, generation: command.generation };
-        let numbers = [id.incarnation.0, key.owner.0, key.seq.0, id.generation.0.into()].map(u64::to_le_bytes);
         Self {
             id,
             task_id: command.accepted.task_id.clone(),
@@ -149,7 +154,7 @@ impl Attempt {
             binding: (command.state != CommandState::Dispatching).then(|| command.binding.clone()),
             turn: CommandKey { seq: command.turn(key.seq), ..key },
             stop_wanted: command.stop.is_some(),
-            key: store.secret().derive("attempt", &[numbers.as_flattened()]),
+            store_key: store.secret().clone(),
         }
     }
 }

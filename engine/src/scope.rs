@@ -128,6 +128,12 @@ impl<'a> Scope<'_, 'a> {
         self.txn.rows().put(&shelves::<V>(), &key, value);
     }
 
+    /// Like [`Self::put`], for a row that a step within moments will read.
+    pub fn keep<V: Value>(&mut self, shelf: &Shelf<V>, term: &Term, value: V) {
+        let key = shelf.key(self.txn.secret(), self.owner, self.machine.seq, term);
+        self.txn.rows().keep(&shelves::<V>(), &key, value, false);
+    }
+
     /// Removes a row of this machine's.
     pub fn remove<V: Value>(&mut self, shelf: &Shelf<V>, term: &Term) {
         let key = shelf.key(self.txn.secret(), self.owner, self.machine.seq, term);

@@ -1,7 +1,7 @@
 //! The stored layout. Records sit under an owner and a rising number, so that writes append; only a small
 //! pointer sits under the digest of a caller's id.
 
-use std::borrow::Borrow;
+use std::{borrow::Borrow, sync::Arc};
 
 use quittance_machines::{IndexEntry, Machine, Term, command::Command, transcript::Turns};
 use quittance_store::{Incarnation, SecretKey, Space, StoreError, Table, Value, View};
@@ -40,9 +40,14 @@ pub(crate) const FINISHED_BY_STATE: Table<StateKey, ()> = Table::new(5, Space::L
 pub(crate) const DECLARED_INDEXES: Table<(IndexPrefix, u64), ()> = Table::new(6, Space::Listings);
 pub(crate) const TIMERS: Table<TimerKey, ()> = Table::new(7, Space::Transient);
 pub(crate) const TASK_IDS: Table<Digest, TaskPointer> = Table::new(8, Space::Hashed);
+/// Of all but a task's first command, which its [`TaskPointer`] names.
 pub(crate) const COMMAND_IDS: Table<Digest, Seq> = Table::new(9, Space::Hashed);
-/// The input and secrets of each unfinished command.
-pub(crate) const PAYLOADS: Table<OwnedKey, Payload> = Table::new(10, Space::Transient);
+/// The input and secrets of each unfinished command, unless they are in [`LARGE_PAYLOADS`].
+pub(crate) const PAYLOADS: Table<OwnedKey, Option<Arc<Payload>>> = Table::new(10, Space::Transient);
+/// The keys of [`PAYLOADS`], which are the index of unfinished commands.
+pub(crate) const UNFINISHED: Table<OwnedKey, ()> = Table::new(10, Space::Transient);
+/// Kept apart, so that reading that index does not read them.
+pub(crate) const LARGE_PAYLOADS: Table<OwnedKey, Payload> = Table::new(20, Space::Transient);
 /// Deleted tasks whose commands are not all erased yet.
 pub(crate) const ERASURES: Table<OwnedKey, ()> = Table::new(11, Space::Transient);
 
@@ -78,9 +83,9 @@ pub(crate) const fn tasks(status: TaskStatus) -> Table<OwnedKey, TaskRecord> {
     Table::new(tag, Space::Listings)
 }
 
-/// A task's number, which is that of its first command, and the table that holds it.
+/// A task's number, which is that of its first command, the table that holds it, and that command's digest.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub(crate) struct TaskPointer(pub Seq, pub TaskStatus);
+pub(crate) struct TaskPointer(pub Seq, pub TaskStatus, #[serde(with = "serde_bytes")] pub Digest);
 
 /// A machine with the engine's own notes on it.
 #[derive(Clone, Serialize, Deserialize)]
@@ -183,6 +188,28 @@ pub(crate) fn task_digest(secret: &SecretKey, owner: OwnerId, task: &TaskId) -> 
 
 pub(crate) fn command_digest(secret: &SecretKey, owner: OwnerId, task: &TaskId, command: &CommandId) -> Digest {
     secret.digest("command", &[&owner.0.to_le_bytes(), task.as_str().as_bytes(), command.as_str().as_bytes()])
+}
+
+pub(crate) fn find_command(
+    view: &View<'_>,
+    secret: &SecretKey,
+    owner: OwnerId,
+    task: &TaskId,
+    command: &CommandId,
+) -> Result<Option<Seq>> {
+    let digest = command_digest(secret, owner, task, command);
+    Ok(match view.get(&TASK_IDS, &task_digest(secret, owner, task))? {
+        Some(TaskPointer(seq, _, first)) if first == digest => Some(seq),
+        Some(_) => view.get(&COMMAND_IDS, &digest)?,
+        None => None,
+    })
+}
+
+pub(crate) fn read_payload(view: &View<'_>, key: CommandKey) -> Result<Option<Payload>> {
+    Ok(match view.get(&PAYLOADS, &key.payload())? {
+        Some(None) => Some(required(view.get(&LARGE_PAYLOADS, &key.payload())?, "a command's input")?),
+        small => small.flatten().map(Arc::unwrap_or_clone),
+    })
 }
 
 pub(crate) fn index_prefix(secret: &SecretKey, kind: &'static str, owner: OwnerId, entry: &IndexEntry) -> IndexPrefix {

@@ -25,6 +25,16 @@ pub trait Machine: Clone + Serialize + DeserializeOwned + Send + Sync + 'static 
     /// The state's name in lists and history.
     fn state_name(&self) -> &str;
 
+    /// The name under which lists find it. `None` saves a row where they have another way to.
+    fn listed_as(&self) -> Option<&str> {
+        Some(self.state_name())
+    }
+
+    /// Whether its next step is likely to come within moments, so that the engine keeps it at hand.
+    fn is_busy(&self) -> bool {
+        false
+    }
+
     /// The event's name in history.
     fn cause(event: &Self::Event) -> &'static str;
 

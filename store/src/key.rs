@@ -48,17 +48,18 @@ impl<const N: usize> Key for [u8; N] {
     }
 }
 
-/// A name from the code, such as a kind or a state. It ends with a byte that UTF-8 never uses.
+/// A name from the code, such as a kind or a state. Each byte is raised by one, which UTF-8 has room for, so
+/// that a zero can end it and a name sorts before those that it begins, as strings do.
 impl Key for SmolStr {
     fn write(&self, bytes: &mut KeyBytes) {
-        bytes.extend_from_slice(self.as_bytes());
-        bytes.push(0xFF);
+        bytes.extend(self.bytes().map(|byte| byte + 1));
+        bytes.push(0);
     }
 
     fn read(bytes: &mut &[u8]) -> Option<Self> {
-        let length = bytes.iter().position(|&byte| byte == 0xFF)?;
-        let name = bytes.split_off(..=length)?;
-        str::from_utf8(&name[..length]).ok().map(Self::new)
+        let length = bytes.iter().position(|&byte| byte == 0)?;
+        let name: KeyBytes = bytes.split_off(..=length)?.iter().take(length).map(|byte| byte - 1).collect();
+        str::from_utf8(&name).ok().map(Self::new)
     }
 }
 

@@ -5,7 +5,7 @@ use std::{any::Any, sync::Arc};
 use foldhash::HashMap;
 
 use crate::{
-    Batch, Key, KeyBytes, Result, Sealer, Space, Store, StoreError, Table, Value, View,
+    Batch, Key, KeyBytes, Recent, Result, Sealer, Space, Store, StoreError, Table, Value, View,
     backend::Write,
     head::{HEAD, stamp},
     table::is_bare,
@@ -17,6 +17,7 @@ pub struct Transaction<'a> {
     view: View<'a>,
     rows: HashMap<KeyBytes, Row>,
     undo: Vec<(KeyBytes, Option<Row>)>,
+    recent: Option<&'a mut Recent>,
 }
 
 /// A point that a [`Transaction`] can go back to.
@@ -30,9 +31,10 @@ struct Row {
     changed: bool,
     /// The store is known not to have it, so removing it again needs no tombstone.
     absent_below: bool,
+    is_kept: bool,
 }
 
-trait Staged: Any + Send + Sync {
+pub(crate) trait Staged: Any + Send + Sync {
     fn seal(&self, sealer: &mut Sealer, key: &[u8]) -> Result<Vec<u8>>;
 }
 
@@ -44,7 +46,13 @@ impl<V: Value> Staged for V {
 
 impl<'a> Transaction<'a> {
     pub(crate) fn new(store: &'a Store, view: View<'a>) -> Self {
-        Self { store, view, rows: HashMap::default(), undo: Vec::new() }
+        Self { store, view, rows: HashMap::default(), undo: Vec::new(), recent: None }
+    }
+
+    /// Reads from `recent` before the back end, and leaves the kept rows there.
+    #[must_use]
+    pub fn through(self, recent: &'a mut Recent) -> Self {
+        Self { recent: Some(recent), ..self }
     }
 
     /// Makes room for about so many rows.
@@ -60,34 +68,41 @@ impl<'a> Transaction<'a> {
     /// Reads `keys` in one call to the back end, so that later reads of them need none.
     pub fn prefetch<K: Key, V: Value>(&mut self, table: &Table<K, V>, keys: impl IntoIterator<Item = K>) -> Result<()> {
         let keys = keys.into_iter().map(|key| table.encode_key(&key));
-        let missing: Vec<_> = keys.filter(|key| !self.rows.contains_key(key)).collect();
+        let missing: Vec<_> = keys.filter(|key| self.known(key).is_none()).collect();
         self.load(table, missing)
     }
 
     /// The value at `key`, with this transaction's changes.
     pub fn get<K: Key, V: Value>(&mut self, table: &Table<K, V>, key: &K) -> Result<Option<Arc<V>>> {
         let key = table.encode_key(key);
-        if !self.rows.contains_key(&key) {
+        let mut known = self.known(&key);
+        if known.is_none() {
             self.load(table, vec![key.clone()])?;
+            known = self.known(&key);
         }
-        let Some(value) = self.rows.get(&key).and_then(|row| row.value.clone()) else { return Ok(None) };
+        let Some(value) = known.flatten() else { return Ok(None) };
         let value: Arc<dyn Any + Send + Sync> = value;
         value.downcast().map(Some).map_err(|_| StoreError::Unencodable("two tables share a tag".into()))
     }
 
     /// Sets the value at `key`.
     pub fn put<K: Key, V: Value>(&mut self, table: &Table<K, V>, key: &K, value: impl Into<Arc<V>>) {
-        self.stage(table.space, table.encode_key(key), Some(value.into()), false);
+        self.stage(table.space, table.encode_key(key), Some(value.into()), false, false);
+    }
+
+    /// Like [`Self::put`], for a row that a transaction soon after will read. `is_new` is as in [`Self::put_new`].
+    pub fn keep<K: Key, V: Value>(&mut self, table: &Table<K, V>, key: &K, value: impl Into<Arc<V>>, is_new: bool) {
+        self.stage(table.space, table.encode_key(key), Some(value.into()), is_new, true);
     }
 
     /// Sets the value at a `key` that has none now. Deleting it again in this transaction then writes nothing.
     pub fn put_new<K: Key, V: Value>(&mut self, table: &Table<K, V>, key: &K, value: impl Into<Arc<V>>) {
-        self.stage(table.space, table.encode_key(key), Some(value.into()), true);
+        self.stage(table.space, table.encode_key(key), Some(value.into()), true, false);
     }
 
     /// Removes the value at `key`.
     pub fn delete<K: Key, V: Value>(&mut self, table: &Table<K, V>, key: &K) {
-        self.stage(table.space, table.encode_key(key), None, false);
+        self.stage(table.space, table.encode_key(key), None, false, false);
     }
 
     /// Marks the present, for [`Self::roll_back`].
@@ -124,11 +139,21 @@ impl<'a> Transaction<'a> {
         let mut sealer = self.view.secret.sealer()?;
         let mut writes = Vec::with_capacity(self.rows.len());
         for (key, row) in self.rows.into_iter().filter(|(_, row)| must_write(row)) {
-            let value = row.value.map(|value| value.seal(&mut sealer, &key)).transpose()?;
+            let value = row.value.as_ref().map(|value| value.seal(&mut sealer, &key)).transpose()?;
+            match (self.recent.as_mut(), row.value.filter(|_| row.is_kept)) {
+                (Some(recent), Some(kept)) => recent.set(&key, kept, value.as_ref().map_or(0, Vec::len)),
+                (Some(recent), None) if !row.absent_below => recent.forget(&key),
+                _ => {}
+            }
             writes.push(Write { space: row.space, key, value });
         }
         writes.sort_unstable_by(|a, b| a.key.as_slice().cmp(&b.key));
         Ok(Batch { writes })
+    }
+
+    /// The row's value, or its absence, if that needs no read.
+    fn known(&self, key: &KeyBytes) -> Option<Option<Arc<dyn Staged>>> {
+        self.rows.get(key).map(|row| row.value.clone()).or_else(|| self.recent.as_ref()?.get(key).map(Some))
     }
 
     fn load<K: Key, V: Value>(&mut self, table: &Table<K, V>, keys: Vec<KeyBytes>) -> Result<()> {
@@ -139,13 +164,13 @@ impl<'a> Transaction<'a> {
         for (key, value) in keys.into_iter().zip(values) {
             let absent_below = value.is_none();
             let value = value.map(|value| Arc::new(value) as Arc<dyn Staged>);
-            self.rows.insert(key, Row { space: table.space, value, changed: false, absent_below });
+            self.rows.insert(key, Row { space: table.space, value, changed: false, absent_below, is_kept: false });
         }
         Ok(())
     }
 
-    fn stage(&mut self, space: Space, key: KeyBytes, value: Option<Arc<dyn Staged>>, is_new: bool) {
-        let row = Row { space, value, changed: true, absent_below: is_new };
+    fn stage(&mut self, space: Space, key: KeyBytes, value: Option<Arc<dyn Staged>>, is_new: bool, is_kept: bool) {
+        let row = Row { space, value, changed: true, absent_below: is_new, is_kept };
         let earlier = match self.rows.get_mut(&key) {
             Some(known) => Some(std::mem::replace(known, Row { absent_below: known.absent_below, ..row })),
             None => self.rows.insert(key.clone(), row),

@@ -10,11 +10,11 @@ use quittance_machines::{
 
 use super::{Effect, Txn, txn::Changed};
 use crate::{
-    Attempt, AttemptId, CommandKey, Decision, Error, ErrorCode, Followed, Kind, Liveness, OwnerId, Result, Scope,
+    Attempt, AttemptId, CommandKey, Decision, Error, ErrorCode, Followed, Kind, Liveness, OwnerId, Result, Scope, Seq,
     limits::{check_id, check_text},
     read::no_such_command,
     request::{CommandRef, Resolve},
-    tables::{COMMAND_IDS, PAYLOADS, Record, command_digest, required},
+    tables::{COMMAND_IDS, Digest, Record, TASK_IDS, TaskPointer, command_digest, required, task_digest},
     workers::is_worker,
 };
 
@@ -39,7 +39,7 @@ impl Kind for Command {
                     AttemptId { incarnation: txn.store.incarnation(), command: key, generation: command.generation };
                 txn.effects.push(Effect::Release(runtime.clone(), attempt));
             }
-            command::Effect::DropInput => txn.rows.delete(&PAYLOADS, &key.payload()),
+            command::Effect::DropInput => txn.drop_payload(key)?,
         }
         Ok(())
     }
@@ -48,8 +48,17 @@ impl Kind for Command {
 impl Txn<'_> {
     pub fn find_command(&mut self, owner: OwnerId, command: &CommandRef) -> Result<CommandKey> {
         let digest = command_digest(self.store.secret(), owner, &command.task_id, &command.command_id);
-        let seq = self.rows.get(&COMMAND_IDS, &digest)?.ok_or_else(|| no_such_command(command))?;
-        Ok(CommandKey { owner, seq: *seq })
+        let task = self.rows.get(&TASK_IDS, &task_digest(self.store.secret(), owner, &command.task_id))?;
+        let seq = self.find_in_task(task.as_deref(), digest)?.ok_or_else(|| no_such_command(command))?;
+        Ok(CommandKey { owner, seq })
+    }
+
+    pub(super) fn find_in_task(&mut self, task: Option<&TaskPointer>, command: Digest) -> Result<Option<Seq>> {
+        Ok(match task {
+            Some(&TaskPointer(seq, _, first)) if first == command => Some(seq),
+            Some(_) => self.rows.get(&COMMAND_IDS, &command)?.map(|seq| *seq),
+            None => None,
+        })
     }
 
     /// A command that an index or a pointer names.

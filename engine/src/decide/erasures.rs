@@ -47,7 +47,8 @@ impl Erasures {
         let from = Bound::Excluded(&(prefix.clone(), last.0));
         let scan = Scan { prefix: &prefix, from, order: Order::Ascending, limit: COMMANDS_A_BATCH };
         let (mut newest, mut bytes) = (None, 0);
-        for ((_, seq), ()) in txn.rows.before().scan(&DECLARED_INDEXES, scan)? {
+        let joined = txn.rows.before().scan(&DECLARED_INDEXES, scan)?.into_iter().map(|((_, seq), ())| seq);
+        for seq in (last < task).then_some(task.0).into_iter().chain(joined) {
             let key = CommandKey { owner, seq: Seq(seq) };
             bytes += txn.command(key)?.machine.result.as_ref().map_or(0, |result| result.as_str().len());
             txn.step_command(key, &Event::Erase)?;

@@ -4,9 +4,7 @@ use quittance_machines::command::{Event, Relation};
 
 use super::{Effect, Now, State, Txn, scheduler::Scheduler};
 use crate::{
-    Attempt, Binding, Clearance, CommandKey, Evidence, Followed, Launch, Result, WaitingOn,
-    tables::{PAYLOADS, required},
-    tokens::is_revoked,
+    Attempt, Binding, Clearance, CommandKey, Evidence, Followed, Launch, Result, WaitingOn, tokens::is_revoked,
     workers::is_worker,
 };
 
@@ -62,7 +60,7 @@ impl Txn<'_> {
             let running = Event::Report(record.machine.generation, Evidence::Running(Binding::default()));
             record = self.step_command(key, &running)?;
         }
-        let payload = required(self.rows.get(&PAYLOADS, &key.payload())?, "a queued command's input")?;
+        let payload = self.payload(key)?;
         let runtime = &queued.accepted.runtime;
         let polls = is_worker(runtime).then(|| scheduler.lanes.polls(runtime)).flatten();
         let bytes = payload.bytes() + context.as_ref().map_or(0, |context| context.as_str().len());

@@ -9,6 +9,7 @@ mod io;
 mod launch;
 mod leases;
 mod machines;
+mod payloads;
 mod reports;
 mod retention;
 mod scheduler;
@@ -23,7 +24,7 @@ use std::{sync::Arc, time::Duration};
 pub use io::{Action, Effect, Input, Now, Output, PollId, PollOffer, Reply, TaskEdit, WorkerReport};
 pub use machines::{Address, Identity, MachineAction};
 use quittance_machines::command::{Command, Event};
-use quittance_store::{Batch, Store, StoreError};
+use quittance_store::{Batch, Recent, Store, StoreError};
 use rand::Rng;
 pub use retention::PrunePass;
 pub(crate) use submit::Sponsor;
@@ -49,13 +50,14 @@ use crate::{
 pub use crate::{admission::Submission, tokens::TokenEdit};
 
 /// About how many rows a submission stages.
-const ROWS_AN_INPUT: usize = 8;
+const ROWS_AN_INPUT: usize = 6;
 
 /// Every decision of one partition.
 pub struct Core {
     store: Arc<Store>,
     catalog: Arc<Catalog>,
     board: Arc<Board>,
+    recent: Recent,
     state: State,
     phase: Phase,
 }
@@ -126,7 +128,7 @@ impl Core {
         drop(view);
         let board = Arc::new(Board::default());
         board.post(store.commits(), state.scheduler.take_posting());
-        Ok(Self { store, catalog, board, state, phase: Phase::Ready })
+        Ok(Self { store, catalog, board, recent: Recent::default(), state, phase: Phase::Ready })
     }
 
     /// Reads what this core has committed.
@@ -147,7 +149,7 @@ impl Core {
             Phase::Committing(_) => return Err(out_of_turn()),
             Phase::Stopped(error) => return Err(error.clone()),
         }
-        let txn = Txn::begin(&self.store, &self.catalog, now.wall, rng);
+        let txn = Txn::begin(&self.store, &mut self.recent, &self.catalog, now.wall, rng);
         let (batch, decided) = txn
             .and_then(|txn| self.state.decide(txn, inputs, now))
             .inspect_err(|error| self.phase = Phase::Stopped(error.clone()))?;

@@ -9,7 +9,7 @@ use quittance_machines::{
 use super::{State, Txn, WorkerReport, scheduler::Scheduler};
 use crate::{
     AttemptId, Binding, Caller, CommandKey, CommandState, Error, ErrorCode, Evidence, Outcome, Result, Seq,
-    tables::{PAYLOADS, TURNS},
+    tables::TURNS,
     workers::{Acknowledgement, is_worker},
 };
 
@@ -131,7 +131,7 @@ impl Txn<'_> {
         for seq in scheduler.answers((key.owner, task)).into_iter().filter(|&seq| seq != key.seq) {
             let waiting = CommandKey { seq, ..key };
             let asker = self.command(waiting)?.machine.accepted.sequel.map(|sequel| sequel.target);
-            let answer = self.rows.get(&PAYLOADS, &waiting.payload())?.and_then(|payload| payload.answer.clone());
+            let answer = self.payload(waiting)?.answer.clone();
             found.extend(asker.zip(answer).map(|(asker, answer)| (asker, vec![answer.question_id])));
         }
         Ok(found)

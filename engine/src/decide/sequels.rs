@@ -104,7 +104,7 @@ impl Txn<'_> {
     }
 
     pub(super) fn set_thread(&mut self, owner: OwnerId, command: &Command, thread_id: Option<SmolStr>) -> Result<()> {
-        let (TaskPointer(seq, status), task) = self.task_of(owner, command)?;
+        let (TaskPointer(seq, status, _), task) = self.task_of(owner, command)?;
         if task.thread_id != thread_id {
             self.rows.put(&tasks(status), &(owner.0, seq.0), TaskRecord { thread_id, ..task });
         }

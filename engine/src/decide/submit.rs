@@ -13,7 +13,7 @@ use crate::{
     CommandKey, CommandState, Error, ErrorCode, Made, NewCommand, Outcome, OwnerId, Receipt, Result, Seq, TaskStatus,
     questions::is_question,
     read::no_such_task,
-    tables::{Authority, COMMAND_IDS, PAYLOADS, Record, TASK_IDS, TaskPointer, required, tasks},
+    tables::{Authority, COMMAND_IDS, Record, TASK_IDS, TaskPointer, required, tasks},
     task::TaskRecord,
 };
 
@@ -48,10 +48,8 @@ impl Txn<'_> {
     ) -> Result<(CommandKey, Arc<Record<Command>>)> {
         self.catalog.check_grant(&new.runtime, sponsor.host_grant)?;
         let pointer = self.rows.get(&TASK_IDS, &new.task_digest)?.map(|pointer| *pointer);
-        if pointer.is_some()
-            && let Some(seq) = self.rows.get(&COMMAND_IDS, &new.command_digest)?
-        {
-            return self.replay(CommandKey { owner, seq: *seq }, &new, sponsor.origin);
+        if let Some(seq) = self.find_in_task(pointer.as_ref(), new.command_digest)? {
+            return self.replay(CommandKey { owner, seq }, &new, sponsor.origin);
         }
         if let Some(objection) = new.objection.take() {
             return Err(objection);
@@ -73,6 +71,7 @@ impl Txn<'_> {
         let accepted = Acceptance {
             sequel,
             task,
+            joined: pointer.is_some(),
             task_id: new.task_id,
             id: new.command_id,
             runtime: new.runtime,
@@ -94,8 +93,10 @@ impl Txn<'_> {
                 "accepted",
             )?,
         };
-        self.rows.put_new(&COMMAND_IDS, &new.command_digest, key.seq);
-        self.rows.put_new(&PAYLOADS, &key.payload(), Arc::clone(&new.payload));
+        if pointer.is_some() {
+            self.rows.put_new(&COMMAND_IDS, &new.command_digest, key.seq);
+        }
+        self.store_payload(key, Arc::clone(&new.payload));
         let record = match &new.payload.answer {
             Some(answer) if is_question => self.end_at_once(key, Outcome::Succeeded(answer.value.clone())),
             _ if !is_question && (self.is_replaying_the_past || sponsor.is_from_backup) => {
@@ -135,13 +136,13 @@ impl Txn<'_> {
         new: &Submission,
     ) -> Result<(Seq, Option<String>)> {
         match pointer {
-            None | Some(TaskPointer(_, TaskStatus::Deleted)) if new.needs_task => Err(no_such_task(&new.task_id)),
-            Some(TaskPointer(_, TaskStatus::Deleted)) => {
+            None | Some(TaskPointer(_, TaskStatus::Deleted, _)) if new.needs_task => Err(no_such_task(&new.task_id)),
+            Some(TaskPointer(_, TaskStatus::Deleted, _)) => {
                 let message =
                     format!("task {:?} was deleted and its id stays spent; use a new one", new.task_id.as_str());
                 Err(Error::new(ErrorCode::Conflict, message))
             }
-            Some(TaskPointer(seq, status)) => {
+            Some(TaskPointer(seq, status, _)) => {
                 let task = required(self.rows.get(&tasks(status), &(owner.0, seq.0))?, "a task")?;
                 if is_question(&task.runtime) && new.payload.answer.is_none() {
                     let message =
@@ -155,7 +156,11 @@ impl Txn<'_> {
                 let (id, runtime, title) = (new.task_id.clone(), new.runtime.clone(), new.title.clone());
                 let task = TaskRecord { id, runtime, at: self.now, title, thread_id: None };
                 self.rows.put_new(&tasks(TaskStatus::Active), &(owner.0, seq.0), task);
-                self.rows.put_new(&TASK_IDS, &new.task_digest, TaskPointer(seq, TaskStatus::Active));
+                self.rows.put_new(
+                    &TASK_IDS,
+                    &new.task_digest,
+                    TaskPointer(seq, TaskStatus::Active, new.command_digest),
+                );
                 Ok((seq, None))
             }
         }

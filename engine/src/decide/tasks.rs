@@ -21,7 +21,8 @@ impl Txn<'_> {
         erasures: &mut Erasures,
     ) -> Result<Task> {
         let digest = task_digest(self.store.secret(), owner, task_id);
-        let TaskPointer(seq, before) = *self.rows.get(&TASK_IDS, &digest)?.ok_or_else(|| no_such_task(task_id))?;
+        let TaskPointer(seq, before, first) =
+            *self.rows.get(&TASK_IDS, &digest)?.ok_or_else(|| no_such_task(task_id))?;
         let key = (owner.0, seq.0);
         let mut task = TaskRecord::clone(&*required(self.rows.get(&tasks(before), &key)?, "a task")?);
         let after = match (before, edit) {
@@ -49,7 +50,7 @@ impl Txn<'_> {
         let shown = task.shown(after);
         self.rows.delete(&tasks(before), &key);
         self.rows.put(&tasks(after), &key, task);
-        self.rows.put(&TASK_IDS, &digest, TaskPointer(seq, after));
+        self.rows.put(&TASK_IDS, &digest, TaskPointer(seq, after, first));
         Ok(shown)
     }
 

@@ -1,9 +1,9 @@
 //! One batch in the making. Storing, indexing, timing and logging a machine are written here, once.
 
-use std::{ops::Bound, sync::Arc};
+use std::{collections::BTreeMap, ops::Bound, sync::Arc};
 
 use quittance_machines::{Machine, MachineRef, Moment, Step, command::Command};
-use quittance_store::{Batch, Order, Scan, SecretKey, Store, Transaction};
+use quittance_store::{Batch, Order, Recent, Scan, SecretKey, Store, Transaction};
 use rand::Rng;
 use smol_str::SmolStr;
 
@@ -42,6 +42,8 @@ pub(crate) struct Txn<'a> {
     /// Whether the current unit of work may also have been done by the store that this one is a backup of.
     pub(super) is_replaying_the_past: bool,
     log: Vec<(OwnerId, log::Entry)>,
+    /// The last log position of each owner that has come up.
+    heads: BTreeMap<OwnerId, Seq>,
     changed: Vec<Changed>,
     stepped_origins: Vec<(OwnerId, MachineRef)>,
     earliest_timer: Option<TimerKey>,
@@ -55,9 +57,15 @@ pub(super) struct Finished {
 }
 
 impl<'a> Txn<'a> {
-    pub(super) fn begin(store: &'a Store, catalog: &'a Catalog, now: Timestamp, rng: &'a mut dyn Rng) -> Result<Self> {
+    pub(super) fn begin(
+        store: &'a Store,
+        recent: &'a mut Recent,
+        catalog: &'a Catalog,
+        now: Timestamp,
+        rng: &'a mut dyn Rng,
+    ) -> Result<Self> {
         Ok(Self {
-            rows: store.transaction()?,
+            rows: store.transaction()?.through(recent),
             store,
             catalog,
             now,
@@ -67,6 +75,7 @@ impl<'a> Txn<'a> {
             depth: 0,
             is_replaying_the_past: false,
             log: Vec::new(),
+            heads: BTreeMap::new(),
             changed: Vec::new(),
             stepped_origins: Vec::new(),
             earliest_timer: None,
@@ -74,6 +83,11 @@ impl<'a> Txn<'a> {
     }
 
     pub(super) fn finish(mut self) -> Result<Finished> {
+        for (owner, head) in self.heads {
+            if self.rows.get(&LOG_HEADS, &owner.0)?.map_or(Seq(0), |stored| *stored) != head {
+                self.rows.keep(&LOG_HEADS, &owner.0, head, false);
+            }
+        }
         log::append(&mut self.rows, self.now, self.log);
         let Self { effects, changed, earliest_timer, .. } = self;
         Ok(Finished { batch: self.rows.finish()?, effects, changed, earliest_timer })
@@ -87,7 +101,9 @@ impl<'a> Txn<'a> {
             Err(error) if error.store_error().is_some() => Err(error),
             Err(refusal) => {
                 self.rows.roll_back(savepoint);
-                self.log.truncate(lengths.0);
+                for (owner, undone) in self.log.drain(lengths.0..).rev() {
+                    self.heads.insert(owner, Seq(undone.position.0 - 1));
+                }
                 self.effects.truncate(lengths.1);
                 self.changed.truncate(lengths.2);
                 self.stepped_origins.truncate(lengths.3);
@@ -145,7 +161,11 @@ impl<'a> Txn<'a> {
 
     /// The number that `owner`'s next machine will get.
     pub(super) fn next_seq(&mut self, owner: OwnerId) -> Result<Seq> {
-        Ok(Seq(self.rows.get(&LOG_HEADS, &owner.0)?.map_or(0, |head| head.0) + 1))
+        let head = match self.heads.get(&owner) {
+            Some(head) => head.0,
+            None => self.rows.get(&LOG_HEADS, &owner.0)?.map_or(0, |head| head.0),
+        };
+        Ok(Seq(head + 1))
     }
 
     pub fn load<M: Machine>(&mut self, owner: OwnerId, seq: Seq) -> Result<Option<Arc<Record<M>>>> {
@@ -228,7 +248,7 @@ impl<'a> Txn<'a> {
     ) -> Result<Arc<Record<M>>> {
         let name = SmolStr::new_static;
         let position = self.next_seq(owner)?;
-        self.rows.put(&LOG_HEADS, &owner.0, position);
+        self.heads.insert(owner, position);
         let entry = log::Entry {
             position,
             at: self.now,
@@ -256,7 +276,11 @@ impl<'a> Txn<'a> {
             incarnation,
             machine,
         });
-        self.rows.put(&machines::<M>(), &machine_key::<M>(owner, seq), Arc::clone(&record));
+        if record.machine.is_busy() {
+            self.rows.keep(&machines::<M>(), &machine_key::<M>(owner, seq), Arc::clone(&record), before.is_none());
+        } else {
+            self.rows.put(&machines::<M>(), &machine_key::<M>(owner, seq), Arc::clone(&record));
+        }
         let erased: Arc<dyn std::any::Any + Send + Sync> = record.clone();
         if let Ok(record) = erased.downcast() {
             self.changed.push(Changed { key: CommandKey { owner, seq }, record, has_moved });
@@ -265,13 +289,15 @@ impl<'a> Txn<'a> {
     }
 
     fn index_state<M: Machine>(&mut self, owner: OwnerId, seq: Seq, before: Option<&M>, after: &M) {
-        let place = |machine: &M| (machine.is_finished(), SmolStr::new(machine.state_name()));
+        fn place<M: Machine>(machine: &M) -> Option<(bool, &str)> {
+            Some((machine.is_finished(), machine.listed_as()?))
+        }
         let table = |is_finished| if is_finished { FINISHED_BY_STATE } else { OPEN_BY_STATE };
-        let key = |state| (SmolStr::new_static(M::KIND), state, owner.0, seq.0);
-        let (before, after) = (before.map(place), place(after));
-        if before.as_ref() != Some(&after) {
+        let key = |state| (SmolStr::new_static(M::KIND), SmolStr::new(state), owner.0, seq.0);
+        let (before, after) = (before.and_then(place), place(after));
+        if before != after {
             before.into_iter().for_each(|(is_finished, state)| self.rows.delete(&table(is_finished), &key(state)));
-            self.rows.put_new(&table(after.0), &key(after.1), ());
+            after.into_iter().for_each(|(is_finished, state)| self.rows.put_new(&table(is_finished), &key(state), ()));
         }
     }
 

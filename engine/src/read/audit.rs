@@ -1,19 +1,19 @@
 //! Checks a whole store: every value authenticates, and the commands' tables agree with each other.
 
-use std::{collections::BTreeMap, ops::Bound};
+use std::collections::BTreeMap;
 
 use quittance_machines::{Machine, command::Command};
-use quittance_store::{Key, Order, Scan, Store, Table, Value, View};
+use quittance_store::{Key, Store, Table, Value, View};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
-use super::{Reader, open_commands};
+use super::{Reader, listing::each_row, open_commands};
 use crate::{
-    Error, OwnerId, Result, Seq,
+    CommandKey, Error, OwnerId, Result, Seq,
     tables::{
-        COMMAND_IDS, DECLARED_INDEXES, FINISHED_BY_STATE, LOG, LOG_HEADS, MachineKey, OPEN_BY_STATE, PAYLOADS,
-        PRUNED_THROUGH, Record, TASK_IDS, TIMERS, command_digest, index_prefix, machines, task_digest, tasks,
+        COMMAND_IDS, DECLARED_INDEXES, FINISHED_BY_STATE, LOG, LOG_HEADS, MachineKey, OPEN_BY_STATE, PRUNED_THROUGH,
+        Record, TASK_IDS, TIMERS, UNFINISHED, find_command, index_prefix, machines, read_payload, task_digest, tasks,
     },
 };
 
@@ -37,25 +37,27 @@ impl Reader {
     pub fn audit(&self) -> Result<Audit> {
         let view = self.store.view()?;
         let mut audit = Audit { rows: view.verify()?, ..Audit::default() };
-        let mut open = 0;
+        let (mut joined, mut listed) = (0, [0, 0]);
         let kind = SmolStr::new_static(Command::KIND);
-        each_row(&view, &machines::<Command>(), &kind, |key, record| {
+        each_row(&view, &machines::<Command>(), &kind, ROWS_A_SCAN, |key, record| {
             audit.commands += 1;
             audit.unfinished += u64::from(!record.machine.state.is_finished());
-            open += u64::from(!record.machine.is_finished());
+            joined += u64::from(record.machine.accepted.joined);
+            listed[usize::from(record.machine.is_finished())] += u64::from(record.machine.listed_as().is_some());
             self.check_command(&view, key, &record)
         })?;
         // Every command has its rows, so equal counts mean that no row is without its command.
         let counts = [
-            ("ids", count(&view, &COMMAND_IDS, &())?, audit.commands),
-            ("inputs", count(&view, &PAYLOADS, &())?, audit.unfinished),
-            ("open states", count(&view, &OPEN_BY_STATE, &kind)?, open),
-            ("final states", count(&view, &FINISHED_BY_STATE, &kind)?, audit.commands - open),
+            ("ids", count(&view, &COMMAND_IDS, &())?, joined),
+            ("tasks", count(&view, &TASK_IDS, &())?, audit.commands - joined),
+            ("inputs", count(&view, &UNFINISHED, &())?, audit.unfinished),
+            ("open states", count(&view, &OPEN_BY_STATE, &kind)?, listed[0]),
+            ("final states", count(&view, &FINISHED_BY_STATE, &kind)?, listed[1]),
         ];
         if let Some((what, found, expected)) = counts.into_iter().find(|(_, found, expected)| found != expected) {
             return Err(Error::damaged(format!("it has {found} {what} of commands, and should have {expected}")));
         }
-        each_row(&view, &LOG_HEADS, &(), |owner, head| check_log(&view, *owner, head))?;
+        each_row(&view, &LOG_HEADS, &(), ROWS_A_SCAN, |owner, head| check_log(&view, *owner, head))?;
         Ok(audit)
     }
 
@@ -67,15 +69,21 @@ impl Reader {
         let by_state = if command.is_finished() { FINISHED_BY_STATE } else { OPEN_BY_STATE };
         let in_task = (index_prefix(secret, Command::KIND, owner, &Command::in_task(accepted.task)), seq);
         let found = [
-            (
-                "id",
-                view.get(&COMMAND_IDS, &command_digest(secret, owner, &accepted.task_id, &accepted.id))?
-                    == Some(Seq(seq)),
-            ),
+            ("id", find_command(view, secret, owner, &accepted.task_id, &accepted.id)? == Some(Seq(seq))),
             ("task", task.map_or(Ok(None), |task| view.get(&tasks(task.1), &(owner.0, task.0.0)))?.is_some()),
-            ("place in its task", command.erased || view.get(&DECLARED_INDEXES, &in_task)?.is_some()),
-            ("state", view.get(&by_state, &(key.0.clone(), command.state_name().into(), owner.0, seq))?.is_some()),
-            ("input", command.state.is_finished() || view.get(&PAYLOADS, &(owner.0, seq))?.is_some()),
+            (
+                "place in its task",
+                command.index_entries().is_empty() || view.get(&DECLARED_INDEXES, &in_task)?.is_some(),
+            ),
+            (
+                "state",
+                command.listed_as().is_none()
+                    || view.get(&by_state, &(key.0.clone(), command.state_name().into(), owner.0, seq))?.is_some(),
+            ),
+            (
+                "input",
+                command.state.is_finished() || read_payload(view, CommandKey { owner, seq: Seq(seq) })?.is_some(),
+            ),
             (
                 "timer",
                 command.wake_at.map_or(Ok(Some(())), |at| view.get(&TIMERS, &(at.unix_ms(), key.clone())))?.is_some(),
@@ -103,7 +111,7 @@ pub fn unfinished_commands(store: &Store) -> Result<BTreeMap<OwnerId, usize>> {
 fn check_log(view: &View<'_>, owner: u64, head: Seq) -> Result<()> {
     let pruned = view.get(&PRUNED_THROUGH, &owner)?.unwrap_or_default();
     let mut kept = 0;
-    each_row(view, &LOG, &owner, |_, chunk| {
+    each_row(view, &LOG, &owner, ROWS_A_SCAN, |_, chunk| {
         kept += chunk.entries()?.iter().filter(|entry| entry.position > pruned).count() as u64;
         Ok(())
     })?;
@@ -115,30 +123,9 @@ fn check_log(view: &View<'_>, owner: u64, head: Seq) -> Result<()> {
 
 fn count<K: Key, V: Value>(view: &View<'_>, table: &Table<K, V>, prefix: &impl Key) -> Result<u64> {
     let mut rows = 0;
-    each_row(view, table, prefix, |_, _| {
+    each_row(view, table, prefix, ROWS_A_SCAN, |_, _| {
         rows += 1;
         Ok(())
     })?;
     Ok(rows)
-}
-
-fn each_row<K: Key, V: Value>(
-    view: &View<'_>,
-    table: &Table<K, V>,
-    prefix: &impl Key,
-    mut visit: impl FnMut(&K, V) -> Result<()>,
-) -> Result<()> {
-    let mut last = None;
-    loop {
-        let from = last.as_ref().map_or(Bound::Unbounded, Bound::Excluded);
-        let rows = view.scan(table, Scan { prefix, from, order: Order::Ascending, limit: ROWS_A_SCAN })?;
-        let is_last = rows.len() < ROWS_A_SCAN;
-        for (key, value) in rows {
-            visit(&key, value)?;
-            last = Some(key);
-        }
-        if is_last {
-            return Ok(());
-        }
-    }
 }

@@ -3,19 +3,19 @@
 use std::ops::Bound;
 
 use quittance_machines::{Machine, command::Command};
-use quittance_store::{Order, Scan, View};
+use quittance_store::{Key, Order, Scan, Table, View};
 use smol_str::SmolStr;
 
 use super::{
     Page, Reader,
-    listing::{Source, Window},
+    listing::{Source, Window, each_row},
 };
 use crate::{
     Attempt, CommandKey, CommandState, Error, OwnerId, Payload, Receipt, Result, Seq,
     limits::check_id,
     request::{CommandRef, ListCommands},
     tables::{
-        COMMAND_IDS, ERASURES, OPEN_BY_STATE, PAYLOADS, Record, check_version, command_digest, machines, read_record,
+        ERASURES, OPEN_BY_STATE, Record, UNFINISHED, check_version, find_command, machines, read_payload, read_record,
         required,
     },
 };
@@ -27,9 +27,8 @@ impl Reader {
     pub fn find(&self, owner: OwnerId, command: &CommandRef) -> Result<CommandKey> {
         check_id("taskId", command.task_id.as_str())?;
         check_id("commandId", command.command_id.as_str())?;
-        let digest = command_digest(self.store.secret(), owner, &command.task_id, &command.command_id);
-        let seq = self.store.view()?.get(&COMMAND_IDS, &digest)?.ok_or_else(|| no_such_command(command))?;
-        Ok(CommandKey { owner, seq })
+        let seq = find_command(&self.store.view()?, self.store.secret(), owner, &command.task_id, &command.command_id)?;
+        Ok(CommandKey { owner, seq: seq.ok_or_else(|| no_such_command(command))? })
     }
 
     /// A command's receipt.
@@ -49,7 +48,7 @@ impl Reader {
 
     /// What an unfinished command was submitted with.
     pub fn payload(&self, key: CommandKey) -> Result<Option<Payload>> {
-        Ok(self.store.view()?.get(&PAYLOADS, &key.payload())?)
+        read_payload(&self.store.view()?, key)
     }
 
     /// A page of receipts. Those of deleted tasks are left out.
@@ -91,18 +90,11 @@ impl Reader {
 
 /// Visits every unfinished command, each owner's in the order of their acceptance.
 pub(crate) fn open_commands(view: &View<'_>, mut visit: impl FnMut(CommandKey, &Record<Command>)) -> Result<()> {
-    let prefix = SmolStr::new_static(Command::KIND);
-    let (mut keys, mut last) = (Vec::new(), None);
-    loop {
-        let from = last.as_ref().map_or(Bound::Unbounded, Bound::Excluded);
-        let scan = Scan { prefix: &prefix, from, order: Order::Ascending, limit: RECOVERED_A_READ };
-        let mut rows = view.scan(&OPEN_BY_STATE, scan)?;
-        keys.extend(rows.iter().map(|((_, _, owner, seq), ())| CommandKey { owner: OwnerId(*owner), seq: Seq(*seq) }));
-        if rows.len() < RECOVERED_A_READ {
-            break;
-        }
-        last = rows.pop().map(|(key, ())| key);
-    }
+    let mut keys = Vec::new();
+    let mut note = |owner, seq| keys.push(CommandKey { owner: OwnerId(owner), seq: Seq(seq) });
+    each_key(view, &UNFINISHED, &(), |key| note(key.0, key.1))?;
+    let asking = (SmolStr::new_static(Command::KIND), SmolStr::new_static(CommandState::AwaitingUser.name()));
+    each_key(view, &OPEN_BY_STATE, &asking, |key| note(key.2, key.3))?;
     keys.sort_unstable();
     for keys in keys.chunks(RECOVERED_A_READ) {
         let places: Vec<_> = keys.iter().map(|key| key.record()).collect();
@@ -112,6 +104,13 @@ pub(crate) fn open_commands(view: &View<'_>, mut visit: impl FnMut(CommandKey, &
         }
     }
     Ok(())
+}
+
+fn each_key<K: Key>(view: &View<'_>, table: &Table<K, ()>, prefix: &impl Key, mut visit: impl FnMut(&K)) -> Result<()> {
+    each_row(view, table, prefix, RECOVERED_A_READ, |key, ()| {
+        visit(key);
+        Ok(())
+    })
 }
 
 pub(crate) fn no_such_command(command: &CommandRef) -> Error {

@@ -3,15 +3,15 @@
 use std::ops::Bound;
 
 use quittance_machines::{Machine, command::Command};
-use quittance_store::{Key, Order, Scan, SecretKey, Table, View};
+use quittance_store::{Key, Order, Scan, SecretKey, Table, Value, View};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
 use crate::{
-    Error, OwnerId, Result, Seq,
+    CommandState, Error, OwnerId, Result, Seq,
     limits::{PAGE_ITEMS, check_size},
-    tables::{DECLARED_INDEXES, FINISHED_BY_STATE, IndexPrefix, MACHINE_KEYS, OPEN_BY_STATE, index_prefix},
+    tables::{DECLARED_INDEXES, FINISHED_BY_STATE, IndexPrefix, MACHINE_KEYS, OPEN_BY_STATE, UNFINISHED, index_prefix},
 };
 
 const DEFAULT_ITEMS: usize = 100;
@@ -89,11 +89,20 @@ pub(crate) enum Source {
     /// Only the unfinished ones of a state.
     Open(SmolStr, SmolStr, OwnerId),
     Declared(IndexPrefix),
+    /// A task's first command, and those that joined it.
+    Task(Seq, IndexPrefix),
+    /// The commands that are pending or `recovery_required`.
+    Unfinished(OwnerId),
 }
 
 impl Source {
+    /// For commands it may give more than are in that state.
     pub fn of_kind(kind: &str, state: Option<&str>, owner: OwnerId) -> Self {
+        use CommandState::{Dispatching, Queued, Settled, Started};
+        let is = |states: &[CommandState]| kind == Command::KIND && states.iter().any(|one| state == Some(one.name()));
         match state {
+            _ if is(&[Queued, Dispatching, Started]) => Self::Unfinished(owner),
+            _ if is(&[Settled]) => Self::All(kind.into(), owner),
             Some(state) => Self::State(kind.into(), state.into(), owner),
             None => Self::All(kind.into(), owner),
         }
@@ -101,7 +110,7 @@ impl Source {
 
     /// The commands of a task.
     pub fn in_task(secret: &SecretKey, owner: OwnerId, task: Seq) -> Self {
-        Self::Declared(index_prefix(secret, Command::KIND, owner, &Command::in_task(task)))
+        Self::Task(task, index_prefix(secret, Command::KIND, owner, &Command::in_task(task)))
     }
 
     /// Up to `limit` numbers below `before`, largest first.
@@ -114,6 +123,12 @@ impl Source {
             Self::Declared(prefix) => {
                 descend(view, &DECLARED_INDEXES, prefix, (prefix.clone(), before), limit, |key| key.1)
             }
+            Self::Task(first, joined) => {
+                let mut found = Self::Declared(joined.clone()).newest(view, before, limit)?;
+                found.extend((found.len() < limit && first.0 < before).then_some(*first));
+                Ok(found)
+            }
+            Self::Unfinished(owner) => descend(view, &UNFINISHED, &owner.0, (owner.0, before), limit, |key| key.1),
             Self::State(kind, state, owner) | Self::Open(kind, state, owner) => {
                 let prefix = (kind.clone(), state.clone(), owner.0);
                 let mut found = Vec::new();
@@ -141,4 +156,27 @@ fn descend<K: Key>(
 ) -> Result<Vec<Seq>> {
     let rows = view.scan(table, Scan { prefix, from: Bound::Excluded(&from), order: Order::Descending, limit })?;
     Ok(rows.into_iter().map(|(key, ())| Seq(seq(key))).collect())
+}
+
+/// Visits every row under `prefix`, reading `limit` at a time.
+pub(super) fn each_row<K: Key, V: Value>(
+    view: &View<'_>,
+    table: &Table<K, V>,
+    prefix: &impl Key,
+    limit: usize,
+    mut visit: impl FnMut(&K, V) -> Result<()>,
+) -> Result<()> {
+    let mut last = None;
+    loop {
+        let from = last.as_ref().map_or(Bound::Unbounded, Bound::Excluded);
+        let rows = view.scan(table, Scan { prefix, from, order: Order::Ascending, limit })?;
+        let is_last = rows.len() < limit;
+        for (key, value) in rows {
+            visit(&key, value)?;
+            last = Some(key);
+        }
+        if is_last {
+            return Ok(());
+        }
+    }
 }

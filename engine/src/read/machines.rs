@@ -13,7 +13,7 @@ use super::{
     listing::{Source, Window},
 };
 use crate::{
-    Error, OwnerId, Result, Seq, Shelf, Timestamp,
+    Error, OwnerId, PARKED, Result, Seq, Shelf, Timestamp,
     kind::{AnyKind, Outline},
     limits::check_id,
     log,
@@ -92,7 +92,9 @@ impl Reader {
         let candidates =
             |before, limit| Ok(source.newest(&view, before, limit)?.into_iter().map(|seq| (seq, ())).collect());
         Window::new(request.cursor.as_deref(), request.limit)?.fill(candidates, |seq, ()| {
-            Ok(read_record::<M>(&view, &machine_key::<M>(owner, seq))?.map(|record| show(seq, record.machine)))
+            let machine = read_record::<M>(&view, &machine_key::<M>(owner, seq))?.map(|record| record.machine);
+            let is_wanted = |machine: &M| request.state.as_ref().is_none_or(|state| state == machine.state_name());
+            Ok(machine.filter(is_wanted).map(|machine| show(seq, machine)))
         })
     }
 
@@ -172,7 +174,10 @@ impl Reader {
             Ok(found)
         };
         Window::new(request.cursor.as_deref(), request.limit)?.fill(candidates, |seq, kind| {
-            Ok(kind.outline(&view, owner, seq)?.map(|outline| (summary(kind, seq, outline), 0)))
+            let is_wanted = |outline: &Outline| {
+                request.state.as_ref().is_none_or(|state| outline.state == *state || outline.state == PARKED)
+            };
+            Ok(kind.outline(&view, owner, seq)?.filter(is_wanted).map(|outline| (summary(kind, seq, outline), 0)))
         })
     }
 }

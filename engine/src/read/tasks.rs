@@ -49,7 +49,7 @@ impl Reader {
     }
 }
 
-fn load(view: &View<'_>, owner: OwnerId, TaskPointer(seq, status): TaskPointer) -> Result<Task> {
+fn load(view: &View<'_>, owner: OwnerId, TaskPointer(seq, status, _): TaskPointer) -> Result<Task> {
     Ok(required(view.get(&tasks(status), &(owner.0, seq.0))?, "a task")?.shown(status))
 }
 

@@ -42,7 +42,7 @@ fn a_restart_asks_about_every_open_attempt_and_launches_none_again() {
         panic!("{:?}", rig.effects)
     };
     assert!(dispatching.binding().is_none() && started.binding().is_some());
-    assert_eq!(started.key.to_hex(), rig.launches["started"].0.key.to_hex());
+    assert_eq!(started.key().to_hex(), rig.launches["started"].0.key().to_hex());
 }
 
 #[test]

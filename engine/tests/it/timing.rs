@@ -167,7 +167,7 @@ fn a_late_report_of_an_earlier_attempt_does_not_touch_the_retry() {
     rig.advance(1_000);
     let late = Input::Report { attempt: first.id, evidence: succeeded() };
     assert_eq!(rig.refusal(|rig| rig.batch(vec![late]).remove(0)).code, ErrorCode::StaleAttempt);
-    assert_ne!(rig.launches["a"].0.key.to_hex(), first.key.to_hex());
+    assert_ne!(rig.launches["a"].0.key().to_hex(), first.key().to_hex());
 }
 
 #[test]

@@ -72,6 +72,11 @@ impl CommandState {
         matches!(self, Self::Queued | Self::Dispatching | Self::Started)
     }
 
+    /// Whether it has an index of its own. The states that nearly every command passes through have none.
+    pub fn is_indexed(self) -> bool {
+        !self.is_pending() && self != Self::Settled
+    }
+
     /// Whether it is final.
     pub fn is_finished(self) -> bool {
         !self.is_pending() && self != Self::RecoveryRequired
@@ -131,6 +136,9 @@ pub enum Decision {
 pub struct Acceptance {
     /// The task's number.
     pub task: Seq,
+    /// Whether it joined a task that existed. A task has the number of its first command, so that needs no index.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub joined: bool,
     /// The task's id.
     pub task_id: TaskId,
     /// The command's id.
@@ -287,7 +295,7 @@ impl Command {
         self.accepted.sequel.filter(|sequel| sequel.relation != Relation::Supersedes).map_or(own, |sequel| sequel.turn)
     }
 
-    /// The index entry shared by the commands of `task`.
+    /// The index entry shared by the commands that joined `task`.
     pub fn in_task(task: Seq) -> IndexEntry {
         IndexEntry { index: "task", term: Term::Number(task.0) }
     }
@@ -309,6 +317,14 @@ impl Machine for Command {
         self.state.name()
     }
 
+    fn listed_as(&self) -> Option<&str> {
+        self.state.is_indexed().then(|| self.state.name())
+    }
+
+    fn is_busy(&self) -> bool {
+        self.state.is_pending() && self.wake_at.is_none()
+    }
+
     fn cause(event: &Event) -> &'static str {
         event.name()
     }
@@ -322,7 +338,7 @@ impl Machine for Command {
     }
 
     fn index_entries(&self) -> Vec<IndexEntry> {
-        if self.erased { Vec::new() } else { vec![Self::in_task(self.accepted.task)] }
+        if self.erased || !self.accepted.joined { Vec::new() } else { vec![Self::in_task(self.accepted.task)] }
     }
 
     fn pruned(&self) -> Option<Self> {

@@ -21,6 +21,7 @@ impl Explorable for Command {
         ];
         let accept = |policy| Acceptance {
             task: Seq(1),
+            joined: true,
             task_id: "task".into(),
             id: "command".into(),
             runtime: runtime.clone(),

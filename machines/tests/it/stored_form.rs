@@ -41,6 +41,7 @@ fn full_command() -> Command {
         title: Some("title".into()),
         labels: [("a".into(), "b".into())].into(),
         origin: Some(MachineRef { kind: "run".into(), seq: Seq(5) }),
+        joined: false,
         ..acceptance(policy)
     };
     let note = Some("note".into());

@@ -33,6 +33,7 @@ pub fn acceptance(policy: Policy) -> Acceptance {
         labels: Default::default(),
         policy,
         origin: None,
+        joined: true,
         tag: None,
         token: None,
         sequel: None,

@@ -98,7 +98,7 @@ impl Toolbox {
         call: ToolCall,
     ) -> impl Future<Output = ToolReply> + use<> {
         let (attempt, tool) = (Attempt::clone(execution), self.tools.get(&call.tool).cloned());
-        let entry = self.ledger.entry(turn, id, attempt.key.clone());
+        let entry = self.ledger.entry(turn, id, attempt.key());
         let task = tokio::spawn(async move {
             let claimed = entry.clone();
             let claim = blocking(move || claimed.claim()).await;

@@ -20,7 +20,7 @@ pub(super) fn examine(folder: &AttemptFolder, attempt: &Execution) -> io::Result
     }
     // In this order, a supervisor that ends between the two looks has left its record for the second.
     let is_supervised = folder.is_supervised()?;
-    let loss = match folder.read_exit(&attempt.key) {
+    let loss = match folder.read_exit(&attempt.key()) {
         Ok(Some(record)) => return Ok(Evidence::Ended(record.outcome()?)),
         Ok(None) if is_supervised => return Ok(Evidence::Running(Binding::default())),
         Ok(None) => "its supervisor is gone and left no exit record",

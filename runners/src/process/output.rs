@@ -47,7 +47,7 @@ pub(super) async fn page(
     let cursor = known.unwrap_or_else(|| Cursor::new(attempt.id.generation));
 
     let rung = bell.notified();
-    let key = attempt.key.clone();
+    let key = attempt.key();
     let (items, cursor) = blocking(move || read(&folder, &key, cursor, known.is_some()))
         .await
         .map_err(|error| Error::new(ErrorCode::Unavailable, format!("the output cannot be read: {error}")))?;

@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     journal::{ASK, Entry, INPUT, News, OPERATIONS, Outcome, SIGNALS, STEP, Status, Subject},
-    protocol::{Action, NewQuestion, NewStep},
+    protocol::{Action, NewQuestion, NewStep, Sort},
 };
 
 /// A body only replays, so a pass that is cut off is repeated for as long as it takes.
@@ -128,7 +128,11 @@ fn begin(
     };
     let is_trusted = is_trusted && undo.is_some();
     let entry = Entry { label, sort, input, machines: vec![newly(made)?], undo, is_trusted, status: Status::Open };
-    scope.put(&OPERATIONS, &Term::Number(number), entry);
+    if sort == Sort::Step {
+        scope.keep(&OPERATIONS, &Term::Number(number), entry)
+    } else {
+        scope.put(&OPERATIONS, &Term::Number(number), entry)
+    }
     Ok(())
 }
 

@@ -230,6 +230,10 @@ impl Machine for WorkflowMachine {
         self.state().name()
     }
 
+    fn is_busy(&self) -> bool {
+        matches!(self.phase, Phase::Running(_))
+    }
+
     fn cause(event: &Event) -> &'static str {
         event.name()
     }
