@@ -8,7 +8,7 @@ use fastrand::Rng;
 use crate::contender::Contender;
 
 pub const INPUT_BYTES: usize = 200;
-/// The steps of the longer workflow, each of which is given the input.
+/// The steps of the longer workflow, each of which returns the input's length.
 pub const STEPS: usize = 10;
 
 pub struct Operation {

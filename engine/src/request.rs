@@ -67,6 +67,7 @@ requests! {
     }
 
     /// Names one command.
+    #[derive(PartialEq, Eq)]
     pub struct CommandRef {
         /// Its task.
         pub task_id: TaskId,

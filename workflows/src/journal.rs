@@ -1,7 +1,7 @@
 //! What a workflow has begun and heard. It lies beside the machine, so a step costs the same however many came before.
 
 use quittance_engine::{
-    CommandState, Error, Failure, Fingerprint, Json, Lookup, Result, Seq, Shelf,
+    CommandId, CommandState, Error, Failure, Fingerprint, Json, Lookup, Result, Seq, Shelf,
     machines::{SmolStr, Term, command::Command, derived_id},
 };
 use serde::{Deserialize, Serialize};
@@ -40,12 +40,12 @@ pub(crate) struct Entry {
     pub status: Status,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Status {
     Open,
     /// That command is `recovery_required`.
-    Unknown(Seq),
+    Unknown(Seq, CommandId),
     /// Its place among the workflow's news, and the machine that has its outcome.
     Ended(u64, Seq),
 }

@@ -1,18 +1,23 @@
 //! Drives one pass of a body, wherever that body is.
 
+use std::{pin::Pin, time::Duration};
+
 use quittance_engine::{Attempt, Engine, Error, ErrorCode, Listener, Result, limits::check_id, machines::SmolStr};
-use tokio::time::Instant;
+use tokio::time::{Instant, Sleep};
 
 use crate::{
     journal::News,
     protocol::{BodyEnd, Delivery, NewOperation},
-    replay::{Next, Replay},
+    replay::{LONGEST_LINGER, Next, Replay},
 };
 
 pub(crate) struct Pass {
     engine: Engine,
     news: Listener<News>,
     replay: Replay,
+    /// These two are kept from round to round, since setting either up takes a lock that all passes share.
+    linger: Pin<Box<Sleep>>,
+    closing: Pin<Box<dyn Future<Output = ()> + Send>>,
 }
 
 /// What a body did between two outcomes.
@@ -25,11 +30,16 @@ pub(crate) struct Round {
 
 impl Pass {
     /// `engine` acts for the workflow's owner, with the authority of the body.
-    pub async fn open(engine: Engine, attempt: Attempt) -> Result<Self> {
+    pub async fn open(engine: Engine, attempt: Attempt, is_blank: bool) -> Result<Self> {
         let news = engine.listen(Replay::workflow_of(&attempt)?)?;
         let is_trusted = engine.caller().has_host_grant();
-        let replay = engine.read(move |reader, _| Replay::load(reader, &attempt, is_trusted)).await?;
-        Ok(Self { engine, news, replay })
+        let replay = match is_blank {
+            true => Replay::blank(&attempt, is_trusted)?,
+            false => engine.read(move |reader, _| Replay::load(reader, &attempt, is_trusted)).await?,
+        };
+        let watched = engine.clone();
+        let closing = Box::pin(async move { watched.closing().await });
+        Ok(Self { engine, news, replay, linger: Box::pin(tokio::time::sleep(Duration::MAX)), closing })
     }
 
     /// The next outcome for the body, or `None` if the pass is over. After an error it must begin again.
@@ -55,7 +65,7 @@ impl Pass {
             self.declare().await?;
             return self.engine.act_on_machine(end).await.map(|_| None);
         }
-        let mut leave_at = None;
+        let mut leave_at = Instant::now() + LONGEST_LINGER;
         loop {
             while let Some(news) = self.news.arrived() {
                 self.replay.hear(&news);
@@ -67,12 +77,14 @@ impl Pass {
                 None if self.declare().await? => continue,
                 None => {}
             }
-            let leave_at = *leave_at.get_or_insert(Instant::now() + self.replay.linger(&signals)?);
+            let latest = Instant::now() + self.replay.linger(&signals)?;
+            leave_at = leave_at.min(latest);
+            self.linger.as_mut().reset(leave_at);
             tokio::select! {
                 biased;
                 news = self.news.next() => self.replay.hear(&*news?),
-                () = tokio::time::sleep_until(leave_at) => break,
-                () = self.engine.closing() => break,
+                () = &mut self.linger => break,
+                () = &mut self.closing => break,
             }
         }
         self.engine.act_on_machine(self.replay.suspend(&signals)).await.map(|_| None)

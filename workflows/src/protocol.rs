@@ -297,6 +297,8 @@ results! {
         pub workflow_id: SmolStr,
         /// What it was started with.
         pub input: Json,
+        /// Whether it has neither begun nor heard anything yet.
+        pub is_blank: bool,
     }
 }
 

@@ -29,7 +29,7 @@ const BYTES_A_DECLARATION: usize = 4 << 20;
 /// replaying those would take, and longer if a step or a child is at work.
 const LINGER_AN_OUTCOME: Duration = Duration::from_millis(1);
 const LINGER_FOR_WORK: Duration = Duration::from_secs(1);
-const LONGEST_LINGER: Duration = Duration::from_secs(30);
+pub(crate) const LONGEST_LINGER: Duration = Duration::from_secs(30);
 
 /// One pass's view of its workflow's journal. [`api::advance`](crate::api::advance) drives it, and so does the simulator.
 pub struct Replay {
@@ -47,6 +47,8 @@ pub struct Replay {
     ready: BTreeMap<u64, u64>,
     signals: HashMap<SmolStr, VecDeque<(u64, Outcome)>>,
     seen: u64,
+    /// A signal came between the launch and the listening, so only another pass can go on.
+    has_missed_news: bool,
     named: u64,
     given: u32,
 }
@@ -82,17 +84,10 @@ impl Replay {
         origin.map(|origin| origin.seq).ok_or_else(not_a_pass)
     }
 
-    /// Reads the journal. Begin to listen for [`News`] first, and give all of it to [`Self::hear`].
-    pub fn load(reader: &Reader, attempt: &Attempt, is_trusted: bool) -> Result<Self> {
-        let (owner, workflow) = (attempt.id.command.owner, Self::workflow_of(attempt)?);
-        // Its steps have the same origin, and their workers are not to see the rest of it.
-        if reader.machine_state::<Command>(owner, attempt.id.command.seq)?.accepted.tag != Some(PASS_TAG) {
-            return Err(not_a_pass());
-        }
-        // The rows are read later than this count, and what they have beyond it is left to come as news, in order.
-        let seen = reader.machine_state::<WorkflowMachine>(owner, workflow)?.news;
-        let mut replay = Self {
-            workflow,
+    /// The view of a workflow whose journal was empty when the pass was launched.
+    pub(crate) fn blank(attempt: &Attempt, is_trusted: bool) -> Result<Self> {
+        Ok(Self {
+            workflow: Self::workflow_of(attempt)?,
             fence: Fence(attempt.id.command.seq, attempt.id.generation),
             is_trusted,
             numbers: HashMap::default(),
@@ -102,10 +97,23 @@ impl Replay {
             working: 0,
             ready: BTreeMap::new(),
             signals: HashMap::default(),
-            seen,
+            seen: 0,
+            has_missed_news: false,
             named: 0,
             given: 0,
-        };
+        })
+    }
+
+    /// Reads the journal. Begin to listen for [`News`] first, and give all of it to [`Self::hear`].
+    pub fn load(reader: &Reader, attempt: &Attempt, is_trusted: bool) -> Result<Self> {
+        let (owner, workflow) = (attempt.id.command.owner, Self::workflow_of(attempt)?);
+        // Its steps have the same origin, and their workers are not to see the rest of it.
+        if reader.machine_state::<Command>(owner, attempt.id.command.seq)?.accepted.tag != Some(PASS_TAG) {
+            return Err(not_a_pass());
+        }
+        // The rows are read later than this count, and what they have beyond it is left to come as news, in order.
+        let seen = reader.machine_state::<WorkflowMachine>(owner, workflow)?.news;
+        let mut replay = Self { seen, ..Self::blank(attempt, is_trusted)? };
         each_row(reader, (owner, workflow), &OPERATIONS, |number, entry| {
             let ended = match entry.status {
                 Status::Ended(order, by) if order <= seen => Some((order, Source::Machine(by))),
@@ -155,7 +163,8 @@ impl Replay {
 
     /// Takes in what the workflow has announced.
     pub fn hear(&mut self, news: &News) {
-        if news.order > self.seen {
+        self.has_missed_news |= news.order > self.seen + 1;
+        if news.order == self.seen + 1 {
             self.seen = news.order;
             self.file(news.clone());
         }
@@ -195,6 +204,9 @@ impl Replay {
     pub fn linger(&self, signals: &[SmolStr]) -> Result<Duration> {
         if self.awaited.is_empty() && signals.is_empty() {
             return Err(foreign_wait());
+        }
+        if self.has_missed_news {
+            return Ok(Duration::ZERO);
         }
         let for_work = if self.working > 0 { LINGER_FOR_WORK } else { Duration::ZERO };
         Ok(LONGEST_LINGER.min(for_work + LINGER_AN_OUTCOME * self.given))

@@ -15,12 +15,12 @@ pub struct Workflows {
 
 impl Contender for Workflows {
     async fn start(folder: &Path) -> Result<Self> {
-        let length = Function::new("length", |input: String, _| async move { Ok::<_, String>(input.len() as u64) });
-        let builder = Engine::builder().function(&length);
+        let echo = Function::new("echo", |length: u64, _| async move { Ok::<_, String>(length) });
+        let builder = Engine::builder().function(&echo);
         let lengths = Workflow::new("lengths", async move |flow, input: String| {
-            let mut total = 0;
+            let (length, mut total) = (input.len() as u64, 0);
             for step in 0..STEPS {
-                total += flow.step("length", &length, &input).key(step).await?;
+                total += flow.step("echo", &echo, &length).key(step).await?;
             }
             Ok(total / STEPS as u64)
         });

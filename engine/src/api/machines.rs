@@ -6,7 +6,7 @@ use quittance_machines::{IndexEntry, Machine};
 
 use super::{Engine, mismatched_reply, wait_of};
 use crate::{
-    Kind, Listener, Result, Seq,
+    Kind, Listener, Made, Result, Seq,
     decide::{Action, MachineAction, Reply},
     read::{Changes, MachineDetail, MachineSummary, Page},
     request::{GetMachine, ListChanges, ListMachines},
@@ -74,9 +74,24 @@ impl Engine {
     /// Starts or signals a machine, and returns its number once that is synced.
     pub async fn act_on_machine(&self, mut action: MachineAction) -> Result<Seq> {
         action.token.clone_from(&self.token);
-        match self.act(Action::Machine(action)).await? {
-            Reply::Machine(seq) => Ok(seq),
-            _ => Err(mismatched_reply()),
-        }
+        made(&self.act(Action::Machine(action)).await?).map(|made| made.seq)
+    }
+
+    /// Starts a machine, and listens to it from its first step on. If it was there before, read it as well.
+    pub async fn start_and_listen<T: Any + Send + Sync>(
+        &self,
+        mut start: MachineAction,
+    ) -> Result<(Made, Listener<T>)> {
+        start.token.clone_from(&self.token);
+        let (reply, listener) = Listener::asking(self.shared(), self.owner, self.input(Action::Machine(start))).await?;
+        Ok((made(&reply)?, listener))
+    }
+}
+
+fn made(reply: &Reply) -> Result<Made> {
+    match *reply {
+        Reply::Machine(seq) => Ok(Made { seq, is_new: true }),
+        Reply::MachineAgain(seq) => Ok(Made { seq, is_new: false }),
+        _ => Err(mismatched_reply()),
     }
 }

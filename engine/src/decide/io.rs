@@ -133,6 +133,8 @@ pub enum Reply {
     Task(Task),
     /// A machine's number.
     Machine(Seq),
+    /// The number of a machine that an earlier request started.
+    MachineAgain(Seq),
     /// The pass, after its step.
     Pruned(PrunePass),
     /// Whether the reporting runner may go on.

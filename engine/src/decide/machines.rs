@@ -5,7 +5,7 @@ use std::ops::Bound;
 use quittance_machines::{Machine, SmolStr, Term, command::Command};
 use quittance_store::{Order, Scan, View};
 
-use super::{State, Txn};
+use super::{Reply, State, Txn};
 use crate::{
     Catalog, Error, ErrorCode, Fingerprint, Kind, Made, OwnerId, PARKED, Result, Seq,
     limits::check_id,
@@ -41,7 +41,7 @@ pub(super) struct Requester {
     pub overload: Option<Error>,
 }
 
-type Apply = Box<dyn FnOnce(&mut Txn<'_>, Requester) -> Result<Seq> + Send>;
+type Apply = Box<dyn FnOnce(&mut Txn<'_>, Requester) -> Result<Reply> + Send>;
 
 /// A request about a machine, with its type hidden.
 pub struct MachineAction {
@@ -60,7 +60,8 @@ impl MachineAction {
     pub fn start_once<M: Kind>(identity: Option<Identity>, machine: M, event: M::Event) -> Self {
         Self::new(move |txn, Requester { owner, authority, overload }| {
             let made = txn.start(owner, identity.as_ref(), machine, &event, authority)?;
-            overload.filter(|_| made.is_new).map_or(Ok(made.seq), Err)
+            overload.filter(|_| made.is_new).map_or(Ok(()), Err)?;
+            Ok(if made.is_new { Reply::Machine(made.seq) } else { Reply::MachineAgain(made.seq) })
         })
     }
 
@@ -79,7 +80,7 @@ impl MachineAction {
             if identity.map_or(Ok(true), |identity| txn.spend_key(owner, seq, identity))? {
                 txn.signal::<M>(owner, seq, &event, authority.host_grant)?;
             }
-            Ok(seq)
+            Ok(Reply::Machine(seq))
         })
     }
 
@@ -89,11 +90,11 @@ impl MachineAction {
         Self { bytes, ..self }
     }
 
-    fn new(apply: impl FnOnce(&mut Txn<'_>, Requester) -> Result<Seq> + Send + 'static) -> Self {
+    fn new(apply: impl FnOnce(&mut Txn<'_>, Requester) -> Result<Reply> + Send + 'static) -> Self {
         Self { apply: Box::new(apply), bytes: 0, token: None }
     }
 
-    pub(super) fn apply(self, txn: &mut Txn<'_>, requester: Requester) -> Result<Seq> {
+    pub(super) fn apply(self, txn: &mut Txn<'_>, requester: Requester) -> Result<Reply> {
         (self.apply)(txn, requester)
     }
 }

@@ -319,7 +319,7 @@ impl State {
             Action::Machine(action) => {
                 let authority = Authority { host_grant, token: action.token.clone(), from_backup: false };
                 let requester = Requester { owner, authority, overload: self.scheduler.check_room(owner).err() };
-                return Ok(Answer::Other(Reply::Machine(action.apply(txn, requester)?)));
+                return action.apply(txn, requester).map(Answer::Other);
             }
         };
         Ok(Answer::Command(key, record))

@@ -7,7 +7,7 @@ use std::sync::{
 
 use tokio::sync::oneshot;
 
-use super::Shared;
+use super::{Shared, listeners::Ear};
 use crate::{
     AttemptId, Error, ErrorCode, Evidence, Receipt, Result,
     decide::{Action, Input, Reply},
@@ -17,6 +17,7 @@ const MAX_BYTES: usize = 128 << 20;
 /// Every request is charged this besides its payload, which bounds their count at 65,536.
 const BYTES_A_REQUEST: usize = 2048;
 
+#[allow(clippy::large_enum_variant, reason = "all but the last are inputs")]
 pub(super) enum Message {
     Input(Envelope),
     Close,
@@ -34,6 +35,8 @@ pub(super) struct ReplyTo {
     pub reply: Option<oneshot::Sender<Result<Reply>>>,
     /// Gets the command's receipt once that is no longer pending.
     pub outcome: Option<oneshot::Sender<Receipt>>,
+    /// Gets the machine's notices, from those of this very batch on.
+    pub ear: Option<Ear>,
 }
 
 pub(crate) struct Inbox {
@@ -102,9 +105,13 @@ impl Shared {
         input: Input,
         outcome: Option<oneshot::Sender<Receipt>>,
     ) -> impl Future<Output = Result<Reply>> + use<'_> {
+        self.ask_with(input, ReplyTo { outcome, ..ReplyTo::default() })
+    }
+
+    pub(super) fn ask_with(&self, input: Input, reply_to: ReplyTo) -> impl Future<Output = Result<Reply>> + use<'_> {
         let replied = self.inbox.charge(&input).map(|bytes| {
             let (reply, replied) = oneshot::channel();
-            self.inbox.send(Envelope { input, reply_to: ReplyTo { reply: Some(reply), outcome }, bytes });
+            self.inbox.send(Envelope { input, reply_to: ReplyTo { reply: Some(reply), ..reply_to }, bytes });
             replied
         });
         async move {

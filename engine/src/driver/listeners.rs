@@ -10,8 +10,11 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
-use super::Shared;
-use crate::{OwnerId, Result, Seq};
+use super::{Shared, inbox::ReplyTo};
+use crate::{
+    OwnerId, Result, Seq,
+    decide::{Input, Reply},
+};
 
 type Notice = Arc<dyn Any + Send + Sync>;
 type Topic = (OwnerId, Seq, TypeId);
@@ -19,6 +22,9 @@ type Listening = HashMap<Topic, Vec<UnboundedSender<Notice>>>;
 
 /// `None` once the writer has ended.
 pub(crate) struct Listeners(Mutex<Option<Listening>>);
+
+/// The sending half of a [`Listener`], for a machine whose number may not be known yet.
+pub(super) struct Ear(OwnerId, TypeId, UnboundedSender<Notice>);
 
 /// Gets one machine's notices of type `T`, in order, from its creation on. They pile up unless it is read.
 pub struct Listener<T> {
@@ -34,9 +40,23 @@ impl Listeners {
     }
 
     pub(super) fn announce(&self, owner: OwnerId, machine: Seq, notice: &Notice) {
-        let listening = self.0.lock();
-        let senders = listening.as_ref().and_then(|listening| listening.get(&(owner, machine, (**notice).type_id())));
-        senders.into_iter().flatten().for_each(|sender| drop(sender.send(Arc::clone(notice))));
+        self.retain(&(owner, machine, (**notice).type_id()), |sender| sender.send(Arc::clone(notice)).is_ok());
+    }
+
+    fn retain(&self, topic: &Topic, is_kept: impl FnMut(&UnboundedSender<Notice>) -> bool) {
+        let mut guard = self.0.lock();
+        let Some(listening) = guard.as_mut() else { return };
+        let Some(senders) = listening.get_mut(topic) else { return };
+        senders.retain(is_kept);
+        if senders.is_empty() {
+            listening.remove(topic);
+        }
+    }
+
+    pub(super) fn add(&self, machine: Seq, Ear(owner, notice, sender): Ear) {
+        if let Some(listening) = self.0.lock().as_mut().filter(|_| !sender.is_closed()) {
+            listening.entry((owner, machine, notice)).or_default().push(sender);
+        }
     }
 
     pub(super) fn close(&self) {
@@ -46,11 +66,24 @@ impl Listeners {
 
 impl<T: Any + Send + Sync> Listener<T> {
     pub(crate) fn new(shared: &Arc<Shared>, owner: OwnerId, machine: Seq) -> Self {
-        let (topic, (sender, notices)) = ((owner, machine, TypeId::of::<T>()), unbounded_channel());
-        if let Some(listening) = shared.listeners.0.lock().as_mut() {
-            listening.entry(topic).or_default().push(sender);
+        let (listener, ear) = Self::unplugged(shared, owner, machine);
+        shared.listeners.add(machine, ear);
+        listener
+    }
+
+    /// Has a request about a machine decided, and listens to that machine from the same batch on.
+    pub(crate) async fn asking(shared: &Arc<Shared>, owner: OwnerId, input: Input) -> Result<(Reply, Self)> {
+        let (mut listener, ear) = Self::unplugged(shared, owner, Seq(0));
+        let reply = shared.ask_with(input, ReplyTo { ear: Some(ear), ..ReplyTo::default() }).await?;
+        if let Reply::Machine(seq) | Reply::MachineAgain(seq) = reply {
+            listener.topic.1 = seq;
         }
-        Self { shared: Arc::clone(shared), topic, notices, notice: PhantomData }
+        Ok((reply, listener))
+    }
+
+    fn unplugged(shared: &Arc<Shared>, owner: OwnerId, machine: Seq) -> (Self, Ear) {
+        let (topic, (sender, notices)) = ((owner, machine, TypeId::of::<T>()), unbounded_channel());
+        (Self { shared: Arc::clone(shared), topic, notices, notice: PhantomData }, Ear(owner, topic.2, sender))
     }
 
     /// The next notice, or why the engine has stopped. Dropping the future loses none.
@@ -70,12 +103,6 @@ impl<T: Any + Send + Sync> Listener<T> {
 impl<T> Drop for Listener<T> {
     fn drop(&mut self) {
         self.notices.close();
-        let mut guard = self.shared.listeners.0.lock();
-        let Some(listening) = guard.as_mut() else { return };
-        let Some(senders) = listening.get_mut(&self.topic) else { return };
-        senders.retain(|sender| !sender.is_closed());
-        if senders.is_empty() {
-            listening.remove(&self.topic);
-        }
+        self.shared.listeners.retain(&self.topic, |sender| !sender.is_closed());
     }
 }

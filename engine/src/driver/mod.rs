@@ -1,6 +1,7 @@
 //! Carries the core's inputs and outputs: one writer thread, and tokio for everything that waits.
 
 mod attendants;
+mod courier;
 mod execution;
 mod inbox;
 mod listeners;

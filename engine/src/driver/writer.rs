@@ -1,4 +1,4 @@
-//! The one writer: it drains the inbox, decides, syncs once, and only then replies and acts.
+//! The one writer: it drains the inbox, decides, syncs once, and only then lets replies and effects out.
 
 use std::{
     panic::{AssertUnwindSafe, catch_unwind},
@@ -14,12 +14,13 @@ use quittance_store::Store;
 use tokio::sync::{SetOnce, watch};
 
 use super::{
-    Attendants, Inbox, Listeners, Live, Polls, Runners, Shared, Until, Waiters,
+    Attendants, Inbox, Listeners, Live, Polls, Runners, Shared, Waiters,
+    courier::Courier,
     inbox::{Envelope, Message, ReplyTo},
 };
 use crate::{
     Catalog, Error, ErrorCode, Result, Timestamp,
-    decide::{Core, Input, Now, Reply},
+    decide::{Core, Input, Now},
 };
 
 /// A batch takes what is waiting, up to these.
@@ -55,7 +56,8 @@ pub(crate) async fn start(store: Store, catalog: Catalog, runners: Runners) -> R
         reader: RwLock::new(Some(core.reader())),
     });
     let writer = Writer { shared: Arc::clone(&shared), core, store, inbox, opened: Instant::now() };
-    std::thread::Builder::new().name("quittance-writer".into()).spawn(|| writer.run()).map_err(cannot_start)?;
+    let courier = Courier::start(Arc::clone(&shared));
+    std::thread::Builder::new().name("quittance-writer".into()).spawn(|| writer.run(courier)).map_err(cannot_start)?;
     Ok(shared)
 }
 
@@ -81,23 +83,20 @@ struct Writer {
 }
 
 impl Writer {
-    fn run(mut self) {
+    fn run(mut self, courier: Courier) {
         let panicked = |_| Err(Error::new(ErrorCode::Unavailable, "the runtime stopped because a machine panicked"));
-        let failure = catch_unwind(AssertUnwindSafe(|| self.serve())).unwrap_or_else(panicked).err();
+        let failure = catch_unwind(AssertUnwindSafe(|| self.serve(&courier))).unwrap_or_else(panicked).err();
         if let Some(error) = &failure {
             tracing::error!(%error, "the runtime has stopped, and acknowledges nothing more");
         }
         let shared = Arc::clone(&self.shared);
         shared.attendants.dismiss();
-        shared.waiters.close();
-        shared.listeners.close();
-        shared.extensions.lock().clear();
         shared.reader.write().take();
         drop(self);
-        shared.ended.set(failure).ok();
+        courier.end(shared, failure);
     }
 
-    fn serve(&mut self) -> Result<()> {
+    fn serve(&mut self, courier: &Courier) -> Result<()> {
         let mut rng = rand::rng();
         let mut deadline = Some(Duration::ZERO);
         loop {
@@ -106,13 +105,8 @@ impl Writer {
             let batch = self.core.decide(inputs, self.now(), &mut rng)?;
             let output = self.core.committed(self.store.commit(batch))?;
 
-            self.shared.waiters.wake(&output);
-            output.effects.into_iter().for_each(|effect| self.shared.perform(effect));
-            self.shared.polls.answer();
-            reply_to.into_iter().zip(output.replies).for_each(|(reply_to, reply)| self.answer(reply_to, reply));
-            let commits = self.store.commits();
-            self.shared.commits.send_if_modified(|known| std::mem::replace(known, commits) != commits);
             deadline = output.deadline;
+            courier.carry(output, reply_to, self.store.commits());
             if is_last {
                 return Ok(());
             }
@@ -141,17 +135,6 @@ impl Writer {
         }
         self.shared.inbox.refund(bytes);
         (envelopes, is_last)
-    }
-
-    fn answer(&self, reply_to: ReplyTo, reply: Result<Reply>) {
-        if let (Some(outcome), Ok(Reply::Command(key, receipt))) = (reply_to.outcome, &reply)
-            && receipt.state.is_pending()
-        {
-            self.shared.waiters.add(*key, Until::NotPending, outcome);
-        }
-        if let Some(sender) = reply_to.reply {
-            sender.send(reply).ok();
-        }
     }
 
     fn now(&self) -> Now {

@@ -83,6 +83,10 @@ impl Failure {
     /// Something outside Quittance interrupted it.
     pub const INTERRUPTED: &str = "interrupted";
 
+    /// The last attempt is proved not to have begun.
+    pub const NEVER_BEGAN: &str = "never_began";
+    /// The last attempt of an `idempotent` command was lost.
+    pub const OUTCOME_UNKNOWN: &str = "outcome_unknown";
     /// A function returned an error, which is the receipt's `result`.
     pub const RETURNED: &str = "function_error";
 

@@ -199,7 +199,7 @@ impl Command {
         let earlier = self.false_starts;
         self.false_starts = earlier.saturating_add(1);
         let delay_ms = if earlier == 0 { 0 } else { Retry::default().delay_ms(earlier, turn.moment.random) };
-        self.requeue(delay_ms, Failure::new("never_began", reason), turn)
+        self.requeue(delay_ms, Failure::new(Failure::NEVER_BEGAN, reason), turn)
     }
 
     fn end(&mut self, outcome: &Outcome, turn: &mut Turn) -> Next {
@@ -246,7 +246,7 @@ impl Command {
         let retry = self.accepted.policy.after_interruption().filter(|_| uncertainty.liveness == Liveness::Gone);
         if let Some(delay_ms) = self.next_attempt_delay_ms(retry, turn) {
             turn.effects.push(Effect::Release);
-            return self.requeue(delay_ms, Failure::new("outcome_unknown", &uncertainty.reason), turn);
+            return self.requeue(delay_ms, Failure::new(Failure::OUTCOME_UNKNOWN, &uncertainty.reason), turn);
         }
         if self.uncertainty.as_ref().is_some_and(|known| known.liveness == uncertainty.liveness) {
             return Handled;

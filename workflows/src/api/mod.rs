@@ -2,10 +2,10 @@
 
 mod sessions;
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use quittance_engine::{
-    Address, Engine, Error, Identity, Json, Result, Seq,
+    Address, Engine, Error, Identity, Json, Listener, Made, Result, Seq,
     decide::MachineAction,
     limits::{check_id, check_input},
     machines::SmolStr,
@@ -25,8 +25,11 @@ use crate::{
 
 /// Starts a workflow. The same id and input again give its receipt and start nothing.
 pub async fn start(engine: &Engine, request: StartWorkflow) -> Result<WorkflowReceipt> {
-    let wait_ms = request.wait_ms;
-    receipt(engine, engine.act_on_machine(request.action()?).await?, wait_ms).await
+    let Some(wait_ms) = request.wait_ms else {
+        return receipt(engine, engine.act_on_machine(request.action()?).await?, None).await;
+    };
+    let (Made { seq, is_new }, halts) = engine.start_and_listen(request.action()?).await?;
+    if is_new { halted(engine, seq, halts, wait_ms).await } else { receipt(engine, seq, Some(wait_ms)).await }
 }
 
 /// A workflow's receipt.
@@ -114,18 +117,27 @@ async fn find(engine: &Engine, id: SmolStr) -> Result<Seq> {
     engine.read(move |reader, owner| reader.find_machine::<WorkflowMachine>(owner, &id)).await
 }
 
-pub(crate) async fn receipt(engine: &Engine, seq: Seq, wait_ms: Option<u64>) -> Result<WorkflowReceipt> {
-    let read = async || Ok::<_, Error>(engine.machine_state::<WorkflowMachine>(seq).await?.receipt(seq));
-    let Some(wait) = wait_ms.map(Duration::from_millis) else { return read().await };
-    let mut halts = engine.listen::<WorkflowReceipt>(seq)?;
-    let receipt = read().await?;
-    if !receipt.state.is_pending() {
-        return Ok(receipt);
+async fn receipt(engine: &Engine, seq: Seq, wait_ms: Option<u64>) -> Result<WorkflowReceipt> {
+    let Some(wait_ms) = wait_ms else { return read(engine, seq).await };
+    let halts = engine.listen(seq)?;
+    let receipt = read(engine, seq).await?;
+    if receipt.state.is_pending() { halted(engine, seq, halts, wait_ms).await } else { Ok(receipt) }
+}
+
+async fn halted(
+    engine: &Engine,
+    seq: Seq,
+    mut halts: Listener<WorkflowReceipt>,
+    wait_ms: u64,
+) -> Result<WorkflowReceipt> {
+    match tokio::time::timeout(Duration::from_millis(wait_ms), halts.next()).await {
+        Ok(halted) => halted.map(Arc::unwrap_or_clone),
+        Err(_) => read(engine, seq).await,
     }
-    match tokio::time::timeout(wait, halts.next()).await {
-        Ok(halted) => halted.map(std::sync::Arc::unwrap_or_clone),
-        Err(_) => read().await,
-    }
+}
+
+async fn read(engine: &Engine, seq: Seq) -> Result<WorkflowReceipt> {
+    Ok(engine.machine_state::<WorkflowMachine>(seq).await?.receipt(seq))
 }
 
 fn summary(workflow: &str, Entry { label, sort, status, .. }: Entry) -> StepSummary {
@@ -136,7 +148,7 @@ fn summary(workflow: &str, Entry { label, sort, status, .. }: Entry) -> StepSumm
     };
     let state = match status {
         Status::Open => StepState::Open,
-        Status::Unknown(_) => StepState::RecoveryRequired,
+        Status::Unknown(..) => StepState::RecoveryRequired,
         Status::Ended(..) => StepState::Ended,
     };
     let task_id = command_id.is_some().then(|| label.task_id(workflow).into());

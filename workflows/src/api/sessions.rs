@@ -36,7 +36,7 @@ pub async fn advance(engine: &Engine, request: Advance) -> Result<Advanced> {
     let known = sessions.0.lock().remove(&id);
     let mut pass = match known.filter(|session| (session.next_round, session.is_trusted) == (round, is_trusted)) {
         Some(session) => session.pass,
-        None if round == 0 => Pass::open(owners_engine, attempt).await?,
+        None if round == 0 => Pass::open(owners_engine, attempt, false).await?,
         None => {
             let message = format!("round {round} does not follow this pass's last; report the attempt as interrupted");
             return Err(Error::new(ErrorCode::Conflict, message));

@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use quittance_engine::{Data, Engine, Error, ErrorCode, Json, Result, Seq, machines::SmolStr};
+use quittance_engine::{Data, Engine, Error, ErrorCode, Json, Result, machines::SmolStr};
 use serde::Serialize;
 
 use crate::{
@@ -14,7 +14,6 @@ use crate::{
 pub struct Handle<O> {
     engine: Engine,
     id: SmolStr,
-    seq: Option<Seq>,
     result: PhantomData<fn() -> O>,
 }
 
@@ -43,11 +42,7 @@ fn describe(receipt: &WorkflowReceipt) -> String {
 impl<O: Data> Handle<O> {
     /// A handle on a workflow that was started elsewhere.
     pub fn new(engine: &Engine, id: &str) -> Self {
-        Self { engine: engine.clone(), id: id.into(), seq: None, result: PhantomData }
-    }
-
-    pub(super) fn numbered(engine: &Engine, id: SmolStr, seq: Seq) -> Self {
-        Self { engine: engine.clone(), id, seq: Some(seq), result: PhantomData }
+        Self { engine: engine.clone(), id: id.into(), result: PhantomData }
     }
 
     /// Its receipt as it is now.
@@ -57,19 +52,7 @@ impl<O: Data> Handle<O> {
 
     /// Waits until it has ended, or needs its owner.
     pub async fn result(&self) -> std::result::Result<O, WorkflowError> {
-        let receipt = self.receipt_within(Some(u64::MAX)).await?;
-        match receipt.state {
-            WorkflowState::Settled if receipt.erased => {
-                Err(Error::not_found("result any more; the workflow settled").into())
-            }
-            WorkflowState::Settled => Ok(receipt.result.unwrap_or_else(Json::null).decode().map_err(|error| {
-                Error::new(ErrorCode::Conflict, format!("the stored result does not fit the workflow's type: {error}"))
-            })?),
-            WorkflowState::Failed | WorkflowState::Cancelled | WorkflowState::Abandoned => {
-                Err(WorkflowError::Ended(Box::new(receipt)))
-            }
-            _ => Err(WorkflowError::Held(Box::new(receipt))),
-        }
+        result_of(self.receipt_within(Some(u64::MAX)).await?)
     }
 
     /// Gives it a signal, once for each `request_id`. The signal is kept until the body waits for it.
@@ -98,9 +81,21 @@ impl<O: Data> Handle<O> {
     }
 
     async fn receipt_within(&self, wait_ms: Option<u64>) -> Result<WorkflowReceipt> {
-        match self.seq {
-            Some(seq) => api::receipt(&self.engine, seq, wait_ms).await,
-            None => api::get(&self.engine, GetWorkflow { workflow_id: self.id.clone(), wait_ms }).await,
+        api::get(&self.engine, GetWorkflow { workflow_id: self.id.clone(), wait_ms }).await
+    }
+}
+
+pub(super) fn result_of<O: Data>(receipt: WorkflowReceipt) -> std::result::Result<O, WorkflowError> {
+    match receipt.state {
+        WorkflowState::Settled if receipt.erased => {
+            Err(Error::not_found("result any more; the workflow settled").into())
         }
+        WorkflowState::Settled => Ok(receipt.result.unwrap_or_else(Json::null).decode().map_err(|error| {
+            Error::new(ErrorCode::Conflict, format!("the stored result does not fit the workflow's type: {error}"))
+        })?),
+        WorkflowState::Failed | WorkflowState::Cancelled | WorkflowState::Abandoned => {
+            Err(WorkflowError::Ended(Box::new(receipt)))
+        }
+        _ => Err(WorkflowError::Held(Box::new(receipt))),
     }
 }

@@ -13,10 +13,10 @@ use std::{pin::Pin, sync::Arc};
 pub use flow::Flow;
 pub use handle::{Handle, WorkflowError};
 pub use operation::{Operation, StepError, StepErrorKind, sort};
-use quittance_engine::{Builder, Data, Engine, Error, Failure, Json, Part, Result, RuntimeName, machines::SmolStr};
+use quittance_engine::{Builder, Data, Engine, Error, Failure, Json, Part, Result, RuntimeName};
 pub use signal::Signal;
 
-use crate::{Workflows, machine::EMBEDDED, protocol::StartWorkflow};
+use crate::{Workflows, api, machine::EMBEDDED, protocol::StartWorkflow};
 
 type Running<O> = Pin<Box<dyn Future<Output = std::result::Result<O, Failure>> + Send>>;
 
@@ -52,13 +52,8 @@ impl<I: Data, O: Data> Workflow<I, O> {
         id: &str,
         input: &I,
     ) -> impl Future<Output = Result<Handle<O>>> + Send + use<'a, I, O> {
-        let input = Json::encode(input).map_err(|error| Error::bad_request(format!("input is not JSON: {error}")));
-        let (workflow_id, runtime) = (SmolStr::new(id), self.runtime.clone());
-        async move {
-            let request = StartWorkflow { workflow_id: workflow_id.clone(), runtime, input: input?, wait_ms: None };
-            let seq = engine.act_on_machine(request.action()?).await?;
-            Ok(Handle::numbered(engine, workflow_id, seq))
-        }
+        let (request, handle) = (self.request(id, input), Handle::new(engine, id));
+        async move { engine.act_on_machine(request?.action()?).await.map(|_| handle) }
     }
 
     /// [Starts](Self::start) it, and waits for its [result](Handle::result). Dropping this future cancels nothing.
@@ -68,8 +63,13 @@ impl<I: Data, O: Data> Workflow<I, O> {
         id: &str,
         input: &I,
     ) -> impl Future<Output = std::result::Result<O, WorkflowError>> + Send + use<'a, I, O> {
-        let started = self.start(engine, id, input);
-        async move { started.await?.result().await }
+        let request = self.request(id, input);
+        async move { handle::result_of(api::start(engine, request?).await?) }
+    }
+
+    fn request(&self, id: &str, input: &I) -> Result<StartWorkflow> {
+        let input = Json::encode(input).map_err(|error| Error::bad_request(format!("input is not JSON: {error}")))?;
+        Ok(StartWorkflow { workflow_id: id.into(), runtime: self.runtime.clone(), input, wait_ms: Some(u64::MAX) })
     }
 }
 

@@ -44,7 +44,7 @@ impl<I: Data, O: Data> Runner for Workflow<I, O> {
             () = execution.stop_requested() => Outcome::Stopped(None),
             passed = self.pass(execution, context) => match passed {
                 Ok(()) => Outcome::Succeeded(Json::null()),
-                Err(error) => Outcome::Interrupted(error.into(), None),
+                Err(error) => Outcome::Interrupted(Failure::new(Failure::INTERRUPTED, error.message), None),
             },
         })
     }
@@ -58,9 +58,9 @@ impl<I: Data, O: Data> Workflow<I, O> {
     async fn pass(
         &self,
         execution: &Execution,
-        PassContext { workflow_id, input }: PassContext,
+        PassContext { workflow_id, input, is_blank }: PassContext,
     ) -> std::result::Result<(), Error> {
-        let mut pass = Pass::open(execution.engine(), (**execution).clone()).await?;
+        let mut pass = Pass::open(execution.engine(), (**execution).clone(), is_blank).await?;
         let flow = Flow::new(workflow_id);
         // tokio's budget would make the body look blocked when it is not.
         let mut body = pin!(coop::unconstrained(self.run_body(flow.clone(), input)));

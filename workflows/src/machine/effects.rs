@@ -43,7 +43,7 @@ impl Kind for WorkflowMachine {
                 }
             }
             Effect::Record(number, entry, outcome) => {
-                if let (Status::Ended(order, _), Some(outcome)) = (entry.status, outcome) {
+                if let (&Status::Ended(order, _), Some(outcome)) = (&entry.status, outcome) {
                     scope.announce(News { order, about: Subject::Operation(number), outcome });
                 }
                 scope.put(&OPERATIONS, &Term::Number(number), *entry);

@@ -3,7 +3,8 @@
 use std::{ops::Range, sync::Arc};
 
 use quittance_engine::{
-    Failure, Fingerprint, Generation, Json, RuntimeName, Seq, Timestamp, machines::SmolStr, request::CommandRef,
+    CommandId, Failure, Fingerprint, Generation, Json, RuntimeName, Seq, Timestamp, machines::SmolStr,
+    request::CommandRef,
 };
 use serde::{Deserialize, Serialize};
 
@@ -41,8 +42,8 @@ pub enum Event {
     Tick,
     /// The search for a step to undo got down to this operation, and perhaps began an undo there.
     Searched(u64, Option<CurrentUndo>),
-    /// Whether the current undo's outcome is unknown.
-    UndoUnknown(bool),
+    /// The current undo's command whose outcome is unknown, if there is one.
+    UndoUnknown(Option<CommandId>),
     /// The current undo has ended, perhaps badly.
     Undone(Option<Failure>),
 }

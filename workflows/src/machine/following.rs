@@ -33,7 +33,11 @@ impl WorkflowMachine {
                 let input = store
                     .row(&INPUT, &Term::Number(0))?
                     .ok_or_else(|| Error::damaged("a workflow's input is missing"))?;
-                let context = PassContext { workflow_id: self.id.clone(), input: Json::clone(&input) };
+                let context = PassContext {
+                    workflow_id: self.id.clone(),
+                    input: Json::clone(&input),
+                    is_blank: self.operations + self.news == 0,
+                };
                 Clearance::Go(Some(Json::encode(&context).map_err(|error| Error::bad_request(error.to_string()))?))
             }
             Some(tag) if *tag == PASS_TAG => Clearance::Cancel("that pass of the workflow is over".into()),
@@ -51,10 +55,11 @@ impl WorkflowMachine {
             return Ok(None);
         }
         let mut entry = Box::new(Entry::read(store, store.asker(), operation)?);
-        let (before, ended) = (entry.status, Outcome::of_command(&command).map(|outcome| (command.seq, outcome)));
+        let (before, ended) =
+            (entry.status.clone(), Outcome::of_command(&command).map(|outcome| (command.seq, outcome)));
         if command.state == CommandState::RecoveryRequired {
-            entry.status = Status::Unknown(command.seq);
-        } else if ended.is_some() || before == Status::Unknown(command.seq) {
+            entry.status = Status::Unknown(command.seq, command.accepted.id.clone());
+        } else if ended.is_some() || matches!(before, Status::Unknown(seq, _) if seq == command.seq) {
             entry.status = Status::Open;
         }
         let is_new_answer = !entry.machines.contains(&command.seq);
@@ -64,7 +69,7 @@ impl WorkflowMachine {
         Ok(is_news.then_some(Event::Progress {
             operation,
             entry,
-            was_unknown: matches!(before, Status::Unknown(_)),
+            was_unknown: matches!(before, Status::Unknown(..)),
             ended,
         }))
     }
@@ -72,7 +77,9 @@ impl WorkflowMachine {
     fn follow_undo(&self, command: Followed<'_>) -> Option<Event> {
         let Phase::Undoing { current: Some(undo), .. } = &self.phase else { return None };
         (undo.task_id == command.accepted.task_id).then(|| match Outcome::of_command(&command) {
-            None => Event::UndoUnknown(command.state == CommandState::RecoveryRequired),
+            None => Event::UndoUnknown(
+                (command.state == CommandState::RecoveryRequired).then(|| command.accepted.id.clone()),
+            ),
             Some(Outcome { state: Ending::Settled, .. }) => Event::Undone(None),
             Some(Outcome { error, .. }) => {
                 Event::Undone(error.or_else(|| Some(format!("the undo is {}", command.state).into())))
@@ -83,7 +90,9 @@ impl WorkflowMachine {
 
 fn follow_pass(command: Followed<'_>) -> Event {
     match command.state {
-        CommandState::Queued | CommandState::Dispatching => Event::Pass(PassState::Due),
+        CommandState::Queued | CommandState::Dispatching => {
+            command.error.clone().filter(would_recur).map_or(Event::Pass(PassState::Due), Event::Stall)
+        }
         CommandState::Started => Event::Pass(PassState::Live(Fence(command.seq, command.generation))),
         CommandState::RecoveryRequired => Event::Pass(PassState::Unknown),
         CommandState::Cancelled => Event::Cancel,
@@ -92,4 +101,11 @@ fn follow_pass(command: Followed<'_>) -> Event {
             Event::Stall(Failure::new("not_a_workflow", "its worker ended the command without advancing the workflow"))
         }
     }
+}
+
+/// Whether a pass failed of itself, and was not just cut off or lost.
+fn would_recur(failure: &Failure) -> bool {
+    let passing =
+        [Failure::INTERRUPTED, Failure::KILLED, Failure::TIMED_OUT, Failure::NEVER_BEGAN, Failure::OUTCOME_UNKNOWN];
+    failure.code.as_deref().is_none_or(|code| !passing.contains(&code))
 }

@@ -4,6 +4,7 @@ use quittance_engine::{
     ErrorCode, Failure, Refusal, Timestamp,
     limits::clip,
     machines::{Machine, Step},
+    request::CommandRef,
 };
 
 use super::{Declaration, Effect, Event, NAMED_WAITS, PassEnd, PassState, Phase, WorkflowMachine};
@@ -76,10 +77,8 @@ pub(super) fn step(before: &WorkflowMachine, event: &Event, now: Timestamp) -> R
                 turn.tick_soon();
             }
         }
-        (Event::UndoUnknown(is_unknown), Phase::Undoing { below, current: Some(undo) })
-            if undo.is_unknown != *is_unknown =>
-        {
-            let current = Some(super::CurrentUndo { is_unknown: *is_unknown, ..undo.clone() });
+        (Event::UndoUnknown(unknown), Phase::Undoing { below, current: Some(undo) }) if undo.unknown != *unknown => {
+            let current = Some(super::CurrentUndo { unknown: unknown.clone(), ..undo.clone() });
             turn.machine.phase = Phase::Undoing { below: *below, current };
         }
         (Event::Undone(error), Phase::Undoing { below, current: Some(undo) }) => {
@@ -140,11 +139,15 @@ impl Turn {
     }
 
     fn count_unknown(&mut self, operation: u64, entry: &Entry, was_unknown: bool) {
-        let (machine, is_unknown) = (&mut self.machine, matches!(entry.status, Status::Unknown(_)));
+        let (machine, is_unknown) = (&mut self.machine, matches!(entry.status, Status::Unknown(..)));
         machine.unknown = (machine.unknown + u64::from(is_unknown)).saturating_sub(was_unknown.into());
-        machine.unknown_tasks.remove(&operation);
-        if is_unknown && machine.unknown_tasks.len() < NAMED_WAITS {
-            machine.unknown_tasks.insert(operation, entry.label.task_id(&machine.id).into());
+        machine.unknown_commands.remove(&operation);
+        if let Status::Unknown(_, command_id) = &entry.status
+            && machine.unknown_commands.len() < NAMED_WAITS
+        {
+            machine
+                .unknown_commands
+                .insert(operation, CommandRef::new(entry.label.task_id(&machine.id), command_id.clone()));
         }
     }
 

@@ -13,7 +13,7 @@ use std::collections::BTreeMap;
 pub(crate) use event::{Declaration, Effect, Event, Fence, PassEnd, Planned};
 pub(crate) use following::PASS_TAG;
 use quittance_engine::{
-    Error, Failure, Identity, Json, Refusal, Result, RuntimeName, Seq, TaskId, Timestamp,
+    CommandId, Error, Failure, Identity, Json, Refusal, Result, RuntimeName, Seq, TaskId, Timestamp,
     limits::{check_id, check_input},
     machines::{Machine, MachineRef, Moment, SmolStr, Step, derived_id},
     request::CommandRef,
@@ -50,11 +50,11 @@ pub struct WorkflowMachine {
     pub(crate) news: u64,
     #[serde(default, skip_serializing_if = "is_default")]
     signals: u64,
-    /// The operations whose outcome is unknown, and the tasks of the first few.
+    /// The operations whose outcome is unknown, and the commands of the first few.
     #[serde(default, skip_serializing_if = "is_default")]
     unknown: u64,
     #[serde(default, skip_serializing_if = "is_default")]
-    unknown_tasks: BTreeMap<u64, TaskId>,
+    unknown_commands: BTreeMap<u64, CommandRef>,
     #[serde(default, skip_serializing_if = "is_default")]
     has_undo: bool,
     /// How it will end, from the moment that its body is done with.
@@ -101,7 +101,8 @@ pub enum PassState {
 pub struct CurrentUndo {
     step: SmolStr,
     task_id: TaskId,
-    is_unknown: bool,
+    /// Its command whose outcome is unknown.
+    unknown: Option<CommandId>,
 }
 
 /// The workflow that waits for a timer or a child, and the operation that it knows that as.
@@ -141,7 +142,7 @@ impl WorkflowMachine {
             news: 0,
             signals: 0,
             unknown: 0,
-            unknown_tasks: BTreeMap::new(),
+            unknown_commands: BTreeMap::new(),
             has_undo: false,
             conclusion: None,
             undo_errors: Vec::new(),
@@ -159,7 +160,7 @@ impl WorkflowMachine {
             (Phase::Over, Some(Ending::Abandoned)) => WorkflowState::Abandoned,
             (Phase::Over, _) => WorkflowState::Failed,
             (Phase::Stalled(_), _) => WorkflowState::Stalled,
-            _ if self.unknown > 0 || self.unknown_own_task().is_some() => WorkflowState::RecoveryRequired,
+            _ if self.unknown > 0 || self.unknown_own_command().is_some() => WorkflowState::RecoveryRequired,
             (Phase::Running(_), _) => WorkflowState::Running,
             (Phase::Waiting(_), _) => WorkflowState::Waiting,
             (Phase::Ending { .. }, _) => WorkflowState::Ending,
@@ -189,8 +190,11 @@ impl WorkflowMachine {
     }
 
     fn waiting_on(&self) -> Vec<String> {
-        let unknown = self.unknown_tasks.values().cloned().chain(self.unknown_own_task());
-        let mut waits: Vec<_> = unknown.map(|task| format!("the unknown outcome in task {task}")).collect();
+        let unknown = self.unknown_commands.values().cloned().chain(self.unknown_own_command());
+        let words = |CommandRef { task_id, command_id }| {
+            format!("the unknown outcome of command {command_id} in task {task_id}")
+        };
+        let mut waits: Vec<_> = unknown.map(words).collect();
         match &self.phase {
             Phase::Waiting(on) => waits.extend(on.iter().cloned()),
             Phase::Ending { .. } if self.open > 0 => waits.push(format!("{} of its steps to end", self.open)),
@@ -200,11 +204,13 @@ impl WorkflowMachine {
         waits
     }
 
-    /// The task of its pass or its undo, if the outcome of that is unknown.
-    fn unknown_own_task(&self) -> Option<TaskId> {
+    /// The command of its pass or its undo, if the outcome of that is unknown.
+    fn unknown_own_command(&self) -> Option<CommandRef> {
         match &self.phase {
-            Phase::Running(PassState::Unknown) => Some(self.pass().task_id),
-            Phase::Undoing { current: Some(undo), .. } if undo.is_unknown => Some(undo.task_id.clone()),
+            Phase::Running(PassState::Unknown) => Some(self.pass()),
+            Phase::Undoing { current: Some(undo), .. } => {
+                Some(CommandRef::new(undo.task_id.clone(), undo.unknown.clone()?))
+            }
             _ => None,
         }
     }

@@ -57,13 +57,14 @@ impl Explorable for WorkflowMachine {
                 };
                 Event::Progress { operation: 0, entry: Box::new(entry), was_unknown, ended }
             };
-            events.push(progress(if was_unknown { Status::Open } else { Status::Unknown(Seq(2)) }, None));
+            events
+                .push(progress(if was_unknown { Status::Open } else { Status::Unknown(Seq(2), "step".into()) }, None));
             events.push(progress(Status::Open, Some((Seq(2), Outcome::bare(Ending::Settled)))));
         }
-        let undo = CurrentUndo { step: "sample".into(), task_id: "sample".into(), is_unknown: false };
+        let undo = CurrentUndo { step: "sample".into(), task_id: "sample".into(), unknown: None };
         events
             .extend(matches!(self.phase, Phase::Undoing { below: 1.., .. }).then_some(Event::Searched(0, Some(undo))));
-        events.extend([Event::UndoUnknown(true), Event::UndoUnknown(false), Event::Undone(None)]);
+        events.extend([Event::UndoUnknown(Some("undo".into())), Event::UndoUnknown(None), Event::Undone(None)]);
         events
     }
 }

@@ -37,7 +37,7 @@ pub(super) fn undo_last(scope: &mut Scope<'_, '_>, id: &str, operations: Range<u
         let Some((Undo { runtime, retry, idempotent }, result)) = undo_of(scope, &entry)? else { continue };
         let task_id = entry.label.task_id(id);
         let current =
-            CurrentUndo { step: entry.label.to_string().into(), task_id: task_id.as_str().into(), is_unknown: false };
+            CurrentUndo { step: entry.label.to_string().into(), task_id: task_id.as_str().into(), unknown: None };
         scope.send::<WorkflowMachine>(workflow, &Event::Searched(number, Some(current)))?;
         let command =
             NewCommand { retry, idempotent, automatic: true, ..NewCommand::new(task_id, UNDO, runtime, result) };
@@ -54,7 +54,7 @@ pub(super) fn undo_last(scope: &mut Scope<'_, '_>, id: &str, operations: Range<u
 
 /// An operation's undo and its result, if it has one and settled.
 fn undo_of(scope: &mut Scope<'_, '_>, entry: &Entry) -> Result<Option<(Undo, Json)>> {
-    let (Some(undo), Status::Ended(_, by)) = (&entry.undo, entry.status) else { return Ok(None) };
+    let (Some(undo), &Status::Ended(_, by)) = (&entry.undo, &entry.status) else { return Ok(None) };
     let outcome = match entry.sort {
         Sort::Child => scope.lookup().machine::<WorkflowMachine>(by)?.and_then(|child| child.conclusion),
         _ => Outcome::of_command(&scope.lookup().command(by)?),

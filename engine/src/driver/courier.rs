@@ -1,0 +1,80 @@
+//! Hands out what each batch allows, in order. It is one tokio task: there a wake-up is a push on a local queue,
+//! where from the writer's thread each would be a system call.
+
+use std::sync::Arc;
+
+use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
+
+use super::{Shared, Until, inbox::ReplyTo};
+use crate::{
+    Error, Result,
+    decide::{Output, Reply},
+};
+
+/// It needs no bound of its own, since all that it holds answers an input or fills a slot.
+pub(super) struct Courier(UnboundedSender<Errand>);
+
+enum Errand {
+    Deliver { output: Output, reply_to: Vec<ReplyTo>, commits: u64 },
+    End { _last_word: LastWord },
+}
+
+/// Tells everyone that the writer has ended, also if it is dropped because tokio has.
+struct LastWord(Arc<Shared>, Option<Error>);
+
+impl Courier {
+    pub fn start(shared: Arc<Shared>) -> Self {
+        let (sender, mut errands) = unbounded_channel();
+        tokio::spawn(async move {
+            while let Some(errand) = errands.recv().await {
+                if let Errand::Deliver { output, reply_to, commits } = errand {
+                    deliver(&shared, output, reply_to, commits);
+                }
+            }
+        });
+        Self(sender)
+    }
+
+    pub fn carry(&self, output: Output, reply_to: Vec<ReplyTo>, commits: u64) {
+        self.0.send(Errand::Deliver { output, reply_to, commits }).ok();
+    }
+
+    /// Call it once the store has been let go of.
+    pub fn end(self, shared: Arc<Shared>, failure: Option<Error>) {
+        self.0.send(Errand::End { _last_word: LastWord(shared, failure) }).ok();
+    }
+}
+
+impl Drop for LastWord {
+    fn drop(&mut self) {
+        let shared = &self.0;
+        shared.waiters.close();
+        shared.listeners.close();
+        shared.extensions.lock().clear();
+        shared.ended.set(self.1.take()).ok();
+    }
+}
+
+fn deliver(shared: &Arc<Shared>, mut output: Output, mut reply_to: Vec<ReplyTo>, commits: u64) {
+    shared.waiters.wake(&output);
+    for (reply_to, reply) in reply_to.iter_mut().zip(&output.replies) {
+        if let (Some(ear), Ok(Reply::Machine(seq) | Reply::MachineAgain(seq))) = (reply_to.ear.take(), reply) {
+            shared.listeners.add(*seq, ear);
+        }
+    }
+    output.effects.drain(..).for_each(|effect| shared.perform(effect));
+    shared.polls.answer();
+    reply_to.into_iter().zip(output.replies).for_each(|(reply_to, reply)| answer(shared, reply_to, reply));
+    shared.commits.send_if_modified(|known| std::mem::replace(known, commits) != commits);
+}
+
+fn answer(shared: &Shared, reply_to: ReplyTo, reply: Result<Reply>) {
+    if let (Some(outcome), Ok(Reply::Command(key, receipt))) = (reply_to.outcome, &reply)
+        && receipt.state.is_pending()
+    {
+        shared.waiters.add(*key, Until::NotPending, outcome);
+    }
+    if let Some(sender) = reply_to.reply {
+        sender.send(reply).ok();
+    }
+}
