@@ -9,7 +9,7 @@ use crate::{
     failure::{Failure, Result},
     list, questions, resolve, run, send, serve,
     terminal::shell_word,
-    token, upkeep, watch,
+    token, upkeep, watch, workflow,
 };
 
 /// Runs work at most once, and knows what happened after a crash.
@@ -57,6 +57,9 @@ pub enum Subcommand {
     Questions(questions::ListArgs),
     /// Answer a question, and follow the work from there
     Answer(questions::AnswerArgs),
+    /// List, show, start, signal, cancel and resume workflows
+    #[command(subcommand)]
+    Workflow(workflow::Args),
     /// Make, list and revoke tokens for users and workers
     #[command(subcommand)]
     Token(token::Args),

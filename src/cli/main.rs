@@ -16,6 +16,7 @@ mod terminal;
 mod token;
 mod upkeep;
 mod watch;
+mod workflow;
 
 use std::{process::ExitCode, time::Duration};
 
@@ -77,6 +78,7 @@ async fn dispatch(Args { common, subcommand }: Args, site: Site) -> Result<u8> {
         Subcommand::Send(args) => send::send(&mut session, args, &common).await,
         Subcommand::Questions(args) => questions::questions(&mut session, args, &common).await.map(|()| 0),
         Subcommand::Answer(args) => questions::answer(&mut session, args, &common).await,
+        Subcommand::Workflow(args) => workflow::workflow(&mut session, args, &common).await.map(|()| 0),
         Subcommand::Token(args) => token::token(&mut session, args, &common).await.map(|()| 0),
         Subcommand::Backup(args) => upkeep::backup(&mut session, args, &common).await.map(|()| 0),
         Subcommand::Restore(args) => upkeep::restore(&args, &common).map(|()| 0),

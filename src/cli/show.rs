@@ -105,7 +105,7 @@ fn result(receipt: &Receipt) -> String {
     }
 }
 
-fn excerpt(name: &str, text: &str) -> String {
+pub fn excerpt(name: &str, text: &str) -> String {
     if text.is_empty() {
         return String::new();
     }

@@ -27,4 +27,5 @@ mod stopping;
 mod support;
 mod tokens;
 mod workers;
+mod workflow_cli;
 mod workflows;

@@ -60,6 +60,11 @@ impl Session {
         }
     }
 
+    /// Whether this process answered the last call itself, since nothing else had the folder.
+    pub fn is_own_host(&self) -> bool {
+        self.connection.as_ref().is_some_and(|(_, endpoint)| endpoint.pid == std::process::id())
+    }
+
     /// Gives up the folder, if this process hosts it.
     pub async fn end(mut self) {
         self.connection = None;
