@@ -33,8 +33,6 @@ pub(crate) const LOG_HEADS: Table<u64, Seq> = Table::new(1, Space::Transient);
 /// Runs of transitions, under their owner and last position.
 pub(crate) const LOG: Table<OwnedKey, Chunk> = Table::new(2, Space::Log);
 const MACHINES_TAG: u8 = 3;
-/// The keys of [`machines`], for listing them without opening their values.
-pub(crate) const MACHINE_KEYS: Table<MachineKey, ()> = Table::new(MACHINES_TAG, Space::Records);
 pub(crate) const OPEN_BY_STATE: Table<StateKey, ()> = Table::new(4, Space::Transient);
 pub(crate) const FINISHED_BY_STATE: Table<StateKey, ()> = Table::new(5, Space::Listings);
 pub(crate) const DECLARED_INDEXES: Table<(IndexPrefix, u64), ()> = Table::new(6, Space::Listings);
@@ -55,22 +53,27 @@ pub(crate) const ERASURES: Table<OwnedKey, ()> = Table::new(11, Space::Transient
 pub(crate) const PRUNED_THROUGH: Table<u64, Seq> = Table::new(15, Space::Listings);
 
 /// What has been stored of each turn's transcript, under the command that began it.
-pub(crate) const TURNS: Table<OwnedKey, Turns> = Table::new(16, Space::Records);
+pub(crate) const TURNS: Table<OwnedKey, Turns> = Table::new(16, Space::Machines);
 pub(crate) const TOKENS: Table<[u8; 8], TokenRecord> = Table::new(17, Space::Hashed);
 
 /// The number of each machine that has a name, and the identity of what it was started with.
 pub(crate) const MACHINE_NAMES: Table<Digest, (Seq, Fingerprint)> = Table::new(18, Space::Hashed);
 const SHELVES_TAG: u8 = 19;
 /// The keys of every [`shelves`] row.
-pub(crate) const SHELF_KEYS: Table<ShelfKey, ()> = Table::new(SHELVES_TAG, Space::Records);
+pub(crate) const SHELF_KEYS: Table<ShelfKey, ()> = Table::new(SHELVES_TAG, Space::Shelves);
 
 /// The rows that machines keep beside their state.
 pub(crate) const fn shelves<V: Value>() -> Table<ShelfKey, V> {
-    Table::new(SHELVES_TAG, Space::Records)
+    Table::new(SHELVES_TAG, Space::Shelves)
 }
 
-pub(crate) const fn machines<M: Machine>() -> Table<MachineKey, Record<M>> {
-    Table::new(MACHINES_TAG, Space::Records)
+pub(crate) fn machines<M: Machine>() -> Table<MachineKey, Record<M>> {
+    machines_as(M::KIND)
+}
+
+/// The records of one kind, read as any type. As `()` they are listed without being opened.
+pub(crate) fn machines_as<V: Value>(kind: &str) -> Table<MachineKey, V> {
+    Table::new(MACHINES_TAG, if kind == Command::KIND { Space::Records } else { Space::Machines })
 }
 
 /// One table for each status, so that no list has to step over the others.
@@ -90,11 +93,13 @@ pub(crate) struct TaskPointer(pub Seq, pub TaskStatus, #[serde(with = "serde_byt
 /// A machine with the engine's own notes on it.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Record<M> {
+    #[serde(rename = "v")]
     pub version: u32,
     /// The log position of its latest transition, from which its history is walked back.
+    #[serde(rename = "l")]
     pub latest: Seq,
     /// Whether its commands may use runners that execute on this host.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[serde(rename = "g", default, skip_serializing_if = "std::ops::Not::not")]
     pub host_grant: bool,
     /// The id of the token that gave it that grant.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -103,8 +108,9 @@ pub(crate) struct Record<M> {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub from_backup: bool,
     /// While it is unfinished, the life of the store that wrote it. Any other shows that it came from a backup.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(rename = "i", default, skip_serializing_if = "Option::is_none")]
     pub incarnation: Option<Incarnation>,
+    #[serde(rename = "m")]
     pub machine: M,
 }
 
@@ -126,25 +132,27 @@ impl<M> Record<M> {
 /// What can be read of a record of any version.
 #[derive(Serialize, Deserialize)]
 struct AnyRecord {
+    #[serde(rename = "v")]
     version: u32,
 }
 
 pub(crate) fn read_record<M: Machine>(view: &View<'_>, key: &MachineKey) -> Result<Option<Record<M>>> {
-    check_version::<M, _>(view, key, view.get(&machines::<M>(), key))
+    check_version::<M, _>(view.get(&machines::<M>(), key), || stored_version(view, key))
+}
+
+pub(crate) fn stored_version(view: &View<'_>, key: &MachineKey) -> Result<Option<u32>> {
+    Ok(view.get(&machines_as::<AnyRecord>(&key.0), key)?.map(|record| record.version))
 }
 
 /// Refuses a record that later code wrote. An embedder's record that is whole but no longer fits its type is
 /// refused too, where other damage would stop the engine.
 pub(crate) fn check_version<M: Machine, R: Borrow<Record<M>>>(
-    view: &View<'_>,
-    key: &MachineKey,
     read: std::result::Result<Option<R>, StoreError>,
+    stored_version: impl FnOnce() -> Result<Option<u32>>,
 ) -> Result<Option<R>> {
     let stored = match &read {
         Ok(record) => record.as_ref().map(|record| record.borrow().version),
-        Err(_) => {
-            view.get(&Table::<_, AnyRecord>::new(MACHINES_TAG, Space::Records), key)?.map(|record| record.version)
-        }
+        Err(_) => stored_version()?,
     };
     if let Some(stored) = stored.filter(|&stored| stored > M::VERSION) {
         let message =

@@ -1,8 +1,11 @@
 //! A back end, its key and its identity.
 
-use std::sync::OnceLock;
+use std::{
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::OnceLock,
+};
 
-use parking_lot::Mutex;
+use parking_lot::{Condvar, Mutex};
 
 use crate::{
     Batch, Incarnation, KeyValue, Result, SecretKey, StoreError, Transaction, View,
@@ -18,6 +21,8 @@ pub struct Store {
     secret: SecretKey,
     incarnation: Incarnation,
     head: Mutex<Head>,
+    /// Rung after each commit, and after a failure.
+    landed: Condvar,
     failure: OnceLock<String>,
     pub(crate) mark: Option<Mark>,
     /// Declared last, so that it is released only once the rest has closed.
@@ -58,7 +63,16 @@ impl Store {
 
     fn new(backend: Box<dyn KeyValue>, secret: SecretKey, head: Head) -> Self {
         let (incarnation, head) = (head.incarnation, Mutex::new(head));
-        Self { backend, secret, incarnation, head, failure: OnceLock::new(), mark: None, folder_lock: None }
+        Self {
+            backend,
+            secret,
+            incarnation,
+            head,
+            landed: Condvar::new(),
+            failure: OnceLock::new(),
+            mark: None,
+            folder_lock: None,
+        }
     }
 
     /// Reads the latest commit.
@@ -70,7 +84,7 @@ impl Store {
 
     /// Begins the next commit.
     pub fn transaction(&self) -> Result<Transaction<'_>> {
-        Ok(Transaction::new(self, self.view()?))
+        self.check_running().map(|()| Transaction::new(self))
     }
 
     /// Writes and syncs a batch. After an error the batch may or may not have landed, and a later one could
@@ -81,8 +95,16 @@ impl Store {
             return Ok(());
         }
         let head = self.head().after(batch.writes.iter().map(|write| write.space));
-        self.backend.commit(batch).inspect_err(|error| drop(self.failure.set(error.to_string())))?;
-        *self.head.lock() = head;
+        let panicked = |_| Err(StoreError::Backend("the storage engine panicked".into()));
+        let written = catch_unwind(AssertUnwindSafe(|| self.backend.commit(batch))).unwrap_or_else(panicked);
+        let mut known = self.head.lock();
+        match &written {
+            Ok(()) => *known = head,
+            Err(error) => drop(self.failure.set(error.to_string())),
+        }
+        drop(known);
+        self.landed.notify_all();
+        written?;
         self.mark.iter().for_each(|mark| mark.raise(head.commits));
         Ok(())
     }
@@ -105,6 +127,11 @@ impl Store {
     /// The key, for digests and derived keys.
     pub fn secret(&self) -> &SecretKey {
         &self.secret
+    }
+
+    pub(crate) fn wait_for(&self, commits: u64) -> Result<()> {
+        self.landed.wait_while(&mut self.head.lock(), |head| head.commits < commits && self.failure.get().is_none());
+        self.check_running()
     }
 
     pub(crate) fn head(&self) -> Head {

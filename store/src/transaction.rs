@@ -7,14 +7,15 @@ use foldhash::HashMap;
 use crate::{
     Batch, Key, KeyBytes, Recent, Result, Sealer, Space, Store, StoreError, Table, Value, View,
     backend::Write,
-    head::{HEAD, stamp},
+    head::{HEAD, Head, stamp},
     table::is_bare,
 };
 
 /// Staged changes over a [`View`]. A row is encoded and sealed once, however often it changes.
 pub struct Transaction<'a> {
     store: &'a Store,
-    view: View<'a>,
+    /// Taken at the first read. It may lack the transaction that is landing.
+    view: Option<View<'a>>,
     rows: HashMap<KeyBytes, Row>,
     undo: Vec<(KeyBytes, Option<Row>)>,
     recent: Option<&'a mut Recent>,
@@ -25,9 +26,9 @@ pub struct Transaction<'a> {
 pub struct Savepoint(usize);
 
 #[derive(Clone)]
-struct Row {
+pub(crate) struct Row {
     space: Space,
-    value: Option<Arc<dyn Staged>>,
+    pub value: Option<Arc<dyn Staged>>,
     changed: bool,
     /// The store is known not to have it, so removing it again needs no tombstone.
     absent_below: bool,
@@ -45,8 +46,8 @@ impl<V: Value> Staged for V {
 }
 
 impl<'a> Transaction<'a> {
-    pub(crate) fn new(store: &'a Store, view: View<'a>) -> Self {
-        Self { store, view, rows: HashMap::default(), undo: Vec::new(), recent: None }
+    pub(crate) fn new(store: &'a Store) -> Self {
+        Self { store, view: None, rows: HashMap::default(), undo: Vec::new(), recent: None }
     }
 
     /// Reads from `recent` before the back end, and leaves the kept rows there.
@@ -60,9 +61,15 @@ impl<'a> Transaction<'a> {
         self.rows.reserve(rows);
     }
 
-    /// The store as it was before this transaction.
-    pub fn before(&self) -> &View<'a> {
-        &self.view
+    /// The store as it was before this transaction. It waits for the one before to land.
+    pub fn before(&mut self) -> Result<&View<'a>> {
+        if let Some(head) = self.landing() {
+            // Some back ends commit nothing while a view is held.
+            self.view = None;
+            self.store.wait_for(head.commits)?;
+            self.recent.iter_mut().for_each(|recent| recent.landed());
+        }
+        self.view()
     }
 
     /// Reads `keys` in one call to the back end, so that later reads of them need none.
@@ -131,36 +138,49 @@ impl<'a> Transaction<'a> {
         if !self.rows.values().any(must_write) {
             return Ok(Batch::default());
         }
-        let head = self.store.head().after(self.rows.values().filter(|row| must_write(row)).map(|row| row.space));
+        let earlier = self.landing().unwrap_or_else(|| self.store.head());
+        let head = earlier.after(self.rows.values().filter(|row| must_write(row)).map(|row| row.space));
         for space in Space::ALL.into_iter().filter(|&space| head.stamps[space as usize] == head.commits) {
             self.put(&stamp(space), &(), head.commits);
         }
         self.put(&HEAD, &(), head);
-        let mut sealer = self.view.secret.sealer()?;
+        let mut sealer = self.store.secret().sealer()?;
         let mut writes = Vec::with_capacity(self.rows.len());
-        for (key, row) in self.rows.into_iter().filter(|(_, row)| must_write(row)) {
-            let value = row.value.as_ref().map(|value| value.seal(&mut sealer, &key)).transpose()?;
-            match (self.recent.as_mut(), row.value.filter(|_| row.is_kept)) {
-                (Some(recent), Some(kept)) => recent.set(&key, kept, value.as_ref().map_or(0, Vec::len)),
-                (Some(recent), None) if !row.absent_below => recent.forget(&key),
+        for (key, row) in self.rows.iter().filter(|(_, row)| must_write(row)) {
+            let value = row.value.as_ref().map(|value| Staged::seal(&**value, &mut sealer, key)).transpose()?;
+            match (self.recent.as_mut(), row.value.as_ref().filter(|_| row.is_kept)) {
+                (Some(recent), Some(kept)) => recent.set(key, Arc::clone(kept), value.as_ref().map_or(0, Vec::len)),
+                (Some(recent), None) if !row.absent_below => recent.forget(key),
                 _ => {}
             }
-            writes.push(Write { space: row.space, key, value });
+            writes.push(Write { space: row.space, key: KeyBytes::from_slice(key), value });
         }
         writes.sort_unstable_by(|a, b| a.key.as_slice().cmp(&b.key));
+        if let Some(recent) = self.recent {
+            recent.landing = Some((self.rows, head));
+        }
         Ok(Batch { writes })
+    }
+
+    fn landing(&self) -> Option<Head> {
+        self.recent.as_ref()?.landing.as_ref().map(|(_, head)| *head)
+    }
+
+    fn view(&mut self) -> Result<&View<'a>> {
+        let view = self.view.take().map_or_else(|| self.store.view(), Ok)?;
+        Ok(self.view.insert(view))
     }
 
     /// The row's value, or its absence, if that needs no read.
     fn known(&self, key: &KeyBytes) -> Option<Option<Arc<dyn Staged>>> {
-        self.rows.get(key).map(|row| row.value.clone()).or_else(|| self.recent.as_ref()?.get(key).map(Some))
+        self.rows.get(key).map(|row| row.value.clone()).or_else(|| self.recent.as_ref()?.get(key))
     }
 
     fn load<K: Key, V: Value>(&mut self, table: &Table<K, V>, keys: Vec<KeyBytes>) -> Result<()> {
         if keys.is_empty() {
             return Ok(());
         }
-        let values = self.view.fetch(table, &keys)?;
+        let values = self.view()?.fetch(table, &keys)?;
         for (key, value) in keys.into_iter().zip(values) {
             let absent_below = value.is_none();
             let value = value.map(|value| Arc::new(value) as Arc<dyn Staged>);

@@ -87,7 +87,10 @@ fn an_order_that_cannot_ship_refunds_the_payment_that_its_probe_found() {
 fn an_order_killed_while_shipping_waits_for_its_owner_and_never_ships_again() {
     let scratch = order_killed("after-ship", "home");
     let held = order(&scratch, "home").exits(0).out();
-    assert_has(&held, "is recovery_required; it waits on the unknown outcome in task step:order-17/ship");
+    assert_has(
+        &held,
+        "is recovery_required; it waits on the unknown outcome of command step in task step:order-17/ship",
+    );
     assert_eq!(effects(&scratch), ["charged", "shipped"]);
 
     cli(&scratch, &["resolve", "step", "--task", "step:order-17/ship", "--abandon"]).exits(0);

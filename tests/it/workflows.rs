@@ -146,7 +146,7 @@ fn a_pass_is_given_its_input_and_says_no_more_once_it_has_left() {
     let client = owner(&server);
     client.start("w");
     let delivery = client.poll("body");
-    assert_eq!(delivery["context"], json!({ "workflowId": "w", "input": { "n": 1 } }));
+    assert_eq!(delivery["context"], json!({ "workflowId": "w", "input": { "n": 1 }, "isBlank": true }));
     let attempt = &delivery["attempt"];
     client.report(attempt, json!({ "state": "started" }));
     assert_eq!(client.advance(attempt, 0, json!({ "signals": ["go"] })), Value::Null);

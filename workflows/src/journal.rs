@@ -25,18 +25,22 @@ pub(crate) struct Label(pub SmolStr, pub Option<SmolStr>);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Entry {
+    #[serde(rename = "l")]
     pub label: Label,
+    #[serde(rename = "t")]
     pub sort: Sort,
     /// A sleep has none, since its length is often worked out from the time.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(rename = "i", default, skip_serializing_if = "Option::is_none")]
     pub input: Option<Fingerprint>,
     /// Its command, timer or child, and then any answers to that command.
+    #[serde(rename = "m")]
     pub machines: Vec<Seq>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub undo: Option<Undo>,
     /// Whether the body that chose that undo had the host grant.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_trusted: bool,
+    #[serde(rename = "s")]
     pub status: Status,
 }
 

@@ -47,7 +47,7 @@ impl Erasures {
         let from = Bound::Excluded(&(prefix.clone(), last.0));
         let scan = Scan { prefix: &prefix, from, order: Order::Ascending, limit: COMMANDS_A_BATCH };
         let (mut newest, mut bytes) = (None, 0);
-        let joined = txn.rows.before().scan(&DECLARED_INDEXES, scan)?.into_iter().map(|((_, seq), ())| seq);
+        let joined = txn.rows.before()?.scan(&DECLARED_INDEXES, scan)?.into_iter().map(|((_, seq), ())| seq);
         for seq in (last < task).then_some(task.0).into_iter().chain(joined) {
             let key = CommandKey { owner, seq: Seq(seq) };
             bytes += txn.command(key)?.machine.result.as_ref().map_or(0, |result| result.as_str().len());
@@ -59,7 +59,7 @@ impl Erasures {
             }
         }
         // The scan misses commands accepted in this very batch, so it is done only once a later batch finds none.
-        let was_stored = txn.rows.before().get(&ERASURES, &(owner.0, task.0))?.is_some();
+        let was_stored = txn.rows.before()?.get(&ERASURES, &(owner.0, task.0))?.is_some();
         match newest {
             None if was_stored => txn.rows.delete(&ERASURES, &(owner.0, task.0)),
             newest => self.pending.push_back(((owner, task), newest.unwrap_or(last))),

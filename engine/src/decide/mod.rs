@@ -4,6 +4,7 @@
 mod asking;
 mod commands;
 mod erasures;
+mod held;
 mod inquiries;
 mod io;
 mod launch;
@@ -21,6 +22,7 @@ mod txn;
 
 use std::{sync::Arc, time::Duration};
 
+pub use held::Held;
 pub use io::{Action, Effect, Input, Now, Output, PollId, PollOffer, Reply, TaskEdit, WorkerReport};
 pub use machines::{Address, Identity, MachineAction};
 use quittance_machines::command::{Command, Event};
@@ -32,6 +34,7 @@ pub(crate) use txn::Txn;
 
 use self::{
     erasures::Erasures,
+    held::{Answer, Decided},
     inquiries::Inquiries,
     leases::Leases,
     machines::{Requester, parked_machines},
@@ -44,7 +47,7 @@ use crate::{
     AttemptId, Caller, Catalog, CommandKey, Error, ErrorCode, OwnerId, Result,
     board::{Board, queue_of},
     read::{Reader, open_commands},
-    tables::{self, Authority, COMMAND_IDS, Record, StateKey, TASK_IDS},
+    tables::{self, Authority, COMMAND_IDS, StateKey, TASK_IDS},
     workers::is_worker,
 };
 pub use crate::{admission::Submission, tokens::TokenEdit};
@@ -81,21 +84,6 @@ enum Phase {
     Committing(Decided),
     /// Memory may be ahead of the store, so nothing more is decided.
     Stopped(Error),
-}
-
-/// What is held back until the batch is synced.
-struct Decided {
-    now: Now,
-    answers: Vec<Result<Answer>>,
-    effects: Vec<Effect>,
-    changed: Vec<Changed>,
-}
-
-#[allow(clippy::large_enum_variant, reason = "it lives for one batch, and boxing would cost every report")]
-enum Answer {
-    /// The command as the whole batch left it.
-    Command(CommandKey, Arc<Record<Command>>),
-    Other(Reply),
 }
 
 impl Core {
@@ -160,25 +148,23 @@ impl Core {
     /// Takes the result of committing the last batch. After an error the batch may or may not have landed,
     /// so nothing of it is revealed and the core stops.
     pub fn committed(&mut self, result: std::result::Result<(), StoreError>) -> Result<Output> {
-        let decided = match (std::mem::replace(&mut self.phase, Phase::Ready), result) {
-            (Phase::Committing(decided), Ok(())) => Ok(decided),
-            (Phase::Stopped(error), _) => Err(error),
-            (_, Err(error)) => Err(error.into()),
-            (Phase::Ready, Ok(())) => Err(out_of_turn()),
-        };
-        let Decided { now, answers, effects, changed } =
-            decided.inspect_err(|error| self.phase = Phase::Stopped(error.clone()))?;
-        self.board.post(self.store.commits(), self.state.scheduler.take_posting());
-        let reply = |answer| match answer {
-            Answer::Command(key, record) => Reply::Command(key, self.board.receipt(key, &record.machine)),
-            Answer::Other(reply) => reply,
-        };
-        Ok(Output {
-            replies: answers.into_iter().map(|answer| answer.map(reply)).collect(),
-            effects,
-            changed,
-            deadline: self.state.deadline(now),
-        })
+        let output = self.hand_over()?.committed(&self.store, result);
+        self.recent.landed();
+        output.inspect_err(|error| self.phase = Phase::Stopped(error.clone()))
+    }
+
+    /// Gives the second door for the last batch to whoever commits that, so that the next can be decided meanwhile.
+    /// The one before it must have been committed. After a failed commit the store refuses the next as well.
+    pub fn hand_over(&mut self) -> Result<Held> {
+        match std::mem::replace(&mut self.phase, Phase::Ready) {
+            Phase::Committing(decided) => {
+                let (deadline, posting) = (self.state.deadline(decided.now), self.state.scheduler.take_posting());
+                Ok(Held { deadline, decided, posting, board: Arc::clone(&self.board) })
+            }
+            Phase::Stopped(error) => Err(error),
+            Phase::Ready => Err(out_of_turn()),
+        }
+        .inspect_err(|error| self.phase = Phase::Stopped(error.clone()))
     }
 }
 
@@ -193,9 +179,9 @@ impl State {
         }
         self.restart_parked(&mut txn)?;
         if inputs.is_empty() {
-            self.timers.skip_cleared(&txn)?;
+            self.timers.skip_cleared(&mut txn)?;
         }
-        for timer in self.timers.take_due(&txn)? {
+        for timer in self.timers.take_due(&mut txn)? {
             if let Err(refusal) = self.settle(&mut txn, |_, txn| txn.fire_timer(&timer))? {
                 let (_, (kind, owner, machine)) = timer;
                 tracing::warn!(%kind, owner, machine, code = ?refusal.code, "a timer was refused; the next start tries again");

@@ -90,7 +90,7 @@ impl Txn<'_> {
         pass.busy_origins.take_if(|(read_at, _)| *read_at < pass.finished_before);
         while let Some(from) = pass.next.filter(|_| budget > 0) {
             let scan = Scan { prefix: &(), from: Bound::Included(&from), order: Order::Ascending, limit: 1 };
-            let found = self.rows.before().scan(&LOG, scan)?.pop();
+            let found = self.rows.before()?.scan(&LOG, scan)?.pop();
             let Some(((owner, last), chunk)) =
                 found.filter(|((owner, _), _)| pass.only.is_none_or(|only| only.0 == *owner))
             else {
@@ -135,10 +135,10 @@ impl Txn<'_> {
     }
 
     /// A machine may finish before a command of its own, which still asks it and reports to it.
-    fn is_busy_origin(&self, owner: OwnerId, entry: &log::Entry, pass: &mut PrunePass) -> Result<bool> {
+    fn is_busy_origin(&mut self, owner: OwnerId, entry: &log::Entry, pass: &mut PrunePass) -> Result<bool> {
         if entry.kind != Command::KIND && pass.busy_origins.is_none() {
             let mut origins = BTreeSet::new();
-            open_commands(self.rows.before(), |key, record| {
+            open_commands(self.rows.before()?, |key, record| {
                 origins.extend(record.machine.parent().map(|origin| (key.owner, origin.seq)));
             })?;
             pass.busy_origins = Some((self.now, origins));
@@ -150,7 +150,7 @@ impl Txn<'_> {
     fn forget(&mut self, owner: OwnerId, last: &log::Entry, rewritten: &mut BTreeMap<OwnedKey, Chunk>) -> Result<()> {
         let mut wanted = Some(last.position);
         while let Some(position) = wanted {
-            let Some((key, _)) = log::find_chunk(self.rows.before(), owner, position)? else { break };
+            let Some((key, _)) = log::find_chunk(self.rows.before()?, owner, position)? else { break };
             let Some(staged) = self.rows.get(&LOG, &key)? else { break };
             wanted = rewritten.entry(key).or_insert_with(|| Chunk::clone(&staged)).remove(last.machine);
         }

@@ -152,7 +152,7 @@ impl Txn<'_> {
         }
         // With the task idle, only what ended in this very batch can be missing from the index.
         let (source, mut before) = (Source::in_task(self.store.secret(), owner, task), u64::MAX);
-        while let Some(seq) = source.newest(self.rows.before(), before, 1)?.pop().filter(|&seq| seq > key.seq) {
+        while let Some(seq) = source.newest(self.rows.before()?, before, 1)?.pop().filter(|&seq| seq > key.seq) {
             let later = CommandKey { owner, seq };
             if self.command(later)?.machine.turn(seq) != command.turn(key.seq) && self.may_have_had_a_turn(later)? {
                 return conflict("only the task's latest turn can be replaced");

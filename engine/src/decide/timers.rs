@@ -27,14 +27,15 @@ impl Default for Timers {
 }
 
 impl Timers {
-    pub fn take_due(&mut self, txn: &Txn<'_>) -> Result<Vec<TimerKey>> {
-        let is_due = |timer: &TimerKey| timer.0 <= txn.now.unix_ms();
+    pub fn take_due(&mut self, txn: &mut Txn<'_>) -> Result<Vec<TimerKey>> {
+        let now = txn.now.unix_ms();
+        let is_due = |timer: &TimerKey| timer.0 <= now;
         let mut due = Vec::new();
         // Reading a few at a time keeps one due timer from paying for a thousand that are not.
         while let Some(from) = self.earliest.take_if(|earliest| is_due(earliest) && due.len() < TIMERS_A_BATCH) {
             let limit = 2 * due.len() + 2;
             let scan = Scan { prefix: &(), from: Bound::Included(&from), order: Order::Ascending, limit };
-            for (index, (timer, ())) in txn.rows.before().scan(&TIMERS, scan)?.into_iter().enumerate() {
+            for (index, (timer, ())) in txn.rows.before()?.scan(&TIMERS, scan)?.into_iter().enumerate() {
                 if !is_due(&timer) || index + 1 == limit {
                     self.earliest = Some(timer);
                     break;
@@ -46,10 +47,10 @@ impl Timers {
     }
 
     /// Moves the cursor on to a timer that still exists, so that a cleared one does not keep waking the writer.
-    pub fn skip_cleared(&mut self, txn: &Txn<'_>) -> Result<()> {
+    pub fn skip_cleared(&mut self, txn: &mut Txn<'_>) -> Result<()> {
         if let Some(from) = self.earliest.take() {
             let scan = Scan { prefix: &(), from: Bound::Included(&from), order: Order::Ascending, limit: 1 };
-            self.earliest = txn.rows.before().scan(&TIMERS, scan)?.pop().map(|(timer, ())| timer);
+            self.earliest = txn.rows.before()?.scan(&TIMERS, scan)?.pop().map(|(timer, ())| timer);
         }
         Ok(())
     }

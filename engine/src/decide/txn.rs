@@ -12,7 +12,7 @@ use crate::{
     Catalog, CommandKey, Error, ErrorCode, Kind, OwnerId, Result, Scope, Seq, Timestamp, log,
     tables::{
         Authority, DECLARED_INDEXES, FINISHED_BY_STATE, LOG_HEADS, OPEN_BY_STATE, Record, SHELF_KEYS, TIMERS, TimerKey,
-        check_version, index_prefix, machine_key, machines,
+        check_version, index_prefix, machine_key, machines, stored_version,
     },
 };
 
@@ -171,7 +171,7 @@ impl<'a> Txn<'a> {
     pub fn load<M: Machine>(&mut self, owner: OwnerId, seq: Seq) -> Result<Option<Arc<Record<M>>>> {
         let key = machine_key::<M>(owner, seq);
         let read = self.rows.get(&machines::<M>(), &key);
-        check_version::<M, _>(self.rows.before(), &key, read)
+        check_version::<M, _>(read, || stored_version(self.rows.before()?, &key))
     }
 
     pub(super) fn create<M: Machine>(
@@ -228,7 +228,7 @@ impl<'a> Txn<'a> {
         if M::KIND != Command::KIND {
             let all =
                 Scan { prefix: &(owner.0, seq.0), from: Bound::Unbounded, order: Order::Ascending, limit: usize::MAX };
-            self.rows.before().scan(&SHELF_KEYS, all)?.iter().for_each(|(key, ())| self.rows.delete(&SHELF_KEYS, key));
+            self.rows.before()?.scan(&SHELF_KEYS, all)?.iter().for_each(|(key, ())| self.rows.delete(&SHELF_KEYS, key));
         }
         Ok(())
     }

@@ -1,9 +1,11 @@
 //! Carries the core's inputs and outputs: one writer thread, and tokio for everything that waits.
 
 mod attendants;
+mod committer;
 mod courier;
 mod execution;
 mod inbox;
+mod intake;
 mod listeners;
 mod live;
 mod polls;

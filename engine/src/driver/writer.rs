@@ -2,10 +2,7 @@
 
 use std::{
     panic::{AssertUnwindSafe, catch_unwind},
-    sync::{
-        Arc,
-        mpsc::{self, Receiver, RecvTimeoutError},
-    },
+    sync::{Arc, mpsc},
     time::{Duration, Instant, SystemTime},
 };
 
@@ -15,17 +12,14 @@ use tokio::sync::{SetOnce, watch};
 
 use super::{
     Attendants, Inbox, Listeners, Live, Polls, Runners, Shared, Waiters,
+    committer::{Committer, Job},
     courier::Courier,
-    inbox::{Envelope, Message, ReplyTo},
+    intake::Intake,
 };
 use crate::{
     Catalog, Error, ErrorCode, Result, Timestamp,
     decide::{Core, Input, Now},
 };
-
-/// A batch takes what is waiting, up to these.
-const BATCH_INPUTS: usize = 4096;
-const BATCH_BYTES: usize = 16 << 20;
 
 /// How long opening waits for the first evidence, so that the first read is not stale.
 const FIRST_EVIDENCE: Duration = Duration::from_secs(2);
@@ -55,7 +49,8 @@ pub(crate) async fn start(store: Store, catalog: Catalog, runners: Runners) -> R
         ended: SetOnce::new(),
         reader: RwLock::new(Some(core.reader())),
     });
-    let writer = Writer { shared: Arc::clone(&shared), core, store, inbox, opened: Instant::now() };
+    let writer =
+        Writer { shared: Arc::clone(&shared), core, store, intake: Intake::new(inbox), opened: Instant::now() };
     let courier = Courier::start(Arc::clone(&shared));
     std::thread::Builder::new().name("quittance-writer".into()).spawn(|| writer.run(courier)).map_err(cannot_start)?;
     Ok(shared)
@@ -78,7 +73,7 @@ struct Writer {
     shared: Arc<Shared>,
     core: Core,
     store: Arc<Store>,
-    inbox: Receiver<Message>,
+    intake: Intake,
     opened: Instant,
 }
 
@@ -97,44 +92,39 @@ impl Writer {
     }
 
     fn serve(&mut self, courier: &Courier) -> Result<()> {
-        let mut rng = rand::rng();
-        let mut deadline = Some(Duration::ZERO);
-        loop {
-            let (envelopes, is_last) = self.collect(deadline);
-            let (inputs, reply_to): (_, Vec<_>) = envelopes.into_iter().map(|sent| (sent.input, sent.reply_to)).unzip();
-            let batch = self.core.decide(inputs, self.now(), &mut rng)?;
-            let output = self.core.committed(self.store.commit(batch))?;
-
-            deadline = output.deadline;
-            courier.carry(output, reply_to, self.store.commits());
-            if is_last {
-                return Ok(());
-            }
-        }
+        std::thread::scope(|scope| {
+            let mut committer = Committer::start(scope, Arc::clone(&self.store), courier)?;
+            let served = self.take_batches(&mut committer, courier);
+            // A failed commit is the cause of whatever was refused after it.
+            committer.finish().and(served)
+        })
     }
 
-    /// Waits for one message or the deadline, then takes what else is waiting. It never waits to fill a batch.
-    fn collect(&self, deadline: Option<Duration>) -> (Vec<Envelope>, bool) {
-        let first = match deadline {
-            Some(deadline) => self.inbox.recv_timeout(deadline.saturating_sub(self.opened.elapsed())),
-            None => self.inbox.recv().map_err(RecvTimeoutError::from),
-        };
-        let (mut envelopes, mut bytes, mut is_last) = (Vec::new(), 0, false);
-        for message in first.into_iter().chain(self.inbox.try_iter()) {
-            let Message::Input(envelope) = message else {
-                let drain = Envelope { input: Input::Drain, reply_to: ReplyTo::default(), bytes: 0 };
-                envelopes.push(drain);
-                is_last = true;
-                break;
-            };
-            bytes += envelope.bytes;
-            envelopes.push(envelope);
-            if envelopes.len() == BATCH_INPUTS || bytes > BATCH_BYTES {
-                break;
+    fn take_batches(&mut self, committer: &mut Committer, courier: &Courier) -> Result<()> {
+        let (mut rng, mut deadline) = (rand::rng(), Some(Duration::ZERO));
+        while !self.intake.is_spent() {
+            let envelopes =
+                self.intake.next_batch(deadline.map(|deadline| deadline.saturating_sub(self.opened.elapsed())));
+            self.shared.inbox.refund(envelopes.iter().map(|sent| sent.bytes).sum());
+            let (inputs, reply_to): (_, Vec<_>) = envelopes.into_iter().map(|sent| (sent.input, sent.reply_to)).unzip();
+            let began = Instant::now();
+            let batch = self.core.decide(inputs, self.now(), &mut rng)?;
+            let deciding = began.elapsed();
+            let mut committing = committer.finish()?;
+            if self.intake.is_crowded() {
+                let held = self.core.hand_over()?;
+                deadline = held.deadline;
+                committer.begin(Job { batch, held, reply_to })?;
+            } else {
+                // With nothing to do meanwhile, another thread would only add its latency.
+                let began = Instant::now();
+                let output = self.core.committed(self.store.commit(batch))?;
+                (deadline, committing) = (output.deadline, Some(began.elapsed()));
+                courier.carry(output, reply_to, self.store.commits());
             }
+            committing.into_iter().for_each(|committing| self.intake.adapt(deciding, committing));
         }
-        self.shared.inbox.refund(bytes);
-        (envelopes, is_last)
+        Ok(())
     }
 
     fn now(&self) -> Now {

@@ -99,7 +99,7 @@ pub(crate) fn open_commands(view: &View<'_>, mut visit: impl FnMut(CommandKey, &
     for keys in keys.chunks(RECOVERED_A_READ) {
         let places: Vec<_> = keys.iter().map(|key| key.record()).collect();
         for (key, record) in keys.iter().zip(view.get_many(&machines::<Command>(), &places)?) {
-            let record = check_version::<Command, _>(view, &key.record(), Ok(record))?;
+            let record = check_version::<Command, _>(Ok(record), || Ok(None))?;
             visit(*key, &required(record, "an unfinished command")?);
         }
     }

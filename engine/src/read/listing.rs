@@ -11,7 +11,7 @@ use smol_str::SmolStr;
 use crate::{
     CommandState, Error, OwnerId, Result, Seq,
     limits::{PAGE_ITEMS, check_size},
-    tables::{DECLARED_INDEXES, FINISHED_BY_STATE, IndexPrefix, MACHINE_KEYS, OPEN_BY_STATE, UNFINISHED, index_prefix},
+    tables::{DECLARED_INDEXES, FINISHED_BY_STATE, IndexPrefix, OPEN_BY_STATE, UNFINISHED, index_prefix, machines_as},
 };
 
 const DEFAULT_ITEMS: usize = 100;
@@ -118,7 +118,7 @@ impl Source {
         match self {
             Self::All(kind, owner) => {
                 let prefix = (kind.clone(), owner.0);
-                descend(view, &MACHINE_KEYS, &prefix, (kind.clone(), owner.0, before), limit, |key| key.2)
+                descend(view, &machines_as(kind), &prefix, (kind.clone(), owner.0, before), limit, |key| key.2)
             }
             Self::Declared(prefix) => {
                 descend(view, &DECLARED_INDEXES, prefix, (prefix.clone(), before), limit, |key| key.1)

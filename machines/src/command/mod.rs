@@ -135,19 +135,23 @@ pub enum Decision {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Acceptance {
     /// The task's number.
+    #[serde(rename = "t")]
     pub task: Seq,
     /// Whether it joined a task that existed. A task has the number of its first command, so that needs no index.
     #[serde(default, skip_serializing_if = "is_default")]
     pub joined: bool,
     /// The task's id.
+    #[serde(rename = "ti")]
     pub task_id: TaskId,
     /// The command's id.
     pub id: CommandId,
     /// Its runner.
+    #[serde(rename = "r")]
     pub runtime: RuntimeName,
     /// When it was accepted.
     pub at: Timestamp,
     /// The identity of its runtime and input.
+    #[serde(rename = "f")]
     pub fingerprint: Fingerprint,
     /// A name for people.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -156,10 +160,10 @@ pub struct Acceptance {
     #[serde(default, skip_serializing_if = "is_default")]
     pub labels: Labels,
     /// How it is scheduled and repeated.
-    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(rename = "p", default, skip_serializing_if = "is_default")]
     pub policy: Policy,
     /// The machine that submitted it, which follows its receipt and is asked before each launch.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(rename = "o", default, skip_serializing_if = "Option::is_none")]
     pub origin: Option<MachineRef>,
     /// What its origin knows it by.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -172,14 +176,17 @@ pub struct Acceptance {
     pub sequel: Option<Sequel>,
 }
 
-/// One command. Field names are part of the stored format.
+/// One command. Field names are part of the stored format, and those that every record has are cut short there.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Command {
     /// What never changes.
+    #[serde(rename = "a")]
     pub accepted: Arc<Acceptance>,
     /// Where it stands.
+    #[serde(rename = "s")]
     pub state: CommandState,
     /// Its latest attempt, or 0 before the first.
+    #[serde(rename = "g")]
     pub generation: Generation,
     /// Attempts proved never to have begun. They do not count against the limit.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -194,7 +201,7 @@ pub struct Command {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stop: Option<StopReason>,
     /// What the work returned.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(rename = "r", default, skip_serializing_if = "Option::is_none")]
     pub result: Option<Json>,
     /// Why it failed or, while queued again, why the last attempt did.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -50,11 +50,17 @@ pub enum Space {
     Log,
     /// Rows that live only while work is open. Their tombstones would slow any scan that crossed them.
     Transient,
+    /// Like `Records`, for rows that are rewritten many times before they rest. Two runs of rising keys in one
+    /// space would make every compaction rewrite all that lies between their ends.
+    Machines,
+    /// Like `Records`, for another run of keys.
+    Shelves,
 }
 
 impl Space {
     /// Every space, in the order of their numbers.
-    pub const ALL: [Self; 5] = [Self::Hashed, Self::Records, Self::Listings, Self::Log, Self::Transient];
+    pub const ALL: [Self; 7] =
+        [Self::Hashed, Self::Records, Self::Listings, Self::Log, Self::Transient, Self::Machines, Self::Shelves];
 }
 
 /// Which way a range is read.

@@ -59,7 +59,7 @@ fn nothing_shows_before_the_commit(disk: &Disk) {
     let mut rows = store.transaction().unwrap();
     rows.put(&NOTES, &1, "staged".to_owned());
     assert_eq!(*rows.get(&NOTES, &1).unwrap().unwrap(), "staged");
-    assert_eq!(rows.before().get(&NOTES, &1).unwrap(), None);
+    assert_eq!(rows.before().unwrap().get(&NOTES, &1).unwrap(), None);
     let batch = rows.finish().unwrap();
     assert_eq!(note(&store, 1), None);
     store.commit(batch).unwrap();

@@ -36,17 +36,23 @@ pub(crate) const NAMED_WAITS: usize = 16;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct WorkflowMachine {
     pub(crate) id: SmolStr,
+    #[serde(rename = "r")]
     runtime: RuntimeName,
     at: Timestamp,
+    #[serde(rename = "p")]
     phase: Phase,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     parent: Option<Parent>,
+    #[serde(rename = "ps")]
     passes: u64,
     /// The length of its journal.
+    #[serde(rename = "os")]
     operations: u64,
     /// The operations that have not ended.
+    #[serde(rename = "o")]
     open: u64,
     /// Endings and signals so far.
+    #[serde(rename = "n")]
     pub(crate) news: u64,
     #[serde(default, skip_serializing_if = "is_default")]
     signals: u64,

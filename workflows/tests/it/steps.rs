@@ -96,7 +96,10 @@ async fn cut_off() -> Host {
     .await;
     host.world.began("a").await;
     host.restart().await;
-    assert_eq!(host.until(RecoveryRequired).await.waiting_on[0], "the unknown outcome in task step:w/a");
+    assert_eq!(
+        host.until(RecoveryRequired).await.waiting_on[0],
+        "the unknown outcome of command step in task step:w/a"
+    );
     host
 }
 

@@ -62,7 +62,10 @@ async fn an_undo_with_an_unknown_outcome_holds_the_rest_until_evidence_or_the_ow
         .await;
         host.world.began("undo b").await;
         host.restart().await;
-        assert_eq!(host.until(RecoveryRequired).await.waiting_on[0], "the unknown outcome in task step:w/b");
+        assert_eq!(
+            host.until(RecoveryRequired).await.waiting_on[0],
+            "the unknown outcome of command undo in task step:w/b"
+        );
         assert_eq!(host.world.effects().len(), 3);
         if is_proven {
             host.world.prove("undo b");

@@ -29,7 +29,10 @@ async fn restored() -> (Host, String) {
     host.ends(Settled).await;
     host.restore(&backup).await;
     host.go().await;
-    assert_eq!(host.until(RecoveryRequired).await.waiting_on, ["the unknown outcome in task workflow:w"]);
+    assert_eq!(
+        host.until(RecoveryRequired).await.waiting_on,
+        ["the unknown outcome of command pass-2 in task workflow:w"]
+    );
     let pass = host.engine.commands(ListCommands::default()).await.unwrap().items.remove(0).command_id;
     (host, pass.to_string())
 }
@@ -68,7 +71,10 @@ async fn a_step_that_was_running_in_the_backup_is_not_repeated_even_if_idempoten
     host.until(Waiting).await;
     let backup = host.back_up().await;
     host.restore(&backup).await;
-    assert_eq!(host.until(RecoveryRequired).await.waiting_on[0], "the unknown outcome in task step:w/a");
+    assert_eq!(
+        host.until(RecoveryRequired).await.waiting_on[0],
+        "the unknown outcome of command step in task step:w/a"
+    );
     assert_eq!(host.world.effects(), ["a"]);
 }
 

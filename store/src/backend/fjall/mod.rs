@@ -3,9 +3,13 @@
 mod journal;
 mod trees;
 
-use std::{io::ErrorKind, path::Path};
+use std::{io::ErrorKind, path::Path, sync::Arc};
 
-use fjall::{Database, Keyspace, KeyspaceCreateOptions, PersistMode, Readable, config::CompressionPolicy};
+use fjall::{
+    Database, Keyspace, KeyspaceCreateOptions, PersistMode, Readable,
+    compaction::Leveled,
+    config::{BlockSizePolicy, CompressionPolicy},
+};
 use parking_lot::Mutex;
 
 use super::{Batch, KeyRange, KeyValue, Order, Rows, Snapshot, Space};
@@ -65,13 +69,23 @@ fn name(space: Space) -> &'static str {
         Space::Listings => "listings",
         Space::Log => "log",
         Space::Transient => "transient",
+        Space::Machines => "machines",
+        Space::Shelves => "shelves",
     }
 }
 
 fn options(space: Space) -> KeyspaceCreateOptions {
+    let is_large = matches!(space, Space::Records | Space::Log | Space::Shelves);
     KeyspaceCreateOptions::default()
         // What is not flushed is read back into memory at every start.
-        .max_memtable_size(if matches!(space, Space::Transient | Space::Log) { 2 * MIB } else { 4 * MIB })
+        .max_memtable_size(if matches!(space, Space::Hashed | Space::Records) { 4 * MIB } else { 2 * MIB })
+        // Where rows are appended, each compaction rewrites the last table, so tables are kept small.
+        .compaction_strategy(Arc::new(Leveled::default().with_table_target_size(if space == Space::Hashed {
+            64 * MIB
+        } else {
+            16 * MIB
+        })))
+        .data_block_size_policy(BlockSizePolicy::all(if is_large { 16 << 10 } else { 4 << 10 }))
         // Ciphertext does not compress.
         .data_block_compression_policy(CompressionPolicy::disabled())
         // Only digests are looked up in the hope of finding nothing.
