@@ -78,7 +78,7 @@ fn a_reader_never_sees_half_a_batch(disk: &Disk) {
             let view = store.view().unwrap();
             let commits = view.commits().unwrap();
             let seen = spread().flat_map(|table| view.scan(&table, everything()).unwrap()).map(|(_, value)| value);
-            assert_eq!(seen.collect::<Vec<_>>(), vec![commits; if commits == 1 { 0 } else { 100 }]);
+            assert_eq!(seen.collect::<Vec<_>>(), vec![commits; if commits == 1 { 0 } else { 20 * spread().count() }]);
         }
     });
 }
