@@ -5,11 +5,11 @@ use std::marker::PhantomData;
 use quittance_machines::{Machine, SmolStr};
 
 use super::{
-    Event, StateMachine,
+    StateMachine,
     parking::Parking,
-    stored::{Input, Moved, Stored},
+    stored::{Moved, Stored},
 };
-use crate::{Address, Engine, Error, Identity, Json, Result, Seq, decide::MachineAction, limits::check_input};
+use crate::{Engine, Error, Result, Seq, decide::MachineAction};
 
 /// A handle on the instance of `T` with one id. It need not exist yet.
 pub struct Instance<T> {
@@ -28,20 +28,14 @@ impl Engine {
 impl<T: StateMachine> Instance<T> {
     /// Creates it in `state` and gives it [`Event::Started`]. A repeat does nothing, and another state is a conflict.
     pub async fn start(&self, state: T) -> Result<()> {
-        let (identity, instance) = Stored::new(&self.id, &state)?;
-        let action = MachineAction::start_once(Some(identity), instance, Input::Offer(Event::Started));
+        let action = MachineAction::start_instance(&self.id, &state)?;
         self.engine.act_on_machine(action).await.map(drop)
     }
 
     /// Gives it a message, once for each `key`, and returns when the transition is synced. Another message under
     /// the same key is a conflict. A message that is refused does not spend its key.
     pub async fn send(&self, key: &str, message: T::Message) -> Result<()> {
-        let json =
-            Json::encode(&message).map_err(|error| Error::bad_request(format!("the message is not JSON: {error}")))?;
-        let identity = Identity { name: key.into(), fingerprint: check_input("the message", &T::KIND.into(), &json)? };
-        let (address, input) = (Address::Name(self.id.clone()), Input::Offer(Event::Message(message)));
-        let action = MachineAction::signal_once::<Stored<T>>(address, Some(identity), input);
-        self.engine.act_on_machine(action.weighing(json.as_str().len())).await.map(drop)
+        self.engine.act_on_machine(MachineAction::send_to_instance::<T>(&self.id, key, message)?).await.map(drop)
     }
 
     /// Its state. If it is parked, the error says why.

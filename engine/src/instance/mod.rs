@@ -1,6 +1,7 @@
 //! Embedders' own state machines. Each is wrapped in one [`Kind`](crate::Kind) that adds names, timers and parking.
 
 mod context;
+mod doors;
 mod handle;
 mod parking;
 mod stored;
