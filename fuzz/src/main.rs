@@ -41,8 +41,8 @@ fn sweep(from: u64, seeds: u64) -> bool {
         }
     }
     let seconds = began.elapsed().as_secs_f64();
-    for (transition, count) in tally.coverage() {
-        println!("{count:>9}  {} --{}--> {}", transition.from, transition.cause, transition.to);
+    for (arrow, count) in tally.coverage() {
+        println!("{count:>9}  {arrow}");
     }
     let Tally { recoveries, commits, executions, .. } = tally;
     println!(
@@ -56,5 +56,9 @@ fn sweep(from: u64, seeds: u64) -> bool {
             unreached.len()
         );
     }
-    unreached.is_empty()
+    let unlisted = tally.unlisted();
+    for arrow in &unlisted {
+        println!("{arrow} was committed, and that machine's samples do not lead to it");
+    }
+    unreached.is_empty() && unlisted.is_empty()
 }

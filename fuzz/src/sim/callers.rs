@@ -1,10 +1,10 @@
 //! Callers who submit, repeat, conflict, cancel and resolve whenever they please.
 
-use std::{fmt, num::NonZeroU64, time::Duration};
+use std::{fmt, time::Duration};
 
 use quittance_engine::{
-    Answer, AttemptId, Caller, CommandState, Decision, Evidence, Generation, Json, Liveness, Native, NewCommand, Retry,
-    Seq,
+    Answer, AttemptId, Caller, CommandState, Decision, Evidence, Generation, Json, Liveness, Native, NewCommand,
+    OwnerId, RuntimeName, Seq,
     decide::{Action, Input, MachineAction, PollId, PrunePass, Submission, TaskEdit},
     request::{CommandRef, Resolve},
 };
@@ -12,9 +12,12 @@ use quittance_engine::{
 use super::{
     Checked, Simulation,
     errand::{Errand, Event, Gate},
+    instances,
     ledger::{Entry, ErrandEntry, Number, OWNERS},
+    recipe::Recipe,
     step::Call,
     workers::{poll_input, report_input},
+    workflows,
     world::{QUESTION, Style},
 };
 use crate::disk::Disk;
@@ -26,8 +29,11 @@ const ERRANDS_TASK: &str = "t0";
 pub(super) enum Message {
     Request(Number, Request),
     Report { attempt: AttemptId, evidence: Evidence, is_echo: bool },
-    Poll(PollId),
+    Poll(PollId, RuntimeName),
     Prune,
+    Workflow(usize, workflows::Request),
+    Pass(AttemptId, workflows::Word),
+    Instance(usize, instances::Request),
 }
 
 pub(super) enum Request {
@@ -47,6 +53,10 @@ pub(super) enum Request {
     DeleteTask,
 }
 
+pub(super) fn user(owner: OwnerId) -> Caller {
+    Caller::User { owner, host_grant: false }
+}
+
 impl Simulation<'_> {
     pub(super) fn call(&mut self, call: Call) {
         let ledger = &self.ledger;
@@ -62,7 +72,7 @@ impl Simulation<'_> {
                 .and_then(|number| Some((number, Request::SetGate(stored_errand(&ledger.commands[number])?.0, gate)))),
             Call::Repeat { command } => ledger
                 .pick(command, |_| true)
-                .filter(|&number| ledger.commands[number].errand.is_none())
+                .filter(|&number| ledger.commands[number].is_a_callers())
                 .map(|number| (number, Request::Submit)),
             Call::Conflict { command } => ledger
                 .pick(command, |_| true)
@@ -126,30 +136,14 @@ impl Simulation<'_> {
         let (owner, style) = (OWNERS[usize::from(place % 2)], Style::ALL[usize::from(place / 2 % 4)]);
         let task = if is_errand { ERRANDS_TASK.into() } else { format!("t{}", place / 8 % 4) };
         let name = CommandRef::new(task, format!("c{number}"));
-        let has = |bit: u8| options & 1 << bit != 0;
+        let (recipe, is_delayed) = (Recipe { style, options }, options >> 4 & 3 == 3);
         let request = NewCommand {
-            idempotent: has(0) && has(1),
-            retry: has(2).then(|| Retry::attempts(2)),
-            timeout_ms: NonZeroU64::new(1500).filter(|_| has(3)),
-            not_before: (has(4) && has(5)).then(|| self.clock.wall.plus_ms(1000)),
+            not_before: is_delayed.then(|| self.clock.wall.plus_ms(1000)),
             priority: i32::from(options >> 6),
-            ..NewCommand::new(
-                name.task_id.clone(),
-                name.command_id.clone(),
-                style.runtime(),
-                Json::string(&format!("input {number}")),
-            )
+            ..recipe.command(name.clone(), Json::string(&format!("input {number}")))
         };
-        let NewCommand { idempotent, retry, timeout_ms, not_before, .. } = request;
-        let options = [
-            (idempotent, ", idempotent"),
-            (retry.is_some(), ", with retry"),
-            (timeout_ms.is_some(), ", with a timeout"),
-            (not_before.is_some(), ", delayed"),
-        ];
-        let options: String = options.into_iter().filter(|(is_set, _)| *is_set).map(|(_, text)| text).collect();
-        self.narrator
-            .say(format_args!("c{number} is a command of user {owner} in task {}: {style:?}{options}", name.task_id));
+        let (task, delay) = (&name.task_id, if is_delayed { ", delayed" } else { "" });
+        self.narrator.say(format_args!("c{number} is a command of user {owner} in task {task}: {recipe}{delay}"));
         self.ledger.commands.push(Entry {
             errand: is_errand.then(|| ErrandEntry {
                 due: self.clock.wall.plus_ms(u64::from(place % 4) * 700),
@@ -164,19 +158,22 @@ impl Simulation<'_> {
     pub(super) fn invent_answer(&mut self, asker: Number) -> Number {
         let (number, entry) = (self.ledger.commands.len(), &self.ledger.commands[asker]);
         let name = CommandRef::new(entry.name.task_id.clone(), format!("c{number}"));
+        let asked = entry.receipt().and_then(|receipt| receipt.questions.first());
         let answer = Answer {
             command_id: entry.name.command_id.clone(),
-            question_id: QUESTION.into(),
-            value: Json::string("yes"),
+            question_id: asked.map_or(QUESTION.into(), |question| question.id.clone()),
+            value: Json::string(&format!("answer {number}")),
         };
         let request = NewCommand {
             runtime: Some(entry.style.runtime()),
             ..NewCommand::answer(name.task_id.clone(), name.command_id.clone(), answer)
         };
         self.narrator.say(format_args!("c{number} answers the question of c{asker}"));
-        self.ledger
-            .commands
-            .push(Entry { answers: Some(asker), ..Entry::new(entry.owner, name, request, entry.style) });
+        self.ledger.commands.push(Entry {
+            answers: Some(asker),
+            origin: entry.origin,
+            ..Entry::new(entry.owner, name, request, entry.style)
+        });
         number
     }
 
@@ -184,7 +181,10 @@ impl Simulation<'_> {
     pub(super) fn input_for(&mut self, message: &Message) -> Checked<Input> {
         let (number, request) = match message {
             Message::Request(number, request) => (*number, request),
-            Message::Poll(id) => return Ok(poll_input(*id)),
+            Message::Poll(id, runtime) => return Ok(poll_input(*id, runtime.clone())),
+            Message::Workflow(workflow, request) => return self.workflow_input(*workflow, request),
+            Message::Pass(attempt, word) => return Ok(self.pass_input(*attempt, word)),
+            Message::Instance(instance, request) => return self.instance_input(*instance, request),
             Message::Report { attempt, evidence, .. } if self.is_workers(*attempt) => {
                 return Ok(report_input(*attempt, evidence));
             }
@@ -205,7 +205,7 @@ impl Simulation<'_> {
         let due = entry.errand.as_ref().map_or(self.clock.wall, |errand| errand.due);
         let errand =
             |gate| Errand { number: number as u64, command: Some(entry.request.clone()), due, gate, seen: None };
-        let mut user = entry.owner;
+        let mut requester = entry.owner;
         let action = match request {
             Request::Submit => Action::Submit(submit(entry.request.clone())?),
             Request::SubmitOtherInput => Action::Submit(submit(NewCommand {
@@ -227,7 +227,7 @@ impl Simulation<'_> {
                 Action::Cancel(entry.name.clone())
             }
             Request::Trespass => {
-                user = OWNERS[usize::from(entry.owner == OWNERS[0])];
+                requester = OWNERS[usize::from(entry.owner == OWNERS[0])];
                 Action::Cancel(entry.name.clone())
             }
             Request::Resolve { request, liveness, is_faithful } => {
@@ -238,13 +238,16 @@ impl Simulation<'_> {
             }
             Request::DeleteTask => Action::EditTask(entry.name.task_id.clone(), TaskEdit::Delete),
         };
-        Ok(Input::Request { caller: Caller::User { owner: user, host_grant: false }, owner: entry.owner, action })
+        Ok(Input::Request { caller: user(requester), owner: entry.owner, action })
     }
 
     /// A message in words.
     pub(super) fn describe<'m>(&'m self, message: &'m Message) -> impl fmt::Display + 'm {
         fmt::from_fn(move |f| match message {
-            Message::Poll(_) => write!(f, "a worker polls"),
+            Message::Poll(_, runtime) => write!(f, "{runtime} polls"),
+            Message::Workflow(workflow, request) => write!(f, "{}: {request}", self.machines.workflows[*workflow].id),
+            Message::Pass(attempt, word) => write!(f, "{} {word}", workflows::pass_name(*attempt)),
+            Message::Instance(instance, request) => write!(f, "{}: {request}", self.machines.instances[*instance].id),
             Message::Prune => write!(f, "prune"),
             Message::Report { attempt, evidence, is_echo } => {
                 match self.world.jobs.get(attempt) {

@@ -1,13 +1,9 @@
 //! The simulated process: it carries the core's inputs and outputs as the real driver does, and dies.
 
-use std::{
-    num::NonZeroU32,
-    sync::{Arc, OnceLock},
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 use quittance_engine::{
-    Catalog, Evidence, Rate, RunnerLimits,
+    Catalog, Evidence,
     decide::{Core, Effect, Input, Now, Reply},
     read::Reader,
 };
@@ -15,12 +11,13 @@ use quittance_store::{Incarnation, Store};
 use rand::{SeedableRng, rngs::Xoshiro256PlusPlus};
 
 use super::{
-    Checked, Simulation, callers::Message, errand::Errand, invariants::check_last_effects, narrator::IDLE_BATCH,
-    step::Crash, world::Style,
+    Checked, Simulation, callers::Message, catalog::Code, invariants::check_last_effects, narrator::IDLE_BATCH,
+    step::Crash, workflows::is_pass,
 };
 use crate::disk::{Disk, Life};
 
 pub(super) struct Host {
+    pub code: Code,
     pub catalog: Arc<Catalog>,
     pub store: Arc<Store>,
     pub reader: Reader,
@@ -33,37 +30,17 @@ pub(super) struct Host {
 }
 
 impl Host {
-    pub fn new() -> Checked<Self> {
-        static CATALOG: OnceLock<Checked<Arc<Catalog>>> = OnceLock::new();
-        Self::open(
-            Disk::formatted(Incarnation(1))?,
-            CATALOG.get_or_init(catalog).clone()?,
-            Xoshiro256PlusPlus::seed_from_u64(0),
-        )
+    pub fn new(code: Code) -> Checked<Self> {
+        Self::open(Disk::formatted(Incarnation(1))?, code, Xoshiro256PlusPlus::seed_from_u64(0))
     }
 
-    fn open(disk: Disk, catalog: Arc<Catalog>, rng: Xoshiro256PlusPlus) -> Checked<Self> {
+    fn open(disk: Disk, code: Code, rng: Xoshiro256PlusPlus) -> Checked<Self> {
         disk.plan(None);
         let (store, life) = disk.open()?;
-        let store = Arc::new(store);
+        let (store, catalog) = (Arc::new(store), code.catalog()?);
         let core = Core::open(Arc::clone(&store), Arc::clone(&catalog))?;
-        Ok(Self { catalog, store, reader: core.reader(), deadline: Some(Duration::ZERO), core, disk, life, rng })
+        Ok(Self { code, catalog, store, reader: core.reader(), deadline: Some(Duration::ZERO), core, disk, life, rng })
     }
-}
-
-/// Tight limits, so that a few commands meet all of them.
-fn catalog() -> Checked<Arc<Catalog>> {
-    let mut catalog = Catalog::default();
-    let settings = &mut catalog.settings;
-    (settings.max_running, settings.max_queued, settings.evidence_grace) = (4, 4, Duration::from_millis(500));
-    let rate = Some(Rate::new(NonZeroU32::MIN, Duration::from_millis(100)));
-    settings.runners.insert(Style::Eager.runtime(), RunnerLimits { max_running: None, rate });
-    settings.worker_lease = Duration::from_secs(1);
-    for style in Style::ALL.into_iter().filter(|&style| style != Style::Worker) {
-        catalog.add_runtime(style.runtime(), style.profile(), |_| Ok(()))?;
-    }
-    catalog.add_kind::<Errand>()?;
-    Ok(Arc::new(catalog))
 }
 
 impl Simulation<'_> {
@@ -107,6 +84,7 @@ impl Simulation<'_> {
         }
 
         self.compare_with_disk()?;
+        self.check_no_slot_is_idle()?;
         let survivors = if let Some(Crash::AfterEffects(count)) = crash { usize::from(count) } else { usize::MAX };
         let effects = output.effects.len();
         output.effects.into_iter().take(survivors).try_for_each(|effect| self.perform(effect))?;
@@ -118,7 +96,9 @@ impl Simulation<'_> {
         }
         for (message, reply) in batch.iter().zip(output.replies) {
             self.check_reply(message, &reply)?;
-            if let Message::Report { attempt, evidence, .. } = message
+            if let Message::Pass(attempt, word) = message {
+                self.answer_pass(*attempt, word, &reply)?;
+            } else if let Message::Report { attempt, evidence, .. } = message
                 && self.is_workers(*attempt)
             {
                 self.answer_worker(*attempt, evidence, &reply)?;
@@ -136,6 +116,9 @@ impl Simulation<'_> {
 
     fn perform(&mut self, effect: Effect) -> Checked {
         match effect {
+            Effect::Run(attempt, launch) if is_pass(&attempt) => self.launch_pass(attempt, &launch)?,
+            Effect::Attend(attempt) if is_pass(&attempt) => self.attend_pass(&attempt),
+            Effect::Announce(owner, machine, notice) => self.announce_to_passes(owner, machine, notice),
             Effect::Run(attempt, launch) => {
                 let number = self.check_is_durable(attempt.id)?;
                 self.narrator
@@ -153,7 +136,7 @@ impl Simulation<'_> {
                 self.perform(Effect::Run(attempt, launch))?;
             }
             // The simulated turns that ask have ended, so there is nothing to interrupt.
-            Effect::Withdraw(_) | Effect::Announce(..) => {}
+            Effect::Withdraw(_) => {}
             Effect::Release(_, attempt) => {
                 self.check_release(attempt)?;
                 self.world.jobs.get_mut(&attempt).into_iter().for_each(|job| job.is_forgotten |= !job.is_live());
@@ -162,7 +145,7 @@ impl Simulation<'_> {
         Ok(())
     }
 
-    fn crash(&mut self, when: std::fmt::Arguments<'_>) -> Checked {
+    pub(super) fn crash(&mut self, when: std::fmt::Arguments<'_>) -> Checked {
         self.narrator.say(format_args!("CRASH {when}"));
         self.tally.recoveries += 1;
         self.restart_on(self.host.disk.clone())?;
@@ -172,25 +155,29 @@ impl Simulation<'_> {
     fn restart_on(&mut self, disk: Disk) -> Checked {
         self.inbox.clear();
         self.world.host_died();
+        self.passes.host_died();
         self.clock.monotonic = Duration::ZERO;
-        self.host = Host::open(disk, Arc::clone(&self.host.catalog), self.host.rng.clone())?;
+        self.host = Host::open(disk, self.code, self.host.rng.clone())?;
         Ok(())
     }
 
     pub(super) fn back_up(&mut self) -> Checked {
         self.narrator.say(format_args!("a backup is taken"));
-        self.host.store.back_up(self.backup.insert(Vec::new()), self.clock.wall.unix_ms())?;
+        let (bytes, _) = self.backup.insert((Vec::new(), self.machines.clone()));
+        self.host.store.back_up(bytes, self.clock.wall.unix_ms())?;
         Ok(())
     }
 
     pub(super) fn restore(&mut self) -> Checked {
-        let Some(backup) = self.backup.take() else { return Ok(()) };
+        let Some((backup, machines)) = self.backup.take() else { return Ok(()) };
         self.follow_feeds()?;
         self.narrator.say(format_args!("the backup is restored"));
         let (disk, incarnation) = (Disk::default(), Incarnation(self.host.store.incarnation().0 + 1));
         Store::restore(backup.as_slice(), disk.backend().0, Disk::key(), incarnation, self.clock.wall.unix_ms())?;
         self.restart_on(disk)?;
         self.world.jobs.clear();
+        self.passes = Default::default();
+        self.machines.rewind_to(machines);
         self.rewind_ledger()
     }
 }

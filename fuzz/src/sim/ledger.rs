@@ -6,7 +6,7 @@ use quittance_engine::{
     CommandKey, NewCommand, OwnerId, Receipt, Seq, Timestamp, WaitingOn, machines::SmolStr, request::CommandRef,
 };
 
-use super::{errand::Gate, world::Style};
+use super::{errand::Gate, machines::Origin, world::Style};
 
 /// A command's place in the ledger. Its id is `c` and this number.
 pub(super) type Number = usize;
@@ -30,6 +30,8 @@ pub(super) struct Entry {
     pub request: NewCommand,
     pub style: Style,
     pub errand: Option<ErrandEntry>,
+    /// The modelled machine that submitted it, or the command that it answers.
+    pub origin: Option<Origin>,
     /// Whether a request that could store it has been decided since it was last looked for.
     pub may_have_appeared: bool,
     /// The command as it was last seen on the disk.
@@ -61,6 +63,7 @@ impl Entry {
             request,
             style,
             errand: None,
+            origin: None,
             may_have_appeared: false,
             stored: None,
             answers: None,
@@ -77,8 +80,17 @@ impl Entry {
         self.stored.as_ref().map(|(_, receipt)| receipt)
     }
 
+    /// Whether it is a caller who submits it.
+    pub fn is_a_callers(&self) -> bool {
+        self.errand.is_none() && (self.origin.is_none() || self.answers.is_some())
+    }
+
     pub fn waits_for_a_worker(&self) -> bool {
         self.receipt().is_some_and(|receipt| receipt.waiting_on == Some(WaitingOn::Worker))
+    }
+
+    pub fn waits_for_capacity(&self) -> bool {
+        self.receipt().is_some_and(|receipt| receipt.waiting_on == Some(WaitingOn::Capacity))
     }
 
     pub fn is_unfinished(&self) -> bool {
@@ -94,16 +106,32 @@ impl Entry {
 }
 
 impl Ledger {
-    /// One of the commands that pass `filter`, or else of all, so that the unlikely request is made too.
     pub fn pick(&self, choice: u8, filter: impl Fn(&Entry) -> bool) -> Option<Number> {
-        let fitting: Vec<_> = (0..self.commands.len()).filter(|&number| filter(&self.commands[number])).collect();
-        if fitting.is_empty() || choice > 230 {
-            return usize::from(choice).checked_rem(self.commands.len());
-        }
-        Some(fitting[usize::from(choice) % fitting.len()])
+        pick(&self.commands, choice, filter)
+    }
+
+    pub fn named(&self, owner: OwnerId, name: &CommandRef) -> Option<Number> {
+        self.commands.iter().rposition(|entry| {
+            (entry.owner, &entry.name.command_id, &entry.name.task_id) == (owner, &name.command_id, &name.task_id)
+        })
+    }
+
+    /// The command that carries `number` on: the last of its answers, or else itself.
+    pub fn last_answer(&self, number: Number) -> &Entry {
+        let answer = self.commands.iter().position(|entry| entry.answers == Some(number) && entry.stored.is_some());
+        answer.map_or(&self.commands[number], |answer| self.last_answer(answer))
     }
 
     pub fn number_of(&self, key: CommandKey) -> Option<Number> {
         self.commands.iter().position(|entry| entry.stored.as_ref().is_some_and(|(stored, _)| *stored == key))
     }
+}
+
+/// One of the items that pass `filter`, or else of all, so that the unlikely request is made too.
+pub(super) fn pick<T>(items: &[T], choice: u8, filter: impl Fn(&T) -> bool) -> Option<usize> {
+    let fitting: Vec<_> = (0..items.len()).filter(|&index| filter(&items[index])).collect();
+    if fitting.is_empty() || choice > 230 {
+        return usize::from(choice).checked_rem(items.len());
+    }
+    Some(fitting[usize::from(choice) % fitting.len()])
 }

@@ -3,26 +3,40 @@
 //!
 //! A [`Scenario`] is a list of steps, each of which makes sense in any state. So a seed or a fuzzer's bytes
 //! can make one, and a failure shrinks by leaving steps out.
+//!
+//! The host, the world and the ledger of commands serve every theme. `machines.rs` says how a machine joins them.
 
 mod callers;
+mod catalog;
 mod errand;
 mod host;
+mod instances;
 mod invariants;
 mod ledger;
+mod machines;
 mod narrator;
+mod recipe;
 mod scenario;
 mod step;
 mod tally;
+mod theme;
 mod workers;
+mod workflows;
 mod world;
 
 use std::time::Duration;
 
 use quittance_engine::Timestamp;
 pub use scenario::{Scenario, Story};
-pub use tally::Tally;
+pub use tally::{Arrow, Tally};
 
-use self::{callers::Message, host::Host, ledger::Ledger, narrator::Narrator, step::Step, world::World};
+use self::{
+    callers::Message, catalog::Code, host::Host, ledger::Ledger, machines::Machines, narrator::Narrator, step::Step,
+    theme::Theme, workflows::Passes, world::World,
+};
+
+/// Long enough for a pass that was cut off to be tried again.
+const LULL: Duration = Duration::from_millis(60);
 
 /// A broken invariant.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -62,12 +76,17 @@ impl From<quittance_store::StoreError> for Violation {
 /// One run of one scenario.
 struct Simulation<'a> {
     host: Host,
+    /// What the host has at its next start.
+    code: Code,
     clock: Clock,
     /// What has been sent and not yet decided. A crash loses it.
     inbox: Vec<Message>,
     world: World,
     ledger: Ledger,
-    backup: Option<Vec<u8>>,
+    machines: Machines,
+    passes: Passes,
+    /// The store, and what was known of its machines then.
+    backup: Option<(Vec<u8>, Machines)>,
     tally: &'a mut Tally,
     narrator: &'a mut Narrator,
 }
@@ -91,14 +110,18 @@ impl Clock {
 }
 
 impl<'a> Simulation<'a> {
-    fn run(steps: &[Step], tally: &'a mut Tally, narrator: &'a mut Narrator) -> Checked {
+    fn run(theme: Theme, steps: &[Step], tally: &'a mut Tally, narrator: &'a mut Narrator) -> Checked {
         let wall = Timestamp::from_unix_ms(1_900_000_000_000);
+        let code = Code { theme, is_mended: false };
         let mut simulation = Self {
-            host: Host::new()?,
+            host: Host::new(code)?,
+            code,
             clock: Clock { wall, latest: wall, monotonic: Duration::ZERO },
             inbox: Vec::new(),
             world: World::default(),
             ledger: Ledger::default(),
+            machines: Machines::default(),
+            passes: Passes::default(),
             backup: None,
             tally,
             narrator,
@@ -128,6 +151,21 @@ impl<'a> Simulation<'a> {
             Step::Commit { delay, crash } => self.commit(delay, crash)?,
             Step::BackUp => self.back_up()?,
             Step::Restore => self.restore()?,
+            Step::Lull => {
+                self.clock.pass(LULL);
+                self.move_every_pass()?;
+                self.commit(0, None)?;
+            }
+            Step::StartWorkflow { program } => self.start_workflow(program),
+            Step::CallWorkflow { workflow, twist } => self.call_workflow(workflow, twist)?,
+            Step::Pass { pass, twist } => self.move_some_pass(pass, twist)?,
+            Step::StartInstance { place } => self.start_instance(place),
+            Step::CallInstance { place, options } => self.call_instance(place, options),
+            Step::Deploy => {
+                self.code.is_mended = !self.code.is_mended;
+                let code = if self.code.is_mended { "mended" } else { "flawed" };
+                self.narrator.say(format_args!("the next start will have the {code} code"));
+            }
         }
         Ok(())
     }

@@ -9,14 +9,18 @@ use rand::{RngExt, SeedableRng, rngs::Xoshiro256PlusPlus};
 
 use super::{
     Narrator, Simulation, Tally, Violation,
-    step::{ESSENTIAL, STEP_BYTES, Step, WEIGHTS, sort_of},
+    step::{STEP_BYTES, Step},
+    theme::Theme,
 };
 
 const STEPS: usize = 200;
 
 /// A list of steps, which runs the same way every time.
 #[derive(Clone, Debug)]
-pub struct Scenario(Vec<Step>);
+pub struct Scenario {
+    theme: Theme,
+    steps: Vec<Step>,
+}
 
 /// What happened in a scenario, for people.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -28,18 +32,25 @@ pub struct Story {
 }
 
 impl Scenario {
-    /// Each seed leaves out some sorts of step, because rare states are reached only when other faults keep away.
+    /// Seeds take the themes in turn. Each leaves out some sorts of step, because rare states are reached only when
+    /// other faults keep away.
     pub fn from_seed(seed: u64) -> Self {
-        let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
-        let allowed: [bool; WEIGHTS.len()] =
-            std::array::from_fn(|sort| rng.random_ratio(4, 5) || ESSENTIAL.contains(&sort));
+        let themes = Theme::ALL.len() as u64;
+        let (theme, mut rng) = (Theme::ALL[(seed % themes) as usize], Xoshiro256PlusPlus::seed_from_u64(seed / themes));
+        let sorts = theme.weights().iter().map(|(sort, _)| *sort);
+        let allowed: Vec<_> = sorts.filter(|sort| rng.random_ratio(4, 5) || sort.is_essential()).collect();
         let steps = std::iter::repeat_with(|| rng.random::<[u8; STEP_BYTES]>());
-        Self(steps.filter(|bytes| allowed[sort_of(bytes[0])]).take(STEPS).map(Step::decode).collect())
+        Self::new(theme, steps.filter(|bytes| allowed.contains(&theme.sort_of(bytes[0]))).take(STEPS))
     }
 
-    /// Any bytes are a scenario, so a fuzzer can steer.
+    /// Any bytes are a scenario, so a fuzzer can steer. The first is its theme.
     pub fn from_bytes(bytes: &[u8]) -> Self {
-        Self(bytes.as_chunks().0.iter().copied().map(Step::decode).collect())
+        let (theme, steps) = bytes.split_first().unwrap_or((&0, &[]));
+        Self::new(Theme::ALL[usize::from(*theme) % Theme::ALL.len()], steps.as_chunks().0.iter().copied())
+    }
+
+    fn new(theme: Theme, steps: impl Iterator<Item = [u8; STEP_BYTES]>) -> Self {
+        Self { theme, steps: steps.map(|bytes| Step::decode(theme, bytes)).collect() }
     }
 
     /// Runs it, and adds what it reached to `tally`.
@@ -70,17 +81,17 @@ impl Scenario {
     }
 
     fn leave_steps_out(&mut self, invariant: &str) {
-        let mut span = self.0.len().div_ceil(2);
+        let mut span = self.steps.len().div_ceil(2);
         while span > 0 {
-            let length = self.0.len();
+            let length = self.steps.len();
             for start in (0..length).step_by(span).rev() {
                 let mut shorter = self.clone();
-                shorter.0.drain(start..(start + span).min(self.0.len()));
+                shorter.steps.drain(start..(start + span).min(self.steps.len()));
                 if shorter.broken() == Some(invariant) {
                     *self = shorter;
                 }
             }
-            if self.0.len() == length {
+            if self.steps.len() == length {
                 span /= 2;
             }
         }
@@ -89,13 +100,13 @@ impl Scenario {
     /// Whether any step could be.
     fn make_steps_plainer(&mut self, invariant: &str) -> bool {
         let mut has_changed = false;
-        for index in 0..self.0.len() {
+        for index in 0..self.steps.len() {
             let with = |step| {
                 let mut plainer = self.clone();
-                plainer.0[index] = step;
+                plainer.steps[index] = step;
                 plainer
             };
-            let mut candidates = self.0[index].plainer().into_iter().map(with);
+            let mut candidates = self.steps[index].plainer().into_iter().map(with);
             if let Some(plainer) = candidates.find(|plainer| plainer.broken() == Some(invariant)) {
                 (*self, has_changed) = (plainer, true);
             }
@@ -105,7 +116,8 @@ impl Scenario {
 
     fn run_with(&self, tally: &mut Tally, narrator: &mut Narrator) -> Result<(), Violation> {
         let panicked = |_| Err(Violation { invariant: "no input causes a panic", detail: "see standard error".into() });
-        catch_unwind(AssertUnwindSafe(|| Simulation::run(&self.0, tally, narrator))).unwrap_or_else(panicked)
+        catch_unwind(AssertUnwindSafe(|| Simulation::run(self.theme, &self.steps, tally, narrator)))
+            .unwrap_or_else(panicked)
     }
 }
 

@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
-use super::errand::Gate;
+use super::{
+    errand::Gate,
+    theme::{Sort, Theme},
+};
 use crate::CommitFault;
 
 pub(super) const STEP_BYTES: usize = 3;
@@ -33,6 +36,29 @@ pub(super) enum Step {
     },
     BackUp,
     Restore,
+    /// A moment passes in which every pass moves on and a batch is committed, all without faults.
+    Lull,
+    StartWorkflow {
+        program: u16,
+    },
+    CallWorkflow {
+        workflow: u8,
+        twist: u8,
+    },
+    /// A pass of a workflow's body makes its next move.
+    Pass {
+        pass: u8,
+        twist: u8,
+    },
+    StartInstance {
+        place: u8,
+    },
+    CallInstance {
+        place: u8,
+        options: u8,
+    },
+    /// The instances' code is changed, from the next start on.
+    Deploy,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -61,46 +87,41 @@ pub(super) enum Crash {
     Orderly,
 }
 
-/// How often each sort of step comes up, in the order of [`Step::decode`]. They add up to 256, so that a
-/// fuzzer's bytes are spread the same way.
-pub(super) const WEIGHTS: [u8; 17] = [16, 5, 3, 6, 4, 7, 12, 2, 1, 70, 8, 4, 14, 3, 37, 60, 4];
-
-/// The sorts that no scenario does without: submitting, working and committing.
-pub(super) const ESSENTIAL: [usize; 3] = [0, 9, 14];
-
-pub(super) fn sort_of(byte: u8) -> usize {
-    let mut left = byte;
-    WEIGHTS.iter().position(|&weight| left.checked_sub(weight).map(|rest| left = rest).is_none()).unwrap_or(0)
-}
-
 impl Step {
-    pub fn decode([sort, a, b]: [u8; STEP_BYTES]) -> Self {
+    pub fn decode(theme: Theme, [sort, a, b]: [u8; STEP_BYTES]) -> Self {
         // Most batches take everything, as the real writer does.
         let delay = if a.is_multiple_of(4) { a >> 2 } else { 0 };
-        match sort_of(sort) {
-            0 => Self::Call(Call::Submit { place: a, options: b }),
-            1 => Self::Call(Call::StartErrand { place: a, options: b }),
-            2 => Self::Call(Call::SetGate { command: a, gate: Gate::from_byte(b) }),
-            3 if b.is_multiple_of(2) => Self::Call(Call::Answer { command: a }),
-            3 => Self::Call(Call::Repeat { command: a }),
-            4 => Self::Call(match b % 3 {
+        match theme.sort_of(sort) {
+            Sort::Submit => Self::Call(Call::Submit { place: a, options: b }),
+            Sort::StartErrand => Self::Call(Call::StartErrand { place: a, options: b }),
+            Sort::SetGate => Self::Call(Call::SetGate { command: a, gate: Gate::from_byte(b) }),
+            Sort::AnswerOrRepeat if b.is_multiple_of(2) => Self::Call(Call::Answer { command: a }),
+            Sort::AnswerOrRepeat => Self::Call(Call::Repeat { command: a }),
+            Sort::Misbehave => Self::Call(match b % 3 {
                 0 => Call::Conflict { command: a },
                 1 => Call::BotchErrand { place: a },
                 _ => Call::Trespass { command: a },
             }),
-            5 => Self::Call(Call::Cancel { command: a }),
-            6 => Self::Call(Call::Resolve { command: a, twist: b }),
-            7 => Self::Call(Call::DeleteTask { command: a }),
-            8 => Self::Call(Call::Prune),
-            9 => Self::Work { job: a, twist: b },
-            10 => Self::Echo { report: a },
-            11 => Self::Outage,
-            12 => Self::Wait(Duration::from_millis(u64::from(a) * 12)),
-            13 => Self::Jump { ms: i64::from(a.cast_signed()) << (b % 3 * 10) },
-            14 => Self::Commit { delay, crash: None },
-            15 => Self::Commit { delay, crash: Some(Crash::decode(b)) },
-            _ if a.is_multiple_of(2) => Self::BackUp,
-            _ => Self::Restore,
+            Sort::Cancel => Self::Call(Call::Cancel { command: a }),
+            Sort::Resolve => Self::Call(Call::Resolve { command: a, twist: b }),
+            Sort::DeleteTask => Self::Call(Call::DeleteTask { command: a }),
+            Sort::Prune => Self::Call(Call::Prune),
+            Sort::Work => Self::Work { job: a, twist: b },
+            Sort::Echo => Self::Echo { report: a },
+            Sort::Outage => Self::Outage,
+            Sort::Wait => Self::Wait(Duration::from_millis(u64::from(a) * 12)),
+            Sort::Jump => Self::Jump { ms: i64::from(a.cast_signed()) << (b % 3 * 10) },
+            Sort::Commit => Self::Commit { delay, crash: None },
+            Sort::Crash => Self::Commit { delay, crash: Some(Crash::decode(b)) },
+            Sort::BackUpOrRestore if a.is_multiple_of(2) => Self::BackUp,
+            Sort::BackUpOrRestore => Self::Restore,
+            Sort::Lull => Self::Lull,
+            Sort::StartWorkflow => Self::StartWorkflow { program: u16::from_le_bytes([a, b]) },
+            Sort::CallWorkflow => Self::CallWorkflow { workflow: a, twist: b },
+            Sort::Pass => Self::Pass { pass: a, twist: b },
+            Sort::StartInstance => Self::StartInstance { place: a },
+            Sort::CallInstance => Self::CallInstance { place: a, options: b },
+            Sort::Deploy => Self::Deploy,
         }
     }
 
@@ -117,6 +138,7 @@ impl Step {
                 .chain([submit(place, options)])
                 .collect(),
             Self::Work { job, twist } => vec![Self::Work { job, twist: 0 }, Self::Work { job: 0, twist }],
+            Self::Pass { pass, twist } => vec![Self::Pass { pass, twist: 0 }, Self::Pass { pass: 0, twist }],
             Self::Commit { delay, crash } => {
                 vec![Self::Commit { delay, crash: None }, Self::Commit { delay: 0, crash }]
             }

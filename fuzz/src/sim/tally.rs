@@ -1,11 +1,25 @@
 //! What runs have reached.
 
-use std::collections::BTreeMap;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+};
 
 use quittance_engine::{
-    machines::{Machine, Transition, command::Command, transitions},
+    machines::{Explorable, Machine, Transition, command::Command, transitions},
     read::Change,
 };
+use quittance_workflows::{TimerMachine, WorkflowMachine};
+
+type Transitions = fn() -> BTreeSet<Transition>;
+
+/// The machines whose every transition must be reached.
+const COVERED: [(&str, Transitions); 3] =
+    [covered::<Command>(), covered::<WorkflowMachine>(), covered::<TimerMachine>()];
+
+const fn covered<M: Explorable>() -> (&'static str, Transitions) {
+    (<M as Machine>::KIND, transitions::<M>)
+}
 
 /// Counts over any number of runs.
 #[derive(Clone, Debug, Default)]
@@ -16,27 +30,51 @@ pub struct Tally {
     pub commits: u64,
     /// Work that really began.
     pub executions: u64,
-    reached: BTreeMap<Transition, u64>,
+    reached: BTreeMap<Arrow, u64>,
+}
+
+/// A transition of one kind of machine.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Arrow {
+    /// The machine's kind.
+    pub kind: &'static str,
+    /// The transition.
+    pub transition: Transition,
 }
 
 impl Tally {
     pub(super) fn count(&mut self, change: &Change) {
-        if let Some(from) = change.step.from.clone().filter(|_| change.kind == Command::KIND) {
-            *self
-                .reached
-                .entry(Transition { from, cause: change.step.cause.clone(), to: change.step.to.clone() })
-                .or_default() += 1;
+        let kind = COVERED.iter().map(|(kind, _)| *kind).find(|kind| *kind == change.kind);
+        if let Some((kind, from)) = kind.zip(change.step.from.clone()) {
+            let transition = Transition { from, cause: change.step.cause.clone(), to: change.step.to.clone() };
+            *self.reached.entry(Arrow { kind, transition }).or_default() += 1;
         }
     }
 
-    /// Every transition of the command machine, and how often it was committed.
-    pub fn coverage(&self) -> Vec<(Transition, u64)> {
-        let counted = |arrow: Transition| (arrow.clone(), self.reached.get(&arrow).copied().unwrap_or(0));
-        transitions::<Command>().into_iter().map(counted).collect()
+    /// Every transition that the machines' samples lead to, and how often it was committed.
+    pub fn coverage(&self) -> Vec<(Arrow, u64)> {
+        listed().map(|arrow| (arrow.clone(), self.reached.get(&arrow).copied().unwrap_or(0))).collect()
     }
 
     /// The transitions that no run has committed.
-    pub fn unreached(&self) -> Vec<Transition> {
-        self.coverage().into_iter().filter(|(_, count)| *count == 0).map(|(arrow, _)| arrow).collect()
+    pub fn unreached(&self) -> Vec<Arrow> {
+        listed().filter(|arrow| !self.reached.contains_key(arrow)).collect()
+    }
+
+    /// The transitions that were committed, and that the samples and so the diagrams lack.
+    pub fn unlisted(&self) -> Vec<Arrow> {
+        let listed: BTreeSet<_> = listed().collect();
+        self.reached.keys().filter(|arrow| !listed.contains(arrow)).cloned().collect()
+    }
+}
+
+fn listed() -> impl Iterator<Item = Arrow> {
+    COVERED.into_iter().flat_map(|(kind, all)| all().into_iter().map(move |transition| Arrow { kind, transition }))
+}
+
+impl fmt::Display for Arrow {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Transition { from, cause, to } = &self.transition;
+        write!(f, "{}: {from} --{cause}--> {to}", self.kind)
     }
 }

@@ -1,7 +1,7 @@
 //! Workers. They outlive the host, follow the protocol, and may fall silent at any point of it.
 
 use quittance_engine::{
-    AttemptId, Binding, Caller, ErrorCode, Evidence, Result,
+    AttemptId, Binding, Caller, ErrorCode, Evidence, Result, RuntimeName,
     decide::{Input, PollId, PollOffer, Reply, WorkerReport},
 };
 
@@ -17,9 +17,8 @@ pub(super) fn owner_of(poll: PollId) -> Option<quittance_engine::OwnerId> {
     OWNERS.get((poll.0 % 4) as usize).copied()
 }
 
-pub(super) fn poll_input(id: PollId) -> Input {
-    let poll =
-        PollOffer { id, runtime: Style::Worker.runtime(), max: 2, owners: owner_of(id).map(|owner| vec![owner]) };
+pub(super) fn poll_input(id: PollId, runtime: RuntimeName) -> Input {
+    let poll = PollOffer { id, runtime, max: 2, owners: owner_of(id).map(|owner| vec![owner]) };
     Input::Poll { caller: Caller::Device, poll }
 }
 
@@ -32,9 +31,9 @@ pub(super) fn report_input(attempt: AttemptId, evidence: &Evidence) -> Input {
 }
 
 impl Simulation<'_> {
-    pub(super) fn poll(&mut self) {
+    pub(super) fn poll(&mut self, runtime: RuntimeName) {
         self.world.polls += 1;
-        self.inbox.push(Message::Poll(PollId(self.world.polls)));
+        self.inbox.push(Message::Poll(PollId(self.world.polls), runtime));
     }
 
     pub(super) fn is_workers(&self, attempt: AttemptId) -> bool {

@@ -4,7 +4,8 @@
 use std::collections::BTreeMap;
 
 use quittance_engine::{
-    Attempt, AttemptId, Binding, Evidence, Failure, Json, Liveness, Outcome, Permission, Profile, Question, RuntimeName,
+    Attempt, AttemptId, Binding, Evidence, Failure, Json, Liveness, Outcome, Permission, Profile, QUESTION_RUNTIME,
+    Question, RuntimeName,
 };
 
 use super::{
@@ -24,13 +25,15 @@ pub(super) enum Style {
     Eager,
     /// It polls for its work, and holds it by a lease.
     Worker,
+    /// A machine's own question, or the answer to one. Nothing runs it.
+    Question,
 }
 
 impl Style {
     pub const ALL: [Self; 4] = [Self::Supervised, Self::InProcess, Self::Eager, Self::Worker];
 
     pub fn runtime(self) -> RuntimeName {
-        ["supervised", "in_process", "eager", "worker:w"][self as usize].into()
+        ["supervised", "in_process", "eager", "worker:w", QUESTION_RUNTIME][self as usize].into()
     }
 
     pub fn profile(self) -> Profile {
@@ -263,7 +266,7 @@ impl World {
 impl Simulation<'_> {
     pub(super) fn work(&mut self, choice: u8, twist: u8) {
         if choice.is_multiple_of(4) && self.ledger.commands.iter().any(Entry::waits_for_a_worker) {
-            return self.poll();
+            return self.poll(Style::Worker.runtime());
         }
         let movable = self.world.movable();
         if let Some(index) = usize::from(choice).checked_rem(movable.len()) {

@@ -13,7 +13,7 @@ fn the_quick_seeds_break_no_invariant_and_reach_every_transition() {
         let scenario = Scenario::from_seed(seed);
         assert!(scenario.run(&mut tally).is_ok(), "seed {seed}:\n{}", scenario.shrunk().story());
     }
-    assert_eq!(tally.unreached(), []);
+    assert_eq!((tally.unreached(), tally.unlisted()), (Vec::new(), Vec::new()));
 }
 
 #[test]
@@ -34,8 +34,9 @@ fn a_run_that_leaves_transitions_unreached_fails() {
 #[test]
 fn every_sort_of_step_makes_sense_with_nothing_to_act_on() {
     assert_eq!(Scenario::from_bytes(&[]).run(&mut Tally::default()), Ok(()));
-    for byte in 0..=u8::MAX {
-        assert_eq!(Scenario::from_bytes(&[byte; 7]).run(&mut Tally::default()), Ok(()));
+    for (theme, byte) in (0..3).flat_map(|theme| (0..=u8::MAX).map(move |byte| (theme, byte))) {
+        let bytes = [[theme].as_slice(), &[byte; 7]].concat();
+        assert_eq!(Scenario::from_bytes(&bytes).run(&mut Tally::default()), Ok(()));
     }
 }
 

@@ -21,6 +21,7 @@ impl Simulation<'_> {
                     let known = self.ledger.feed_states.insert((owner, change.id.clone()), change.step.to.clone());
                     let follows = known == change.step.from || known.is_none() && !is_from_creation;
                     ensure!(follows, GAPLESS_FEED, "{change:?} comes after {known:?}");
+                    self.note_change(owner, change)?;
                 }
                 if changes.items.len() < PAGE_ITEMS {
                     break;

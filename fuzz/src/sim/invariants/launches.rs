@@ -1,15 +1,18 @@
 //! What must be true whenever the core acts on the outside world.
 
 use quittance_engine::{
-    AttemptId, CommandState, Json, Launch,
+    AttemptId, CommandState, Json, Launch, WaitingOn,
     decide::{Effect, PollId},
 };
 
-use super::{AUTHORITY, CALLER, CANCEL, DURABLE_FIRST, FENCED, NEVER_RESENT, ONE_EXECUTION, SCHEDULING};
+use super::{
+    AUTHORITY, CALLER, CANCEL, DURABLE_FIRST, FENCED, NEVER_RESENT, NO_IDLE_SLOT, ONE_EXECUTION, RESTORED, SCHEDULING,
+};
 use crate::sim::{
     Checked, Simulation, Violation, ensure,
     errand::Gate,
     ledger::{Entry, Number},
+    machines::Origin,
     workers::owner_of,
     world::{End, Phase, Style},
 };
@@ -38,6 +41,7 @@ impl Simulation<'_> {
         ensure!(!entry.cancel_acknowledged, CANCEL, "c{number} was launched after its cancel was acknowledged");
         let gate = entry.errand.as_ref().and_then(|errand| errand.stored).map_or(Gate::Open, |(_, gate)| gate);
         ensure!(gate == Gate::Open, AUTHORITY, "c{number} was launched while its errand's gate was {gate:?}");
+        entry.origin.into_iter().try_for_each(|origin| self.check_origin_allows_launch(number, origin))?;
         self.check_overtakes_no_question(number)?;
         self.check_earlier_attempts(number)?;
         self.check_turn(number, attempt)
@@ -87,6 +91,38 @@ impl Simulation<'_> {
             DURABLE_FIRST,
             "the evidence of an open attempt was released"
         );
+        Ok(())
+    }
+
+    /// Passes are not in the ledger, so a slot that one of them took shows as idle.
+    pub(in crate::sim) fn check_no_slot_is_idle(&self) -> Checked {
+        let running = self.ledger.commands.iter().filter(|entry| is_running(entry));
+        if running.clone().count() == self.host.catalog.settings.max_running {
+            return Ok(());
+        }
+        for (number, entry) in self.ledger.commands.iter().enumerate() {
+            let is_step = matches!(entry.origin, Some(Origin::Step(_)));
+            let Some((key, _)) = entry.stored.as_ref().filter(|_| is_step && entry.waits_for_capacity()) else {
+                continue;
+            };
+            let is_full = Some(running.clone().filter(|other| other.style == entry.style).count())
+                == entry.style.profile().max_running;
+            // A batch that stores nothing can still change what a command waits on.
+            let waits = !is_full && self.host.reader.receipt(*key)?.waiting_on == Some(WaitingOn::Capacity);
+            ensure!(!waits, NO_IDLE_SLOT, "c{number} waits for a slot, and fewer steps run than may");
+        }
+        Ok(())
+    }
+
+    fn check_origin_allows_launch(&self, number: Number, origin: Origin) -> Checked {
+        ensure!(
+            !self.machines.is_held(origin),
+            RESTORED,
+            "c{number} was launched, and nothing of its machine is released"
+        );
+        let is_stopping =
+            matches!(origin, Origin::Step(workflow) if self.machines.workflows[workflow].past.is_stopping);
+        ensure!(!is_stopping, CANCEL, "c{number} was launched after its workflow was cancelled");
         Ok(())
     }
 

@@ -1,11 +1,15 @@
 //! The checks, a file for each family. They go by the ledger and the world, never by the core's own memory.
 
+mod deliveries;
 mod feed;
+mod instances;
 mod launches;
 mod progress;
 mod questions;
 mod receipts;
 mod replies;
+mod undos;
+mod workflows;
 
 pub(super) use launches::check_last_effects;
 
@@ -21,6 +25,16 @@ const REFUSAL: &str = "a refused input changes nothing";
 const CANCEL: &str = "a cancel bars any further attempt";
 const SCHEDULING: &str = "the scheduler keeps its order and limits";
 const ONE_TRANSACTION: &str = "an origin hears in the same transaction";
-const GAPLESS_FEED: &str = "the feed has every transition, in order";
+pub(super) const GAPLESS_FEED: &str = "the feed has every transition, in order";
+const RESTORED: &str = "a machine from a backup waits for its owner";
+const NO_IDLE_SLOT: &str = "only work holds a slot";
+const REPLAY: &str = "every pass is given the same outcomes in the same order";
+const TRUE_OUTCOMES: &str = "a body is given what really happened";
+const ONCE_IN_ORDER: &str = "signals and events are taken once, in order";
+const UNKNOWN_HOLDS: &str = "an unknown outcome holds its workflow";
+const ENDS_LAST: &str = "a workflow ends after all that it began";
+const ENDS_AS_ASKED: &str = "a workflow stops only as its body or its owner said";
+const UNDONE_ONCE: &str = "settled steps are undone once, newest first";
+const TIMERS: &str = "a timer fires once, in its time, unless it is cancelled";
 const PROGRESS: &str = "everything ends or says why";
 pub(super) const WHOLE_STORE: &str = "the store stays whole";

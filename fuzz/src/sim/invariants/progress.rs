@@ -24,14 +24,16 @@ impl Simulation<'_> {
         self.narrator.stop_repeating();
         self.world.outage = false;
         self.clock.set(self.clock.latest);
+        self.mend_machines()?;
         for _ in 0..ROUNDS {
             let is_at_rest = self.inbox.is_empty() && !self.world.jobs.values().any(Job::is_silent);
-            if is_at_rest && !self.ledger.commands.iter().any(Entry::is_open) {
+            if is_at_rest && !self.ledger.commands.iter().any(Entry::is_open) && self.machines.unfinished().is_none() {
                 break;
             }
             let mut movable = self.world.movable();
             movable.retain(|attempt| !self.hangs(attempt));
             (0..self.ledger.commands.len()).for_each(|number| self.help(number));
+            self.help_machines()?;
             movable.iter().for_each(|&attempt| self.move_job(attempt, self.last_twist(attempt)));
             // The core decides only when the real driver would wake it.
             match (self.inbox.is_empty(), movable.is_empty(), self.host.deadline) {
@@ -49,6 +51,8 @@ impl Simulation<'_> {
             let entry = &self.ledger.commands[number];
             ensure!(!entry.is_open(), PROGRESS, "c{number} {}", standing(entry));
         }
+        let stuck = self.machines.unfinished();
+        ensure!(stuck.is_none(), PROGRESS, "{}", stuck.unwrap_or_default());
         self.host.reader.audit()?;
         self.check_feeds_end_at_the_receipts()
     }
@@ -90,7 +94,7 @@ impl Simulation<'_> {
             && entry.receipt().is_some_and(|receipt| receipt.evidence.is_some())
             && !self.world.jobs.values().any(|job| job.command == number && job.is_attended());
         if entry.waits_for_a_worker() && gate.is_none() {
-            return self.poll();
+            return self.poll(Style::Worker.runtime());
         }
         if entry.is_asking {
             let answer = self.invent_answer(number);

@@ -8,15 +8,18 @@ use crate::sim::{Checked, Simulation, ensure, ledger::Number};
 impl Simulation<'_> {
     /// Notes whether a command's question is open, which only an answer, a cancel or a restore may change.
     pub(super) fn compare_question(&mut self, number: Number, receipt: Option<&Receipt>) -> Checked {
+        let may_be_cancelled = self.may_be_cancelled(number);
         let entry = &mut self.ledger.commands[number];
         let has_asked = receipt.is_some_and(|receipt| receipt.state == CommandState::AwaitingUser);
         let was_open =
             entry.is_asking || entry.receipt().is_none_or(|before| before.state != CommandState::AwaitingUser);
         entry.is_asking = has_asked && was_open && {
             let open = self.host.reader.questions(entry.owner, &ListQuestions::default())?.items;
-            open.iter().any(|question| question.command_id == entry.name.command_id)
+            open.iter().any(|question| {
+                (&question.task_id, &question.command_id) == (&entry.name.task_id, &entry.name.command_id)
+            })
         };
-        let may_close = entry.cancel_asked || entry.answer_sent || self.host.store.restored_at_ms().is_some();
+        let may_close = may_be_cancelled || entry.answer_sent || self.host.store.restored_at_ms().is_some();
         let is_lost = has_asked && was_open && !entry.is_asking && !may_close;
         ensure!(!is_lost, A_PERSON_ANSWERS, "the question of c{number} closed by itself");
         Ok(())

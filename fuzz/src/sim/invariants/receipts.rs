@@ -2,7 +2,9 @@
 
 use quittance_engine::{AttemptId, CommandKey, CommandState, ErrorCode, Receipt, Timestamp};
 
-use super::{DURABLE_FIRST, EVIDENCE, FENCED, ONE_EXECUTION, ONE_TRANSACTION, PROGRESS, REFUSAL, SCHEDULING};
+use super::{
+    A_PERSON_ANSWERS, DURABLE_FIRST, EVIDENCE, FENCED, ONE_EXECUTION, ONE_TRANSACTION, PROGRESS, REFUSAL, SCHEDULING,
+};
 use crate::sim::{
     Checked, Simulation, ensure,
     errand::{Errand, Gate},
@@ -11,15 +13,24 @@ use crate::sim::{
 };
 
 impl Simulation<'_> {
-    /// Reads every command that can have changed, and one that cannot.
     pub(in crate::sim) fn compare_with_disk(&mut self) -> Checked {
         let commits = self.host.store.commits();
         let before = std::mem::replace(&mut self.ledger.compared_at, commits);
         ensure!(commits >= before, DURABLE_FIRST, "the store went from {before} commits back to {commits}");
-        if commits == before {
-            return Ok(());
+        if commits > before {
+            self.tally.commits += 1;
+            if !self.machines.is_empty() {
+                self.follow_feeds()?;
+            }
+            self.compare_commands(commits)?;
+            self.compare_machines()?;
         }
-        self.tally.commits += 1;
+        self.machines.end_batch();
+        Ok(())
+    }
+
+    /// Reads every command that can have changed, and one that cannot.
+    fn compare_commands(&mut self, commits: u64) -> Checked {
         let count = self.ledger.commands.len();
         for number in 0..count {
             let entry = &mut self.ledger.commands[number];
@@ -119,13 +130,21 @@ impl Simulation<'_> {
             receipt.native.as_ref().map(|native| AttemptId { incarnation, command, generation: native.generation });
         let phase = attempt.and_then(|attempt| self.world.jobs.get(&attempt)).map(|job| job.phase);
         match state {
+            _ if entry.style == Style::Question => {
+                let answer = entry.request.answer.as_ref().map(|answer| &answer.value);
+                ensure!(receipt.result.as_ref() == answer, A_PERSON_ANSWERS, "c{number} has a result that nobody gave");
+            }
             CommandState::Abandoned => {
                 ensure!(entry.abandon_asked, FENCED, "c{number} was abandoned without a valid request of its owner");
             }
             CommandState::Cancelled => {
                 let is_revoked =
                     entry.errand.as_ref().is_some_and(|errand| matches!(errand.stored, Some((_, Gate::Revoked))));
-                ensure!(entry.cancel_asked || is_revoked, EVIDENCE, "c{number} is cancelled, which nobody asked for");
+                ensure!(
+                    self.may_be_cancelled(number) || is_revoked,
+                    EVIDENCE,
+                    "c{number} is cancelled, which nobody asked for"
+                );
                 let is_undone =
                     !matches!(phase, Some(Phase::Ended(End::Succeeded) | Phase::Vanished)) || entry.request.idempotent;
                 let is_stopped =

@@ -22,6 +22,8 @@ impl Simulation<'_> {
 
     pub(in crate::sim) fn check_reply(&mut self, message: &Message, reply: &Result<Reply>) -> Checked {
         match (message, reply) {
+            (Message::Workflow(workflow, request), reply) => self.check_workflow_reply(*workflow, request, reply)?,
+            (Message::Instance(instance, request), reply) => self.check_instance_reply(*instance, request, reply)?,
             (Message::Request(number, Request::SubmitOtherInput), reply) => {
                 let is_conflict = matches!(reply, Err(error) if error.code == ErrorCode::CommandConflict);
                 ensure!(is_conflict, ONE_EXECUTION, "other input under the id c{number} was no conflict");

@@ -1,0 +1,155 @@
+//! Where the models of machines meet the rest of the simulator.
+//!
+//! A model learns from the change feed what its machine has stored, and adopts that machine's commands into the
+//! ledger. From there the world runs them, callers meddle with them and every invariant of commands applies.
+//! A new machine needs a model, a line in each function here, its messages and steps, and a theme.
+
+use quittance_engine::{Json, OwnerId, Seq, read::Change, request::CommandRef};
+
+use super::{
+    Checked, Simulation, Violation,
+    instances::Instance,
+    invariants::GAPLESS_FEED,
+    ledger::{Entry, Number},
+    recipe::Recipe,
+    workflows::Workflow,
+    world::Style,
+};
+
+#[derive(Clone, Default)]
+pub(super) struct Machines {
+    pub workflows: Vec<Workflow>,
+    pub instances: Vec<Instance>,
+}
+
+/// Whose an adopted command is, by that machine's place in [`Machines`].
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Origin {
+    /// A workflow's step or question.
+    Step(usize),
+    Undo(usize),
+    Instance(usize),
+}
+
+impl Machines {
+    pub fn is_empty(&self) -> bool {
+        self.workflows.is_empty() && self.instances.is_empty()
+    }
+
+    /// Whether it is from a backup, and its owner has released nothing of it.
+    pub fn is_held(&self, origin: Origin) -> bool {
+        match origin {
+            Origin::Step(workflow) | Origin::Undo(workflow) => self.workflows[workflow].past.is_held,
+            Origin::Instance(instance) => self.instances[instance].past.is_held,
+        }
+    }
+
+    /// Says of one that has more to do where it stands.
+    pub fn unfinished(&self) -> Option<String> {
+        let workflows = self.workflows.iter().filter_map(Workflow::unfinished);
+        workflows.chain(self.instances.iter().filter_map(Instance::unfinished)).next()
+    }
+
+    /// What was in the batch is stored or lost by now.
+    pub fn end_batch(&mut self) {
+        self.workflows.iter_mut().for_each(|workflow| workflow.deciding.clear());
+    }
+
+    /// Those that the backup lacks keep their places, since callers may start them again.
+    pub fn rewind_to(&mut self, backup: Self) {
+        let (mut workflows, mut instances) = (backup.workflows.into_iter(), backup.instances.into_iter());
+        for workflow in &mut self.workflows {
+            workflow.past = workflows.next().map(|then| then.past).unwrap_or_default();
+            workflow.past.is_held = workflow.past.seq.is_some();
+        }
+        for instance in &mut self.instances {
+            instance.past = instances.next().map(|then| then.past).unwrap_or_default();
+            instance.past.is_held = instance.past.seq.is_some();
+        }
+        self.end_batch();
+    }
+}
+
+impl Simulation<'_> {
+    /// Takes in one transition from the feed, before the ledger has read what its batch did to the commands.
+    pub(super) fn note_change(&mut self, owner: OwnerId, change: &Change) -> Checked {
+        if !self.machines.workflows.is_empty() {
+            self.note_for_workflows(owner, change)?;
+        }
+        if !self.machines.instances.is_empty() {
+            self.note_for_instances(owner, change)?;
+        }
+        Ok(())
+    }
+
+    /// Checks the machines, once the ledger is up to date.
+    pub(super) fn compare_machines(&mut self) -> Checked {
+        (0..self.machines.workflows.len()).try_for_each(|workflow| self.compare_workflow(workflow))?;
+        (0..self.machines.instances.len()).try_for_each(|instance| self.compare_instance(instance))
+    }
+
+    /// Whether a caller or the command's own machine has had reason to cancel it.
+    pub(super) fn may_be_cancelled(&self, number: Number) -> bool {
+        let entry = &self.ledger.commands[number];
+        entry.cancel_asked
+            || match entry.origin {
+                Some(Origin::Step(workflow)) => {
+                    let past = &self.machines.workflows[workflow].past;
+                    past.is_stopping || past.ending.is_some() && entry.style == Style::Question
+                }
+                Some(Origin::Instance(instance)) => self.machines.instances[instance].past.may_cancel,
+                Some(Origin::Undo(_)) | None => false,
+            }
+    }
+
+    /// Faulty code is a fault too, so it goes when the others stop.
+    pub(super) fn mend_machines(&mut self) -> Checked {
+        self.machines.workflows.iter_mut().for_each(Workflow::mend);
+        self.code.is_mended = true;
+        if !self.host.code.is_mended && self.machines.instances.iter().any(|instance| instance.may_be_flawed) {
+            self.crash(format_args!("to take the mended code"))?;
+        }
+        Ok(())
+    }
+
+    /// One round of what only others can do for them.
+    pub(super) fn help_machines(&mut self) -> Checked {
+        (0..self.machines.workflows.len()).try_for_each(|workflow| self.help_workflow(workflow))?;
+        self.finish_every_pass()
+    }
+
+    /// Enters a command that a machine has submitted as it should have been. A restore can bring a name round again.
+    pub(super) fn adopt(
+        &mut self,
+        owner: OwnerId,
+        name: CommandRef,
+        origin: Origin,
+        recipe: Recipe,
+        input: Json,
+    ) -> Number {
+        let commands = self.ledger.commands.len();
+        let number = self.ledger.named(owner, &name).unwrap_or(commands);
+        self.narrator.say(format_args!("  c{number} is {} in task {}: {recipe}", name.command_id, name.task_id));
+        let entry = Entry::new(owner, name.clone(), recipe.command(name, input), recipe.style);
+        let entry = Entry { origin: Some(origin), may_have_appeared: true, ..entry };
+        self.ledger.commands.splice(number..commands.min(number + 1), [entry]);
+        number
+    }
+}
+
+/// One of the ids by which the feed names a machine.
+pub(super) fn subject<'c>(change: &'c Change, field: &str) -> &'c str {
+    change.subject.get(field).map_or("", |value| value)
+}
+
+pub(super) fn command_of(change: &Change) -> CommandRef {
+    CommandRef::new(subject(change, "taskId"), subject(change, "commandId"))
+}
+
+pub(super) fn seq_of(change: &Change) -> Checked<Seq> {
+    change.id.parse().map(Seq).map_err(|_| stray(change))
+}
+
+pub(super) fn stray(change: &Change) -> Violation {
+    Violation { invariant: GAPLESS_FEED, detail: format!("nobody asked for {change:?}") }
+}

@@ -1,0 +1,79 @@
+//! What a scenario is about. Rare states are reached only when most of its steps work on the same few machines.
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Theme {
+    Commands,
+    Workflows,
+    Instances,
+}
+
+/// The sorts of step.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Sort {
+    Submit,
+    StartErrand,
+    SetGate,
+    AnswerOrRepeat,
+    Misbehave,
+    Cancel,
+    Resolve,
+    DeleteTask,
+    Prune,
+    Work,
+    Echo,
+    Outage,
+    Wait,
+    Jump,
+    Commit,
+    Crash,
+    BackUpOrRestore,
+    Lull,
+    StartWorkflow,
+    CallWorkflow,
+    Pass,
+    StartInstance,
+    CallInstance,
+    Deploy,
+}
+
+impl Theme {
+    pub const ALL: [Self; 3] = [Self::Commands, Self::Workflows, Self::Instances];
+
+    /// How often each sort of step comes up. They add up to 256, so that a fuzzer's bytes are spread the same way.
+    #[rustfmt::skip]
+    pub fn weights(self) -> &'static [(Sort, u8)] {
+        use Sort::*;
+        match self {
+            Self::Commands => &[
+                (Submit, 16), (StartErrand, 5), (SetGate, 3), (AnswerOrRepeat, 6), (Misbehave, 4), (Cancel, 7),
+                (Resolve, 12), (DeleteTask, 2), (Prune, 1), (Work, 70), (Echo, 8), (Outage, 4), (Wait, 14), (Jump, 3),
+                (Commit, 37), (Crash, 60), (BackUpOrRestore, 4),
+            ],
+            Self::Workflows => &[
+                (StartWorkflow, 10), (CallWorkflow, 26), (Pass, 40), (AnswerOrRepeat, 6), (Cancel, 2), (Resolve, 8),
+                (DeleteTask, 1), (Prune, 2), (Work, 44), (Echo, 2), (Outage, 2), (Wait, 10), (Jump, 2), (Lull, 40),
+                (Commit, 20), (Crash, 36), (BackUpOrRestore, 5),
+            ],
+            Self::Instances => &[
+                (StartInstance, 6), (CallInstance, 50), (Deploy, 4), (AnswerOrRepeat, 10), (Cancel, 3), (Resolve, 8),
+                (DeleteTask, 1), (Prune, 2), (Work, 50), (Echo, 3), (Outage, 2), (Wait, 14), (Jump, 3), (Commit, 40),
+                (Crash, 55), (BackUpOrRestore, 5),
+            ],
+        }
+    }
+
+    pub fn sort_of(self, byte: u8) -> Sort {
+        let mut left = byte;
+        let found =
+            self.weights().iter().find(|(_, weight)| left.checked_sub(*weight).map(|rest| left = rest).is_none());
+        found.map_or(Sort::Commit, |(sort, _)| *sort)
+    }
+}
+
+impl Sort {
+    /// Whether no scenario of its theme does without it.
+    pub fn is_essential(self) -> bool {
+        use Sort::*;
+        matches!(self, Submit | Work | Commit | Lull | StartWorkflow | StartInstance | CallInstance)
+    }
+}
