@@ -18,6 +18,8 @@ pub(super) const UNDO_TAG: Term = Term::Text(SmolStr::new_static("undo"));
 impl WorkflowMachine {
     pub(super) fn follow(&self, command: Followed<'_>, store: &mut Lookup<'_, '_>) -> Result<Option<Event>> {
         match &command.accepted.tag {
+            // An abandoned step may still report its end, when the journal has been pruned.
+            _ if self.phase == Phase::Over => Ok(None),
             Some(Term::Number(operation)) => self.follow_step(*operation, command, store),
             Some(tag) if *tag == UNDO_TAG => Ok(self.follow_undo(command)),
             _ => Ok(self.is_current_pass(command).then(|| follow_pass(command))),
