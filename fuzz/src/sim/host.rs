@@ -110,7 +110,10 @@ impl Simulation<'_> {
         match crash {
             Some(Crash::Orderly) => self.crash(format_args!("by an orderly stop")),
             Some(_) => self.crash(format_args!("after the replies")),
-            None => Ok(()),
+            None => {
+                self.watch_machines();
+                Ok(())
+            }
         }
     }
 

@@ -88,6 +88,11 @@ impl Simulation<'_> {
         (0..self.machines.instances.len()).try_for_each(|instance| self.compare_instance(instance))
     }
 
+    /// Lets the callers who wait for a certain moment see what a batch has stored.
+    pub(super) fn watch_machines(&mut self) {
+        (0..self.machines.workflows.len()).for_each(|workflow| self.spring_ambush(workflow));
+    }
+
     /// Whether a caller or the command's own machine has had reason to cancel it.
     pub(super) fn may_be_cancelled(&self, number: Number) -> bool {
         let entry = &self.ledger.commands[number];
@@ -102,9 +107,8 @@ impl Simulation<'_> {
             }
     }
 
-    /// Faulty code is a fault too, so it goes when the others stop.
+    /// Flawed code is a fault too, so it goes when the others stop.
     pub(super) fn mend_machines(&mut self) -> Checked {
-        self.machines.workflows.iter_mut().for_each(Workflow::mend);
         self.code.is_mended = true;
         if !self.host.code.is_mended && self.machines.instances.iter().any(|instance| instance.may_be_flawed) {
             self.crash(format_args!("to take the mended code"))?;

@@ -39,6 +39,11 @@ pub(super) enum Sort {
 impl Theme {
     pub const ALL: [Self; 3] = [Self::Commands, Self::Workflows, Self::Instances];
 
+    /// Instances have the fewest states to reach.
+    pub fn of_seed(seed: u64) -> Self {
+        [Self::Commands, Self::Workflows, Self::Commands, Self::Workflows, Self::Instances][(seed % 5) as usize]
+    }
+
     /// How often each sort of step comes up. They add up to 256, so that a fuzzer's bytes are spread the same way.
     #[rustfmt::skip]
     pub fn weights(self) -> &'static [(Sort, u8)] {

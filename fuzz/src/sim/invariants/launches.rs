@@ -97,7 +97,7 @@ impl Simulation<'_> {
     /// Passes are not in the ledger, so a slot that one of them took shows as idle.
     pub(in crate::sim) fn check_no_slot_is_idle(&self) -> Checked {
         let running = self.ledger.commands.iter().filter(|entry| is_running(entry));
-        if running.clone().count() == self.host.catalog.settings.max_running {
+        if running.clone().count() >= self.host.catalog.settings.max_running {
             return Ok(());
         }
         for (number, entry) in self.ledger.commands.iter().enumerate() {
@@ -106,7 +106,7 @@ impl Simulation<'_> {
                 continue;
             };
             let is_full = Some(running.clone().filter(|other| other.style == entry.style).count())
-                == entry.style.profile().max_running;
+                >= entry.style.profile().max_running;
             // A batch that stores nothing can still change what a command waits on.
             let waits = !is_full && self.host.reader.receipt(*key)?.waiting_on == Some(WaitingOn::Capacity);
             ensure!(!waits, NO_IDLE_SLOT, "c{number} waits for a slot, and fewer steps run than may");

@@ -11,7 +11,8 @@ use crate::sim::{
     ensure,
     errand::Gate,
     ledger::{Entry, Number},
-    world::{Job, Style},
+    machines::Origin,
+    world::{Job, Phase, Style},
 };
 
 const ROUNDS: usize = 300;
@@ -32,7 +33,13 @@ impl Simulation<'_> {
             }
             let mut movable = self.world.movable();
             movable.retain(|attempt| !self.hangs(attempt));
-            (0..self.ledger.commands.len()).for_each(|number| self.help(number));
+            for number in 0..self.ledger.commands.len() {
+                // What a command waits on can change with no commit.
+                if self.ledger.commands[number].receipt().is_some_and(|receipt| receipt.waiting_on.is_some()) {
+                    self.compare(number)?;
+                }
+                self.help(number);
+            }
             self.help_machines()?;
             movable.iter().for_each(|&attempt| self.move_job(attempt, self.last_twist(attempt)));
             // The core decides only when the real driver would wake it.
@@ -70,11 +77,14 @@ impl Simulation<'_> {
         job.is_silent() && job.command.is_multiple_of(2) && self.ledger.commands[job.command].is_unfinished()
     }
 
-    /// Work succeeds, except that what is out of touch ends in every way, since it is seldom met.
+    /// Work succeeds, except that what is out of touch ends in every way and some undos vanish, since those are seldom met.
     fn last_twist(&self, attempt: AttemptId) -> u8 {
         let job = &self.world.jobs[&attempt];
+        let is_undo = matches!(self.ledger.commands[job.command].origin, Some(Origin::Undo(_)));
         if job.is_silent() && !self.awaits_abandonment(job) {
             [128, 130, 132, 136, 138][job.command / 2 % 5]
+        } else if is_undo && job.phase == Phase::Running && job.command.is_multiple_of(4) {
+            14
         } else {
             0
         }

@@ -21,6 +21,12 @@ pub(in crate::sim) enum Edition {
     Panicking,
 }
 
+impl Edition {
+    pub fn from_choice(choice: usize) -> Self {
+        [Self::Original, Self::Reordered, Self::Extended, Self::OtherInput, Self::Panicking][choice % 5]
+    }
+}
+
 /// What an outcome is about.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(in crate::sim) enum Topic {

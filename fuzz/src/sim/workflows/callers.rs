@@ -11,6 +11,7 @@ use quittance_workflows::protocol::{SignalWorkflow, StartWorkflow, WorkflowRef, 
 
 use super::{
     Signal, Workflow,
+    ambush::Ambush,
     body::Edition,
     program::{Program, SIGNALS},
 };
@@ -40,8 +41,13 @@ impl Simulation<'_> {
             return;
         }
         let (number, owner, program) = (workflows.len(), OWNERS[usize::from(seed % 2)], Program::from_seed(seed));
-        self.narrator.say(format_args!("w{number} is a workflow of user {owner} {program}"));
-        workflows.push(Workflow::new(owner, format!("w{number}").into(), Rc::new(program), None));
+        let (edition, ambush) = (Edition::from_choice(seed.into()), Ambush::from_choice(usize::from(seed / 10)));
+        self.narrator.say(format_args!("w{number} is a workflow of user {owner} {program}; its code is {edition:?}"));
+        workflows.push(Workflow {
+            edition,
+            ambush,
+            ..Workflow::new(owner, format!("w{number}").into(), Rc::new(program), None)
+        });
         self.inbox.push(Message::Workflow(number, Request::Start));
     }
 
@@ -49,7 +55,7 @@ impl Simulation<'_> {
     pub(in crate::sim) fn call_workflow(&mut self, choice: u8, twist: u8) -> Checked {
         let (call, detail) = (twist % 16, usize::from(twist >> 4));
         let is_fitting = |workflow: &Workflow| match call {
-            6 | 7 => workflow.past.state == Some(WorkflowState::Stalled),
+            5..=7 => workflow.past.state == Some(WorkflowState::Stalled),
             8 => workflow.past.seq.is_none(),
             _ => workflow.past.is_open(),
         };
@@ -64,16 +70,15 @@ impl Simulation<'_> {
                 let value = if detail.is_multiple_of(4) { usize::MAX } else { sent.value };
                 Request::Signal(Signal { value, ..*sent })
             }),
-            (4 | 5, _) => Some(Request::Cancel),
-            (6 | 7, _) => Some(Request::Resume),
+            (4, _) => Some(Request::Cancel),
+            (5..=7, _) => Some(Request::Resume),
             (9, _) if workflow.parent.is_none() => {
                 Some(if detail < 8 { Request::Start } else { Request::StartWithOtherInput })
             }
             (_, Some(pass)) if pass.state == CommandState::RecoveryRequired => Some(resolution(&pass, call < 15)),
             (15, Some(pass)) => Some(Request::CancelPass(pass.command())),
             _ => {
-                use Edition::*;
-                workflow.edition = [Original, Reordered, Extended, OtherInput, Panicking][detail % 5];
+                workflow.edition = Edition::from_choice(detail);
                 self.narrator.say(format_args!("the code of {} is now {:?}", workflow.id, workflow.edition));
                 None
             }
@@ -87,12 +92,15 @@ impl Simulation<'_> {
         let mut requests = Vec::new();
         for pass in self.passes_of(number)? {
             if pass.state == CommandState::RecoveryRequired {
-                requests.push(resolution(&pass, number % 4 != 3));
+                requests.push(resolution(&pass, !number.is_multiple_of(2)));
             }
         }
         self.poll_for_passes(number)?;
         let workflow = &mut self.machines.workflows[number];
-        requests.extend((workflow.past.state == Some(WorkflowState::Stalled)).then_some(Request::Resume));
+        if workflow.past.state == Some(WorkflowState::Stalled) {
+            workflow.edition = Edition::Original;
+            requests.push(Request::Resume);
+        }
         for name in SIGNALS {
             let wanted = workflow.program.stages.iter().filter(|stage| stage.signal == Some(name)).count();
             let taken = workflow.past.signals.iter().filter(|signal| signal.name == name).count();

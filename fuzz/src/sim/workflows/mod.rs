@@ -1,5 +1,6 @@
 //! The model of a workflow: its program, and what it is known to have stored.
 
+mod ambush;
 mod body;
 mod callers;
 mod feed;
@@ -18,7 +19,7 @@ pub(super) use program::{EMBEDDED_BODY, Label, Task};
 use quittance_engine::{CommandState, Json, OwnerId, Seq, Timestamp, machines::SmolStr};
 use quittance_workflows::protocol::{Ending, WorkflowState};
 
-use self::{body::Edition, program::Program};
+use self::{ambush::Ambush, body::Edition, program::Program};
 use super::{Simulation, ledger::Number};
 
 #[derive(Clone)]
@@ -29,6 +30,7 @@ pub(super) struct Workflow {
     pub parent: Option<usize>,
     /// The code that its next pass runs.
     edition: Edition,
+    ambush: Option<Ambush>,
     /// Every signal that a caller has made up for it, any of which may be sent again.
     sent: Vec<Signal>,
     /// The signals in the batch that is being decided.
@@ -85,16 +87,22 @@ pub(super) type Outcome = (Ending, Option<Json>);
 impl Workflow {
     fn new(owner: OwnerId, id: SmolStr, program: Rc<Program>, parent: Option<usize>) -> Self {
         let (sent, deciding) = (Vec::new(), Vec::new());
-        Self { owner, id, program, parent, edition: Edition::Original, sent, deciding, past: Past::default() }
+        Self {
+            owner,
+            id,
+            program,
+            parent,
+            edition: Edition::Original,
+            ambush: None,
+            sent,
+            deciding,
+            past: Past::default(),
+        }
     }
 
     /// Its result, the input of its operations, and its own input unless it is a child.
     pub fn token(&self) -> Json {
         Json::string(&self.id)
-    }
-
-    pub fn mend(&mut self) {
-        self.edition = Edition::Original;
     }
 
     pub fn unfinished(&self) -> Option<String> {
