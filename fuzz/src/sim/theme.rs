@@ -56,8 +56,8 @@ impl Theme {
             ],
             Self::Workflows => &[
                 (StartWorkflow, 10), (CallWorkflow, 26), (Pass, 40), (AnswerOrRepeat, 6), (Cancel, 2), (Resolve, 8),
-                (DeleteTask, 1), (Prune, 2), (Work, 44), (Echo, 2), (Outage, 2), (Wait, 10), (Jump, 2), (Lull, 40),
-                (Commit, 20), (Crash, 36), (BackUpOrRestore, 5),
+                (DeleteTask, 3), (Prune, 2), (Work, 42), (Echo, 2), (Outage, 2), (Wait, 10), (Jump, 2), (Lull, 40),
+                (Commit, 16), (Crash, 36), (BackUpOrRestore, 9),
             ],
             Self::Instances => &[
                 (StartInstance, 6), (CallInstance, 50), (Deploy, 4), (AnswerOrRepeat, 10), (Cancel, 3), (Resolve, 8),

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use quittance_fuzz::sim::{Scenario, Tally};
 
-const QUICK_SEEDS: u64 = 400;
+const QUICK_SEEDS: u64 = 750;
 
 #[test]
 fn the_quick_seeds_break_no_invariant_and_reach_every_transition() {

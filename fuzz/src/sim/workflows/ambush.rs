@@ -15,8 +15,9 @@ pub(super) struct Ambush {
 impl Ambush {
     pub fn from_choice(choice: usize) -> Option<Self> {
         use WorkflowState::*;
-        let state = *[Ending, Ending, Waiting, Stalled, Stalled, RecoveryRequired, Running].get(choice % 9)?;
-        Some(Self { state, is_idle: !(choice / 9).is_multiple_of(4) })
+        let state = *[Ending, Ending, Waiting, Stalled, Stalled, RecoveryRequired, RecoveryRequired, Waiting, Running]
+            .get(choice % 11)?;
+        Some(Self { state, is_idle: !(choice / 11).is_multiple_of(4) })
     }
 }
 

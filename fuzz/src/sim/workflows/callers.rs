@@ -104,7 +104,7 @@ impl Simulation<'_> {
         for name in SIGNALS {
             let wanted = workflow.program.stages.iter().filter(|stage| stage.signal == Some(name)).count();
             let taken = workflow.past.signals.iter().filter(|signal| signal.name == name).count();
-            if taken < wanted && workflow.past.is_open() && workflow.past.ending.is_none() {
+            if taken < wanted && workflow.past.state == Some(WorkflowState::Waiting) {
                 requests.push(Request::Signal(workflow.invent_signal(name, true)));
             }
         }
