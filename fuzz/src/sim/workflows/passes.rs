@@ -174,7 +174,7 @@ impl Simulation<'_> {
             }
             (_, ..12) if pass.attempt.stop_wanted => end = Some(Outcome::Stopped(None)),
             _ => match self.run_body(&mut pass, twist) {
-                // What a fenced pass reads may have been pruned, and what it is given reaches nothing.
+                // What a fenced pass reads may have been pruned, or added to since.
                 Err(_) if pass.is_fenced => end = Some(interrupted()),
                 ran => ran?,
             },
@@ -209,10 +209,12 @@ impl Simulation<'_> {
             };
             let topic = session.body.topic_of(&delivery);
             self.narrator.say(format_args!("  {} is given {topic:?}, {:?}", pass_name(id), delivery.state));
-            session.body.take(
-                self.check_delivery_to_body(pass.workflow, topic, &delivery, &mut session.given)?,
-                delivery.state,
-            );
+            let topic = match topic {
+                // Another pass may have added to the journal, and nothing that this one does next can count.
+                Some(topic) if pass.is_fenced => topic,
+                _ => self.check_delivery_to_body(pass.workflow, topic, &delivery, &mut session.given)?,
+            };
+            session.body.take(topic, delivery.state);
         }
         let Session { replay, body, .. } = &mut **session;
         let has_stalled = matches!(body.end, Some(BodyEnd::Stalled(_)));
@@ -231,7 +233,6 @@ impl Simulation<'_> {
     fn name_operations(&self, workflow: usize, Session { replay, body, named, .. }: &mut Session) -> Checked {
         let workflow = &self.machines.workflows[workflow];
         while let Some(&label) = body.begun.get(*named) {
-            // Only the journal as this pass loaded it can hold an operation that the pass has not named.
             let is_changed = body.edition == Edition::OtherInput && workflow.past.begun(label).is_some();
             let input = if is_changed { Json::null() } else { workflow.token() };
             let begun = replay.begin(workflow.program.operation(label, input));
