@@ -131,12 +131,17 @@ impl Simulation<'_> {
         recipe: Recipe,
         input: Json,
     ) -> Number {
-        let commands = self.ledger.commands.len();
-        let number = self.ledger.named(owner, &name).unwrap_or(commands);
+        let request = recipe.command(name.clone(), input);
+        let number = self.ledger.named(owner, &name).unwrap_or(self.ledger.commands.len());
         self.narrator.say(format_args!("  c{number} is {} in task {}: {recipe}", name.command_id, name.task_id));
-        let entry = Entry::new(owner, name.clone(), recipe.command(name, input), recipe.style);
-        let entry = Entry { origin: Some(origin), may_have_appeared: true, ..entry };
-        self.ledger.commands.splice(number..commands.min(number + 1), [entry]);
+        match self.ledger.commands.get_mut(number) {
+            Some(entry) => entry.request = request,
+            None => self
+                .ledger
+                .commands
+                .push(Entry { origin: Some(origin), ..Entry::new(owner, name, request, recipe.style) }),
+        }
+        self.ledger.commands[number].may_have_appeared = true;
         number
     }
 }
