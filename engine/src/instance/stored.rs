@@ -11,9 +11,10 @@ use std::{
 use quittance_machines::{Diagram, Explorable, Machine, Moment, SmolStr, Step, Term, diagram};
 use serde::{Deserialize, Serialize};
 
-use super::{CommandOutcome, Context, Event, StateMachine, context::Deed, parking::Parked};
+use super::{CommandOutcome, Context, Event, StateMachine, answers, context::Deed, parking::Parked};
 use crate::{
-    CommandState, Error, ErrorCode, Followed, Identity, Json, Kind, Lookup, PARKED, Refusal, Result, Scope, Timestamp,
+    CommandState, Error, ErrorCode, Followed, Identity, Json, Kind, Lookup, PARKED, Refusal, Result, Scope, Seq,
+    Timestamp,
     limits::{INPUT_BYTES, check_input, check_size},
     panic_text,
     questions::is_question,
@@ -42,7 +43,11 @@ pub(crate) enum Input<M> {
     Offer(Event<M>),
     /// An event that nobody would repeat, so a parked instance keeps it.
     Tell(Event<M>),
+    /// That command is an answer to the one of this name.
+    Answering(SmolStr, Seq),
     Due,
+    /// The timers that had fallen due when the oldest event that was kept came.
+    Overdue(Timestamp),
     /// Parks it for this reason, and keeps the event.
     Park(String, Option<Event<M>>),
     /// The engine has started, perhaps with code that can take what was kept.
@@ -101,10 +106,14 @@ impl<T: StateMachine> Stored<T> {
         })?;
         context.finish(self.is_finished)?;
         let notice = Moved(self.state.clone());
-        context.deeds.push(Box::new(|scope| {
-            scope.announce(notice);
-            Ok(())
-        }));
+        // First, since the other deeds may move it again.
+        context.deeds.insert(
+            0,
+            Box::new(|scope| {
+                scope.announce(notice);
+                Ok(())
+            }),
+        );
         let Context { timers, questions, deeds, .. } = context;
         Ok(Step::Moved { next: Self { timers, questions, ..self }, effects: deeds })
     }
@@ -118,10 +127,10 @@ impl<T: StateMachine> Stored<T> {
         })
     }
 
-    fn fire_timers(&self, now: Timestamp) -> Result<Step<Self>> {
+    fn fire_timers(&self, due_by: Timestamp, now: Timestamp) -> Result<Step<Self>> {
         self.clone().advance(now, |state, context| {
             let earliest = |context: &Context| context.timers.iter().map(|(name, at)| (*at, name.clone())).min();
-            while let Some((_, name)) = earliest(context).filter(|(at, _)| *at <= now && !state.is_finished()) {
+            while let Some((_, name)) = earliest(context).filter(|(at, _)| *at <= due_by && !state.is_finished()) {
                 context.cancel_timer(&name);
                 state.on(&Event::Timer(name), context)?;
             }
@@ -147,13 +156,17 @@ impl<T: StateMachine> Machine for Stored<T> {
             (Input::Offer(Event::Message(_)) | Input::Tell(Event::Message(_)), _) if self.is_finished => {
                 Err(self.refusal("has finished"))
             }
-            (Input::Tell(_), _) if self.is_finished => Ok(Step::Ignored),
+            (Input::Tell(_) | Input::Answering(..), _) if self.is_finished => Ok(Step::Ignored),
+            (Input::Answering(name, answer), _) => {
+                Ok(Step::Moved { next: self.clone(), effects: vec![answers::note(name.clone(), *answer)] })
+            }
             (Input::Offer(_), Some(problem)) => Err(self.refusal(format_args!("is parked: {problem}"))),
-            (Input::Tell(event), Some(problem)) => self.park(&problem, Some(event)),
+            (Input::Tell(event), Some(problem)) => self.park(&problem, Some(event), now),
             (Input::Offer(event) | Input::Tell(event), None) => self.clone().take(event, now),
-            (Input::Due, _) => self.fire_timers(now),
-            (Input::Park(reason, event), _) => self.park(reason, event.as_ref()),
-            (Input::Restart, _) => Ok(self.restart()),
+            (Input::Due, _) => self.fire_timers(now, now),
+            (Input::Overdue(by), _) => self.fire_timers(*by, now),
+            (Input::Park(reason, event), _) => self.park(reason, event.as_ref(), now),
+            (Input::Restart, _) => Ok(self.restart(now)),
             (Input::Replay(event), _) => self.replay(event.as_ref(), now),
         };
         Ok(step?)
@@ -166,7 +179,8 @@ impl<T: StateMachine> Machine for Stored<T> {
     fn cause(input: &Self::Event) -> &'static str {
         match input {
             Input::Offer(event) | Input::Tell(event) | Input::Replay(Some(event)) => event.cause(),
-            Input::Due => "timer",
+            Input::Due | Input::Overdue(_) => "timer",
+            Input::Answering(..) => "answering",
             Input::Park(..) => "park",
             Input::Restart => "restart",
             Input::Replay(None) => "resume",
@@ -183,7 +197,11 @@ impl<T: StateMachine> Machine for Stored<T> {
 
     fn problem(&self) -> Option<String> {
         let unreadable = || self.read().err().map(|error| error.message);
-        self.parked.as_ref().map(|parked| parked.reason.clone()).or_else(unreadable)
+        self.parked
+            .as_ref()
+            .filter(|parked| !parked.is_resuming)
+            .map(|parked| parked.reason.clone())
+            .or_else(unreadable)
     }
 
     fn subject(&self) -> Vec<(&'static str, SmolStr)> {
@@ -200,8 +218,11 @@ impl<T: StateMachine> Kind for Stored<T> {
         deed(scope)
     }
 
-    fn on_receipt(&self, command: Followed<'_>, _: &mut Lookup<'_, '_>) -> Result<Option<Self::Event>> {
+    fn on_receipt(&self, command: Followed<'_>, store: &mut Lookup<'_, '_>) -> Result<Option<Self::Event>> {
         let Some(Term::Text(name)) = command.accepted.tag.clone() else { return Ok(None) };
+        if answers::is_new(command, &name, store)? {
+            return Ok(Some(Input::Answering(name, command.seq)));
+        }
         let (result, error) = (command.result.clone(), command.error.clone());
         let event = match command.state {
             _ if command.withdrawn => Event::Withdrawn { name },

@@ -78,7 +78,7 @@ fn report(attempt: &Attempt, evidence: Evidence) -> Message {
 }
 
 fn interrupted() -> Outcome {
-    Outcome::Interrupted(Failure::new("simulated", "simulated"), None)
+    Outcome::Interrupted(Failure::new(Failure::INTERRUPTED, "simulated"), None)
 }
 
 impl Passes {
