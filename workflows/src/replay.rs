@@ -85,7 +85,7 @@ impl Replay {
     }
 
     /// The view of a workflow whose journal was empty when the pass was launched.
-    pub(crate) fn blank(attempt: &Attempt, is_trusted: bool) -> Result<Self> {
+    pub fn blank(attempt: &Attempt, is_trusted: bool) -> Result<Self> {
         Ok(Self {
             workflow: Self::workflow_of(attempt)?,
             fence: Fence(attempt.id.command.seq, attempt.id.generation),
