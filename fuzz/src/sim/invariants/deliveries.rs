@@ -1,6 +1,6 @@
 //! What a pass is given must be true, and the same each time. What a fenced one says must be refused.
 
-use quittance_engine::{AttemptId, ErrorCode, Launch, Result, decide::Reply};
+use quittance_engine::{AttemptId, ErrorCode, Result, decide::Reply};
 use quittance_workflows::protocol::{Delivery, Ending, PassContext};
 
 use super::{CANCEL, FENCED, ONCE_IN_ORDER, ONE_EXECUTION, REPLAY, RESTORED, TIMERS, TRUE_OUTCOMES};
@@ -10,8 +10,11 @@ use crate::sim::{
 };
 
 impl Simulation<'_> {
-    pub(in crate::sim) fn check_pass_launch(&self, number: Option<usize>, launch: &Launch) -> Checked<usize> {
-        let context = launch.context.as_ref().and_then(|context| context.decode::<PassContext>().ok());
+    pub(in crate::sim) fn check_pass_launch(
+        &self,
+        number: Option<usize>,
+        context: Option<PassContext>,
+    ) -> Checked<usize> {
         let is_given_its_input = |number: &usize| {
             let workflow = &self.machines.workflows[*number];
             let input = self.machines.workflows[workflow.parent.unwrap_or(*number)].token();

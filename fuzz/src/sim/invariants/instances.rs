@@ -30,7 +30,8 @@ impl Simulation<'_> {
         let Instance { id, past, .. } = &self.machines.instances[number];
         match (request, reply) {
             (Request::Start, Ok(reply)) => {
-                let is_stored = matches!(reply, Reply::Machine(seq) if past.seq == Some(*seq));
+                let is_stored =
+                    matches!(reply, Reply::Machine(seq) | Reply::MachineAgain(seq) if past.seq == Some(*seq));
                 ensure!(is_stored, DURABLE_FIRST, "a caller was told of {id}, and the disk differs");
             }
             (Request::Start, Err(error)) => {

@@ -63,7 +63,7 @@ impl Simulation<'_> {
     ) -> Checked {
         let Workflow { id, past, .. } = &self.machines.workflows[number];
         let code = reply.as_ref().err().map(|error| error.code);
-        if let Ok(Reply::Machine(seq)) = reply {
+        if let Ok(Reply::Machine(seq) | Reply::MachineAgain(seq)) = reply {
             ensure!(past.seq == Some(*seq), DURABLE_FIRST, "a caller was told of {id}, and the disk differs");
         }
         match request {

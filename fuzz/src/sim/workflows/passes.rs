@@ -6,7 +6,10 @@ use quittance_engine::{
     Attempt, AttemptId, Binding, Evidence, Failure, Json, Launch, Liveness, Outcome, OwnerId, Result, Seq,
     decide::{Action, Input, MachineAction, Reply},
 };
-use quittance_workflows::{News, Next, Replay, protocol::BodyEnd};
+use quittance_workflows::{
+    News, Next, Replay,
+    protocol::{BodyEnd, PassContext},
+};
 
 use super::{
     Topic,
@@ -28,6 +31,8 @@ pub(in crate::sim) struct Passes(BTreeMap<AttemptId, Pass>);
 struct Pass {
     workflow: usize,
     attempt: Attempt,
+    /// Whether it was told at its launch that there is no journal to read.
+    is_blank: bool,
     phase: Phase,
     /// Announced, and not yet heard.
     news: Vec<Arc<News>>,
@@ -103,11 +108,21 @@ impl Passes {
 impl Simulation<'_> {
     pub(in crate::sim) fn launch_pass(&mut self, attempt: Attempt, launch: &Launch) -> Checked {
         let workflow = self.workflow_numbered(attempt.id.command.owner, Replay::workflow_of(&attempt)?);
-        let workflow = self.check_pass_launch(workflow, launch)?;
+        let context = launch.context.as_ref().and_then(|context| context.decode::<PassContext>().ok());
+        let is_blank = context.as_ref().is_some_and(|context| context.is_blank);
+        let workflow = self.check_pass_launch(workflow, context)?;
         self.narrator.say(format_args!("  {} runs {}", pass_name(attempt.id), self.machines.workflows[workflow].id));
         let phase = if is_workers(&attempt) { Phase::Delivered } else { Phase::Permitted };
-        let pass =
-            Pass { workflow, attempt, phase, news: Vec::new(), request: None, awaits_reply: false, is_fenced: false };
+        let pass = Pass {
+            workflow,
+            attempt,
+            is_blank,
+            phase,
+            news: Vec::new(),
+            request: None,
+            awaits_reply: false,
+            is_fenced: false,
+        };
         self.passes.0.insert(pass.attempt.id, pass);
         Ok(())
     }
@@ -191,7 +206,12 @@ impl Simulation<'_> {
         let (id, workflow) = (pass.attempt.id, &self.machines.workflows[pass.workflow]);
         if matches!(pass.phase, Phase::Permitted) {
             let body = Body::new(Rc::clone(&workflow.program), workflow.edition, workflow.token());
-            let replay = Replay::load(&self.host.reader, &pass.attempt, false)?;
+            // It listens only from here on.
+            pass.news.clear();
+            let replay = match pass.is_blank {
+                true => Replay::blank(&pass.attempt, false)?,
+                false => Replay::load(&self.host.reader, &pass.attempt, false)?,
+            };
             pass.phase = Phase::Open(Box::new(Session { replay, body, named: 0, given: Vec::new() }));
         }
         let Phase::Open(session) = &mut pass.phase else { return Ok(()) };
