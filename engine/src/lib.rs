@@ -38,7 +38,7 @@ pub use error::{Error, Result};
 #[doc(hidden)]
 pub use error::{panic_text, without_position};
 pub use function::{Call, CallError, Data, Fault, Function, Probe};
-pub use instance::{CommandOutcome, Context, Event, Instance, StateMachine};
+pub use instance::{CommandOutcome, Context, Event, Instance, Parking, StateMachine};
 pub use kind::{Clearance, Followed, Kind, PARKED};
 pub use output::{OutputChunk, OutputPage, Stream};
 pub use questions::QUESTION_RUNTIME;

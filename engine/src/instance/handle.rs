@@ -1,15 +1,15 @@
-//! Starting, messaging and reading an instance.
+//! Starting, messaging, reading and rescuing an instance.
 
 use std::marker::PhantomData;
 
 use quittance_machines::{Machine, SmolStr};
 
 use super::{
-    Event, StateMachine,
-    parking::Parking,
+    Event, Parking, StateMachine,
+    parking::{Halted, KEPT},
     stored::{Input, Moved, Stored},
 };
-use crate::{Address, Engine, Error, Identity, Json, Result, Seq, decide::MachineAction, limits::check_input};
+use crate::{Address, Engine, Error, Identity, Json, PARKED, Result, Seq, decide::MachineAction, limits::check_input};
 
 /// A handle on the instance of `T` with one id. It need not exist yet.
 pub struct Instance<T> {
@@ -44,15 +44,21 @@ impl<T: StateMachine> Instance<T> {
         self.engine.act_on_machine(action.weighing(json.as_str().len())).await.map(drop)
     }
 
-    /// Its state. If it is parked, the error says why.
+    /// Its state. If it is parked, abandoned or pruned, the error says so.
     pub async fn state(&self) -> Result<T> {
         self.read(self.find().await?).await
     }
 
-    /// Waits until its state is as `wanted`, and gives that. It is an error if it is parked or finishes otherwise.
+    /// The name of its state, which outlasts pruning. It may also be `parked` or `abandoned`.
+    pub async fn state_name(&self) -> Result<String> {
+        let stored: Stored<T> = self.engine.machine_state(self.find().await?).await?;
+        Ok(if stored.parking(None).is_some() { PARKED } else { stored.state_name() }.into())
+    }
+
+    /// Waits until its state is as `wanted`, and gives that. It is an error if it halts or finishes otherwise.
     pub async fn until(&self, wanted: impl Fn(&T) -> bool) -> Result<T> {
         let seq = self.find().await?;
-        let (mut moves, mut parkings) = (self.engine.listen::<Moved>(seq)?, self.engine.listen::<Parking>(seq)?);
+        let (mut moves, mut halts) = (self.engine.listen::<Moved>(seq)?, self.engine.listen::<Halted>(seq)?);
         let mut state = self.read(seq).await?;
         while !wanted(&state) {
             if state.is_finished() {
@@ -62,10 +68,44 @@ impl<T: StateMachine> Instance<T> {
             state = tokio::select! {
                 biased;
                 moved = moves.next() => moved?.0.decode().map_err(|error| Error::bad_request(error.to_string()))?,
-                _ = parkings.next() => self.read(seq).await?,
+                _ = halts.next() => self.read(seq).await?,
             };
         }
         Ok(state)
+    }
+
+    /// Why it is parked and on what, or `None` if it is not.
+    pub async fn parking(&self) -> Result<Option<Parking<T::Message>>> {
+        let seq = self.find().await?;
+        // The record first: if it moves before the row is read, its mark is stale and a skip is refused.
+        let stored: Stored<T> = self.engine.machine_state(seq).await?;
+        let Some(first) = stored.parked.as_ref().map(|parked| parked.first) else { return Ok(stored.parking(None)) };
+        let oldest = self.engine.read(move |reader, owner| reader.rows((owner, seq), &KEPT, first, 1)).await?;
+        Ok(stored.parking(oldest.first().map(|(_, (_, event))| event)))
+    }
+
+    /// Gives a parked instance its events again, as a start of the engine does. Returns `None` if it is now free.
+    pub async fn retry(&self) -> Result<Option<Parking<T::Message>>> {
+        self.give(Input::Retry).await?;
+        self.parking().await
+    }
+
+    /// Drops the event that `parking` shows it stuck on, notes that in its history, and retries the rest. It is a
+    /// conflict if the instance has been retried or has moved since, so a repeat never drops a second event.
+    pub async fn skip(&self, parking: Parking<T::Message>) -> Result<Option<Parking<T::Message>>> {
+        self.give(Input::Skip(parking)).await?;
+        self.parking().await
+    }
+
+    /// Finishes it as `abandoned`, parked or not, without running its code. Its timers and questions are withdrawn,
+    /// the events that it kept are never delivered, and its commands run on.
+    pub async fn abandon(&self) -> Result<()> {
+        self.give(Input::Abandon).await
+    }
+
+    async fn give(&self, input: Input<T::Message>) -> Result<()> {
+        let action = MachineAction::signal_once::<Stored<T>>(Address::Name(self.id.clone()), None, input);
+        self.engine.act_on_machine(action).await.map(drop)
     }
 
     async fn find(&self) -> Result<Seq> {
@@ -74,7 +114,6 @@ impl<T: StateMachine> Instance<T> {
     }
 
     async fn read(&self, seq: Seq) -> Result<T> {
-        let stored: Stored<T> = self.engine.machine_state(seq).await?;
-        stored.problem().map_or_else(|| stored.read(), |why| Err(stored.refusal(format_args!("is parked: {why}"))))
+        self.engine.machine_state::<Stored<T>>(seq).await?.current()
     }
 }

@@ -4,11 +4,13 @@ mod answers;
 mod context;
 mod handle;
 mod parking;
+mod rescue;
 mod stored;
 
 pub use context::Context;
 pub use handle::Instance;
 use quittance_machines::SmolStr;
+pub use rescue::Parking;
 use serde::{Deserialize, Serialize};
 pub(crate) use stored::Stored;
 

@@ -11,7 +11,7 @@ use std::{
 use quittance_machines::{Diagram, Explorable, Machine, Moment, SmolStr, Step, Term, diagram};
 use serde::{Deserialize, Serialize};
 
-use super::{CommandOutcome, Context, Event, StateMachine, answers, context::Deed, parking::Parked};
+use super::{CommandOutcome, Context, Event, Parking, StateMachine, answers, context::Deed, parking::Parked};
 use crate::{
     CommandState, Error, ErrorCode, Followed, Identity, Json, Kind, Lookup, PARKED, Refusal, Result, Scope, Seq,
     Timestamp,
@@ -26,8 +26,12 @@ pub(crate) struct Stored<T> {
     pub(super) id: SmolStr,
     version: u32,
     state: Json,
-    state_name: SmolStr,
-    is_finished: bool,
+    pub(super) state_name: SmolStr,
+    pub(super) is_finished: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) is_abandoned: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_pruned: bool,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub(super) timers: BTreeMap<SmolStr, Timestamp>,
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
@@ -46,12 +50,21 @@ pub(crate) enum Input<M> {
     /// That command is an answer to the one of this name.
     Answering(SmolStr, Seq),
     Due,
-    /// The timers that had fallen due when the oldest event that was kept came.
-    Overdue(Timestamp),
+    /// The timers that were due have been refused, for this reason.
+    DueRefused(String),
+    /// That timer had fallen due when the oldest event that was kept came.
+    Overdue(SmolStr),
     /// Parks it for this reason, and keeps the event.
     Park(String, Option<Event<M>>),
+    /// Ends a replay for this reason, at that timer or else at the oldest event that was kept.
+    Stick(String, Option<SmolStr>),
     /// The engine has started, perhaps with code that can take what was kept.
     Restart,
+    /// The same, at its owner's word.
+    Retry,
+    /// Its owner drops the event that it is stuck on.
+    Skip(Parking<M>),
+    Abandon,
     /// The oldest event that was kept, or `None` once there is none.
     Replay(Option<Event<M>>),
 }
@@ -67,6 +80,8 @@ impl<T: StateMachine> Stored<T> {
             state: encode(state)?,
             state_name: state.state_name().into(),
             is_finished: false,
+            is_abandoned: false,
+            is_pruned: false,
             timers: BTreeMap::new(),
             questions: BTreeSet::new(),
             parked: None,
@@ -74,6 +89,17 @@ impl<T: StateMachine> Stored<T> {
         };
         let fingerprint = check_input("the state", &T::KIND.into(), &instance.state)?;
         Ok((Identity { name: id.into(), fingerprint }, instance))
+    }
+
+    /// The embedder's state as a caller may have it.
+    pub(super) fn current(&self) -> Result<T> {
+        if self.is_abandoned {
+            return Err(self.refusal("was abandoned"));
+        }
+        if self.is_pruned {
+            return Err(self.refusal(format_args!("finished as {}, and its state has been pruned", self.state_name)));
+        }
+        self.problem().map_or_else(|| self.read(), |why| Err(self.refusal(format_args!("is parked: {why}"))))
     }
 
     /// The embedder's state, upgraded if need be.
@@ -119,18 +145,20 @@ impl<T: StateMachine> Stored<T> {
     }
 
     pub(super) fn take(mut self, event: &Event<T::Message>, now: Timestamp) -> Result<Step<Self>> {
-        if let Event::Answered { name, .. } | Event::Withdrawn { name } = event {
-            self.questions.remove(name);
+        match event {
+            Event::Answered { name, .. } | Event::Withdrawn { name } => drop(self.questions.remove(name)),
+            Event::Timer(name) => drop(self.timers.remove(name)),
+            _ => {}
         }
         self.advance(now, |state, context| {
             if state.is_finished() && !matches!(event, Event::Started) { Ok(()) } else { state.on(event, context) }
         })
     }
 
-    fn fire_timers(&self, due_by: Timestamp, now: Timestamp) -> Result<Step<Self>> {
+    fn fire_timers(&self, now: Timestamp) -> Result<Step<Self>> {
         self.clone().advance(now, |state, context| {
             let earliest = |context: &Context| context.timers.iter().map(|(name, at)| (*at, name.clone())).min();
-            while let Some((_, name)) = earliest(context).filter(|(at, _)| *at <= due_by && !state.is_finished()) {
+            while let Some((_, name)) = earliest(context).filter(|(at, _)| *at <= now && !state.is_finished()) {
                 context.cancel_timer(&name);
                 state.on(&Event::Timer(name), context)?;
             }
@@ -151,7 +179,8 @@ impl<T: StateMachine> Machine for Stored<T> {
     type Event = Input<T::Message>;
     type Effect = Deed;
 
-    fn step(&self, input: &Self::Event, Moment { now, .. }: Moment) -> std::result::Result<Step<Self>, Refusal> {
+    fn step(&self, input: &Self::Event, moment: Moment) -> std::result::Result<Step<Self>, Refusal> {
+        let now = moment.now;
         let step = match (input, self.problem()) {
             (Input::Offer(Event::Message(_)) | Input::Tell(Event::Message(_)), _) if self.is_finished => {
                 Err(self.refusal("has finished"))
@@ -161,12 +190,16 @@ impl<T: StateMachine> Machine for Stored<T> {
                 Ok(Step::Moved { next: self.clone(), effects: vec![answers::note(name.clone(), *answer)] })
             }
             (Input::Offer(_), Some(problem)) => Err(self.refusal(format_args!("is parked: {problem}"))),
-            (Input::Tell(event), Some(problem)) => self.park(&problem, Some(event), now),
+            (Input::Tell(event), Some(problem)) => self.park(&problem, Some(event), moment),
             (Input::Offer(event) | Input::Tell(event), None) => self.clone().take(event, now),
-            (Input::Due, _) => self.fire_timers(now, now),
-            (Input::Overdue(by), _) => self.fire_timers(*by, now),
-            (Input::Park(reason, event), _) => self.park(reason, event.as_ref(), now),
-            (Input::Restart, _) => Ok(self.restart(now)),
+            (Input::Due, _) => self.fire_timers(now),
+            (Input::DueRefused(reason), _) => Ok(self.find_refused_timer(reason, moment)),
+            (Input::Overdue(name), _) => self.clone().take(&Event::Timer(name.clone()), now),
+            (Input::Park(reason, event), _) => self.park(reason, event.as_ref(), moment),
+            (Input::Stick(reason, timer), _) => Ok(self.park_at(reason, timer.clone(), moment)),
+            (Input::Restart | Input::Retry, _) => Ok(self.restart(now)),
+            (Input::Skip(seen), _) => self.skip(seen, now),
+            (Input::Abandon, _) => self.abandon(now),
             (Input::Replay(event), _) => self.replay(event.as_ref(), now),
         };
         Ok(step?)
@@ -181,8 +214,11 @@ impl<T: StateMachine> Machine for Stored<T> {
             Input::Offer(event) | Input::Tell(event) | Input::Replay(Some(event)) => event.cause(),
             Input::Due | Input::Overdue(_) => "timer",
             Input::Answering(..) => "answering",
-            Input::Park(..) => "park",
+            Input::Park(..) | Input::Stick(..) | Input::DueRefused(_) => "park",
             Input::Restart => "restart",
+            Input::Retry => "retry",
+            Input::Skip(seen) => seen.cause_of_skip(),
+            Input::Abandon => "abandon",
             Input::Replay(None) => "resume",
         }
     }
@@ -195,7 +231,14 @@ impl<T: StateMachine> Machine for Stored<T> {
         self.timers.values().copied().min().filter(|_| self.parked.is_none())
     }
 
+    fn pruned(&self) -> Option<Self> {
+        Some(Self { state: Json::null(), is_pruned: true, ..self.clone() })
+    }
+
     fn problem(&self) -> Option<String> {
+        if self.is_abandoned || self.is_pruned {
+            return None;
+        }
         let unreadable = || self.read().err().map(|error| error.message);
         self.parked
             .as_ref()
@@ -237,8 +280,12 @@ impl<T: StateMachine> Kind for Stored<T> {
     }
 
     fn on_refusal(refused: Self::Event, why: &Error) -> Option<Self::Event> {
-        let event = if let Input::Tell(event) = refused { Some(event) } else { None };
-        Some(Input::Park(why.message.clone(), event))
+        let reason = why.message.clone();
+        Some(match refused {
+            Input::Due => Input::DueRefused(reason),
+            Input::Tell(event) => Input::Park(reason, Some(event)),
+            _ => Input::Park(reason, None),
+        })
     }
 
     fn diagram() -> Diagram {

@@ -13,6 +13,7 @@ mod instances;
 mod instances_inspection;
 mod instances_parking;
 mod instances_puppet;
+mod instances_rescue;
 mod instances_work;
 mod kinds;
 mod live;
