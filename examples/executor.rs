@@ -7,11 +7,11 @@
 //!
 //! Kill it at any point and start it again: a build that was running is found, and an open question is still open.
 
-use std::{env, error::Error, io::Write, time::Duration};
+use std::{env, error::Error, time::Duration};
 
 use quittance::{
     CommandState, Context, Engine, Event, Json, ProcessInput, ProcessRunner, Question, Refusal, StateMachine,
-    rpc::Server, store::files::private_file,
+    rpc::Server,
 };
 use serde::{Deserialize, Serialize};
 
@@ -75,10 +75,7 @@ async fn main() -> Result<(), Box<dyn Error>> {
     let engine = Engine::builder().runner(ProcessRunner::RUNTIME, runner).machine::<Release>().open(DATA).await?;
 
     let server = Server::start(engine.clone(), ([127, 0, 0, 1], 0).into()).await?;
-    // Clients believe this file only while it is locked, so one that a crash left behind misleads nobody.
-    let mut endpoint = private_file().truncate(true).open(format!("{DATA}/endpoint.json"))?;
-    endpoint.lock()?;
-    endpoint.write_all(&serde_json::to_vec(server.endpoint())?)?;
+    let _published = server.publish(DATA)?;
     println!("serving at {}", server.endpoint().url);
 
     let cwd = env::current_dir()?.to_str().map(String::from);

@@ -3,6 +3,7 @@
 
 mod auth;
 mod client;
+mod endpoint;
 mod error;
 mod feed;
 pub mod methods;
@@ -14,6 +15,7 @@ mod subscriptions;
 mod tls;
 
 pub use client::{Client, ClientError};
+pub use endpoint::{Endpoint, PublishedEndpoint};
 pub use feed::Feed;
-pub use server::{Endpoint, Server};
+pub use server::Server;
 pub use tls::Tls;

@@ -1,6 +1,6 @@
 //! The server.
 
-use std::{io, net::SocketAddr, sync::Arc, time::Duration};
+use std::{io, net::SocketAddr, path::Path, sync::Arc, time::Duration};
 
 use futures_util::FutureExt;
 use jsonrpsee::{
@@ -13,12 +13,13 @@ use jsonrpsee::{
     types::Params,
 };
 use quittance_engine::{Engine, Result, TranscriptFeed};
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::de::DeserializeOwned;
 use tokio::{net::TcpListener, sync::Notify};
 use tracing::Instrument;
 
 use crate::{
     auth::Door,
+    endpoint::{Endpoint, PublishedEndpoint},
     error::to_wire,
     methods::{self, Method, NoParams, Visitor},
     openrpc, params,
@@ -33,20 +34,6 @@ const MAX_CALLS_A_BATCH: u32 = 1000;
 const MAX_CONNECTIONS: u32 = 4096;
 /// How long stopping waits for replies that are on their way.
 const LAST_REPLIES: Duration = Duration::from_secs(2);
-
-/// How to reach a server. It holds the token, so keep it private.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Endpoint {
-    /// For both HTTP POST and WebSocket.
-    pub url: String,
-    /// The device owner's token, new at every start.
-    pub token: String,
-    /// The server's process.
-    pub pid: u32,
-    /// Where it also serves with TLS.
-    #[serde(default, rename = "tlsUrl", skip_serializing_if = "Option::is_none")]
-    pub tls_url: Option<String>,
-}
 
 /// A running server.
 pub struct Server {
@@ -128,6 +115,12 @@ impl Server {
     /// How to reach it.
     pub fn endpoint(&self) -> &Endpoint {
         &self.endpoint
+    }
+
+    /// Writes `endpoint.json` in the engine's own data folder, which makes the command line and the Python package
+    /// this server's clients. Drop what it returns before closing the engine.
+    pub fn publish(&self, data_folder: impl AsRef<Path>) -> io::Result<PublishedEndpoint> {
+        self.endpoint.publish(data_folder.as_ref())
     }
 
     /// Returns once a client has called [`methods::YIELD`]. A host that means to stay ignores it.

@@ -5,14 +5,14 @@ use std::{
     time::{Duration, Instant},
 };
 
-use quittance::rpc::{Client, Server};
+use quittance::rpc::{Client, Endpoint, Server};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::{
     args::Common,
     config::Config,
     failure::{Cause, Failure, Result},
-    hosting::{Host, Role, ServeLock, Site, live_endpoint},
+    hosting::{Host, Role, ServeLock, Site},
     terminal::print_json,
 };
 
@@ -33,8 +33,8 @@ pub async fn serve(site: &Site, args: Args, common: &Common) -> Result<()> {
     Config::load(&site.folder)?.folder(&site.folder).prepare()?;
     let lock = ServeLock::take(&site.folder).await.map_err(Failure::while_trying("lock the data folder"))?;
     let _lock = lock.ok_or_else(|| {
-        let process =
-            live_endpoint(&site.folder).map_or(String::new(), |endpoint| format!(" (process {})", endpoint.pid));
+        let process = Endpoint::published_in(&site.folder)
+            .map_or(String::new(), |endpoint| format!(" (process {})", endpoint.pid));
         Failure::new(format!("another quittance serve{process} is already serving {}", site.folder.display()))
     })?;
 
@@ -59,7 +59,7 @@ async fn take_over(site: &Site, role: Role) -> Result<Host> {
             Err(failure) if failure.cause == Cause::FolderInUse && began.elapsed() < HANDOVER => {}
             opened => return opened,
         }
-        if let Some(endpoint) = live_endpoint(&site.folder) {
+        if let Some(endpoint) = Endpoint::published_in(&site.folder) {
             // The stand-in may be leaving by itself just now, so only the next try tells.
             let ask = async { Client::connect(&endpoint).await?.ask_to_yield().await };
             tokio::time::timeout(Duration::from_secs(1), ask).await.ok();

@@ -34,6 +34,24 @@ impl Method for LooseCreate {
     }
 }
 
+#[tokio::test]
+async fn a_published_endpoint_is_private_and_lasts_until_it_is_dropped_or_replaced() {
+    let scratch = Scratch::new();
+    let engine = quittance::Engine::builder().open(scratch.data()).await.unwrap();
+    let serve = async || quittance::rpc::Server::start(engine.clone(), ([127, 0, 0, 1], 0).into()).await.unwrap();
+    let (old, new, file) = (serve().await, serve().await, scratch.data().join("endpoint.json"));
+    let found = || quittance::rpc::Endpoint::published_in(scratch.data()).map(|endpoint| endpoint.url);
+
+    let (replaced, published) = (old.publish(scratch.data()).unwrap(), new.publish(scratch.data()).unwrap());
+    drop(replaced);
+    assert_eq!((found().as_ref(), crate::support::mode_of(&file)), (Some(&new.endpoint().url), 0o600));
+    let left_by_a_crash = std::fs::read(&file).unwrap();
+    drop(published);
+    assert!(!file.exists());
+    std::fs::write(&file, left_by_a_crash).unwrap();
+    assert_eq!(found(), None);
+}
+
 #[test]
 fn without_the_token_http_gets_401_and_no_websocket_opens() {
     let scratch = Scratch::new();

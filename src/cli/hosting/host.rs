@@ -4,10 +4,10 @@ use std::net::SocketAddr;
 
 use quittance::{
     CodexRunner, Engine, ProcessRunner,
-    rpc::{Endpoint, Server},
+    rpc::{Endpoint, PublishedEndpoint, Server},
 };
 
-use super::{Site, signs::PublishedEndpoint};
+use super::Site;
 use crate::{
     config::Config,
     failure::{Failure, Result},
@@ -52,7 +52,9 @@ impl Host {
         let server = Server::start_with(engine.clone(), listen, tls)
             .await
             .map_err(Failure::while_trying(format!("listen on {listen} or the address under [tls]")))?;
-        let published = PublishedEndpoint::new(&site.folder, server.endpoint())?;
+        let published = server
+            .publish(&site.folder)
+            .map_err(Failure::while_trying(format!("write endpoint.json in {}", site.folder.display())))?;
         Ok(Self { role, engine, server, published })
     }
 

@@ -11,7 +11,7 @@ use std::path::PathBuf;
 pub use host::{Host, Role};
 use quittance::Supervisor;
 pub use session::Session;
-pub use signs::{ServeLock, live_endpoint};
+pub use signs::ServeLock;
 
 /// What any process needs in order to host.
 #[derive(Clone)]

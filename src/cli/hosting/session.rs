@@ -7,7 +7,7 @@ use quittance::{
     rpc::{Client, Endpoint, methods::Method},
 };
 
-use super::{Site, live_endpoint, stand_in::StandIn};
+use super::{Site, stand_in::StandIn};
 use crate::failure::{Cause, Failure, Result};
 
 const PAUSE: Duration = Duration::from_millis(10);
@@ -45,7 +45,8 @@ impl Session {
                 Err(failure) if failure.cause == Cause::HostLost => {
                     let earlier = failing.filter(|(token, _)| *token == endpoint.token);
                     let (token, since) = earlier.unwrap_or((endpoint.token, Instant::now()));
-                    let is_still_host = live_endpoint(&self.site.folder).is_some_and(|live| live.token == token);
+                    let is_still_host =
+                        Endpoint::published_in(&self.site.folder).is_some_and(|live| live.token == token);
                     if is_still_host && since.elapsed() > PATIENCE_WITH_ONE_HOST {
                         return Err(failure);
                     }
@@ -75,7 +76,7 @@ impl Session {
     async fn connect(&mut self) -> Result<(Client, Endpoint)> {
         let began = Instant::now();
         loop {
-            let obstacle = match live_endpoint(&self.site.folder) {
+            let obstacle = match Endpoint::published_in(&self.site.folder) {
                 Some(endpoint) => match Client::connect(&endpoint).await {
                     Ok(client) => {
                         return Ok((self.owner.map_or(client.clone(), |owner| client.for_owner(owner)), endpoint));

@@ -1,58 +1,15 @@
-//! The files by which processes find each other. Each is believed only while it is locked, so what a killed
-//! process left behind never sends a token to whoever has its port now.
+//! The sign that a server wants the folder. It is a lock, so a server that is killed leaves none behind.
 
 use std::{
-    fs::{self, File, TryLockError},
-    io::{self, Write},
-    os::unix::fs::MetadataExt,
-    path::{Path, PathBuf},
+    fs::{File, TryLockError},
+    io,
+    path::Path,
     time::Duration,
 };
 
-use quittance::{
-    rpc::Endpoint,
-    store::{StoreError, files},
-};
+use quittance::store::files;
 
-const ENDPOINT: &str = "endpoint.json";
 const SERVE_LOCK: &str = "serve.lock";
-
-/// `endpoint.json`, for as long as this is kept.
-pub struct PublishedEndpoint {
-    path: PathBuf,
-    file: File,
-}
-
-impl PublishedEndpoint {
-    /// Only the holder of the store may call this.
-    pub fn new(folder: &Path, endpoint: &Endpoint) -> Result<Self, StoreError> {
-        Self::write(folder, endpoint).map_err(StoreError::at(folder.join(ENDPOINT)))
-    }
-
-    fn write(folder: &Path, endpoint: &Endpoint) -> io::Result<Self> {
-        let (draft, path) = (folder.join("endpoint.draft"), folder.join(ENDPOINT));
-        let mut file = files::private_file().truncate(true).open(&draft)?;
-        file.lock()?;
-        file.write_all(&serde_json::to_vec(endpoint)?)?;
-        fs::rename(draft, &path)?;
-        Ok(Self { path, file })
-    }
-}
-
-impl Drop for PublishedEndpoint {
-    fn drop(&mut self) {
-        // After a failure the store is let go first, and the file there may be the next host's by now.
-        let identity = |file: fs::Metadata| (file.dev(), file.ino());
-        if fs::metadata(&self.path).map(identity).ok() == self.file.metadata().map(identity).ok() {
-            fs::remove_file(&self.path).ok();
-        }
-    }
-}
-
-/// The endpoint of the process that hosts the folder now.
-pub fn live_endpoint(folder: &Path) -> Option<Endpoint> {
-    serde_json::from_reader(io::BufReader::new(open_if_locked(&folder.join(ENDPOINT))?)).ok()
-}
 
 /// Held by `serve` from before it has the store. No subcommand begins hosting while it is.
 pub struct ServeLock {
@@ -75,10 +32,7 @@ impl ServeLock {
     }
 
     pub fn is_taken(folder: &Path) -> bool {
-        open_if_locked(&folder.join(SERVE_LOCK)).is_some()
+        File::open(folder.join(SERVE_LOCK))
+            .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
     }
-}
-
-fn open_if_locked(path: &Path) -> Option<File> {
-    File::open(path).ok().filter(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
 }
