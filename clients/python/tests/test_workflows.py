@@ -221,6 +221,48 @@ def test_mistakes_stall(client, app, serve):
     assert states == dict.fromkeys(MISTAKES, WorkflowState.STALLED)
 
 
+PIN = 90210
+REFUSED = {
+    "option": (lambda flow: flow.ask("ask", "?", options=[1]), "bad_request", "options"),
+    "secret": (lambda flow: flow.step("step", "worker:note", secrets={"pin": PIN}), "exception", "secrets"),
+    "request": (lambda flow: flow.step("step", "worker:note", "x" * (17 << 20)), "too_large", "the limit is"),
+}
+
+
+@pytest.mark.parametrize("mistake", REFUSED)
+def test_a_refused_advance_stalls_at_once_with_the_reason(client, app, serve, mistake, caplog):
+    (operation, code, reason), passes = REFUSED[mistake], []
+
+    @app.workflow
+    async def mistaken(flow, _):
+        passes.append(flow.workflow_id)
+        return "mended" if len(passes) > 1 else await operation(flow)
+
+    serve(app)
+    stalled = finish(client, client.workflows.start(mistaken))
+    assert (stalled.state, stalled.error.code, len(passes)) == (WorkflowState.STALLED, code, 1)
+    assert reason in stalled.error.message
+    assert str(PIN) not in stalled.error.message + caplog.text
+    assert finish(client, client.workflows.resume(stalled)).result == "mended"
+
+
+def test_many_workflows_with_short_sleeps_and_steps_all_settle(client, app, serve, note, effects):
+    @app.workflow
+    async def busy(flow, number):
+        async def lane(key):
+            await flow.sleep("before", (number + key) % 5 / 1000, key=key)
+            await flow.step("note", note, [number, key], key=key)
+            await flow.sleep("after", 0.001, key=key)
+
+        await asyncio.gather(*map(lane, range(4)))
+        return number
+
+    serve(app)
+    workflows = [client.workflows.start(busy, number) for number in range(60)]
+    assert [finish(client, workflow).result for workflow in workflows] == list(range(60))
+    assert sorted(effects) == [[number, key] for number in range(60) for key in range(4)]
+
+
 def test_a_function_and_a_workflow_are_not_taken_for_each_other(client, app, serve, note, effects):
     @app.workflow
     async def body(flow, _):

@@ -5,8 +5,6 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from ..codec import Encoded, encode, record
-from ..errors import TooLarge
-from ..transport.connection import MAX_REQUEST_BYTES
 from ..worker.failures import describe, failure
 from ..worker.job import Failed
 from .flow import Flow
@@ -14,8 +12,6 @@ from .ledger import Ledger, Outcome
 from .loop import BodyLoop, NotDurable
 
 log = logging.getLogger("quittance")
-
-_MOST_BYTES = MAX_REQUEST_BYTES - (1 << 20)
 
 
 class Body:
@@ -35,11 +31,6 @@ class Body:
             self._ledger.deliver(outcome)
         end = self._run()
         operations = self._ledger.take_unsent()
-        size = sum(len(part.text.encode()) + 1 for part in [*operations, end] if part is not None)
-        if size > _MOST_BYTES:
-            # The runtime could never be told, and the pass would begin again for ever.
-            excess = TooLarge(f"the body began or returned {size} bytes at once, and the limit is {_MOST_BYTES}")
-            operations, end = [], self._end_by(excess)
         return {"operations": operations, "signals": [] if end else self._ledger.awaited_signals(), "end": end}
 
     def discard(self) -> None:

@@ -3,7 +3,7 @@
 import asyncio
 import inspect
 from collections import Counter
-from collections.abc import Coroutine, Iterable, Mapping, Sequence
+from collections.abc import Coroutine, Mapping, Sequence
 from typing import Any, TypeVar, overload
 
 from ..codec import Encoded, encode, record
@@ -92,7 +92,9 @@ class Flow:
         idempotent: bool | None = None,
     ) -> Operation[Any]:
         """Runs a command, and gives its result. If the workflow fails or is cancelled, `undo` is given that result."""
-        _check_strings(f"the secrets of {name}", (secrets or {}).values())
+        # The runtime's refusal would quote the value, and be stored as the workflow's error.
+        if not all(isinstance(secret, str) for secret in (secrets or {}).values()):
+            raise TypeError(f"the secrets of {name} must be text")
         step = record(
             **runtime_members(function, retry, idempotent),
             input=encode(input),
@@ -150,7 +152,6 @@ class Flow:
         schema: object = None,
     ) -> Operation[Any]:
         """Asks a person, and gives their answer."""
-        _check_strings(f"the prompt and each option of {name}", [prompt, *(options or ())])
         return self._operation(name, key, record(ask=record(prompt=prompt, options=options, schema=schema)))
 
     def signal(self, name: str, *, timeout: Duration | None = None) -> Operation[Any]:
@@ -202,11 +203,6 @@ class Flow:
 def _check_name(name: object) -> None:
     if not isinstance(name, str):
         raise TypeError(f"an operation's first argument is its name, not {name!r}")
-
-
-def _check_strings(what: str, values: Iterable[object]) -> None:
-    if not all(isinstance(value, str) for value in values):
-        raise TypeError(f"{what} must be text")
 
 
 def _named(name: str, key: Key | None, action: Encoded) -> Encoded:

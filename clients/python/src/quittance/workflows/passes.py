@@ -7,7 +7,7 @@ import logging
 from collections.abc import Awaitable, Callable
 from typing import Any, ClassVar, TypeVar
 
-from ..errors import QuittanceError, Unavailable
+from ..errors import BadRequest, QuittanceError, TooLarge, Unavailable
 from ..records import read
 from ..runtimes import Input_contra, Output_co
 from ..transport.session import Session
@@ -47,6 +47,10 @@ class WorkflowBody(WorkflowRuntime[Input_contra, Output_co]):
                 if progress["end"] is not None or reply.get("outcome") is None:
                     return
                 outcome = read(Outcome, reply["outcome"])
+        except (BadRequest, TooLarge) as refusal:
+            # Another pass would say the same, and a code other than `interrupted` stalls the workflow.
+            log.error("the workflow %r has stalled: %s", job.context["workflowId"], refusal)
+            raise Failed(refusal.message, code=refusal.code.value) from None
         except QuittanceError as error:
             level = logging.INFO if isinstance(error, Unavailable) else logging.WARNING
             log.log(level, "a pass of the workflow %r must begin again: %s", job.context["workflowId"], error)
