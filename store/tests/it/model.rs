@@ -67,3 +67,16 @@ fn compare_scan(store: &Store, model: &Model, rng: &mut StdRng) {
     let found = store.view().unwrap().scan(&PAIRS, Scan { prefix: &prefix, from, order, limit }).unwrap();
     assert_eq!(found, expected.collect::<Vec<_>>(), "{prefix} from {from:?}, {order:?}");
 }
+
+/// The engine compares keys in memory to know where a scan must begin.
+#[test]
+fn keys_sort_in_the_store_as_they_do_in_memory() {
+    let names = ["", "a", "a\0", "a_b", "ab", "b", "é", "\u{10FFFF}"].map(smol_str::SmolStr::new);
+    let mut keys: Vec<_> =
+        names.iter().flat_map(|name| [0, 255, 256, u64::MAX].map(|number| (name.clone(), number))).collect();
+    keys.sort();
+    let (store, table) =
+        (Store::in_memory().unwrap(), quittance_store::Table::<_, ()>::new(9, quittance_store::Space::Listings));
+    write(&store, |rows| keys.iter().for_each(|key| rows.put(&table, key, ())));
+    assert_eq!(rows(&store, &table).into_iter().map(|(key, ())| key).collect::<Vec<_>>(), keys);
+}
