@@ -26,7 +26,8 @@ impl Engine {
 }
 
 impl<T: StateMachine> Instance<T> {
-    /// Creates it in `state` and gives it [`Event::Started`]. A repeat does nothing, and another state is a conflict.
+    /// Creates it in `state` and gives it [`Started`](super::Event::Started). A repeat does nothing, and
+    /// another state is a conflict.
     pub async fn start(&self, state: T) -> Result<()> {
         let action = MachineAction::start_instance(&self.id, &state)?;
         self.engine.act_on_machine(action).await.map(drop)

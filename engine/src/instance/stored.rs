@@ -96,14 +96,14 @@ impl<T: StateMachine> Stored<T> {
         if self.is_abandoned {
             return Err(self.refusal("was abandoned"));
         }
-        if self.is_pruned {
-            return Err(self.refusal(format_args!("finished as {}, and its state has been pruned", self.state_name)));
-        }
         self.problem().map_or_else(|| self.read(), |why| Err(self.refusal(format_args!("is parked: {why}"))))
     }
 
     /// The embedder's state, upgraded if need be.
     pub(super) fn read(&self) -> Result<T> {
+        if self.is_pruned {
+            return Err(self.refusal(format_args!("finished as {}, and its state has been pruned", self.state_name)));
+        }
         let (stored, ours) = (self.version, T::VERSION);
         let read = contained(|| {
             Ok(match stored.cmp(&ours) {
