@@ -29,6 +29,7 @@ pub struct Submission {
     /// The runner's objection. It bars only a new command: an old id keeps its receipt when runners change.
     pub(crate) objection: Option<Error>,
     pub(crate) needs_task: bool,
+    pub(crate) is_unlisted: bool,
     /// The id of the token that it came with.
     pub(crate) token: Option<SmolStr>,
 }
@@ -77,6 +78,7 @@ impl Submission {
             token: None,
             not_before: new.not_before,
             needs_task: false,
+            is_unlisted: false,
         })
     }
 

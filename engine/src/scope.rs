@@ -32,6 +32,8 @@ pub struct Ties {
     pub directs: bool,
     /// If this host lacks its runner, it waits for one that has it, in place of being refused.
     pub awaits_runner: bool,
+    /// A task that it makes is left out of the list of tasks, which saves a row. It is still found by its id.
+    pub is_unlisted: bool,
 }
 
 /// A command or machine that was asked for by id.
@@ -69,7 +71,7 @@ impl<'a> Scope<'_, 'a> {
     pub fn submit_with(&mut self, command: NewCommand, ties: Ties) -> Result<Made> {
         let (owner, authority) = (self.owner, &self.authority);
         let mut new = self.txn.admit(owner, command)?;
-        new.policy.directs = ties.directs;
+        (new.policy.directs, new.is_unlisted) = (ties.directs, ties.is_unlisted);
         new.token = authority.token.clone().filter(|_| self.txn.catalog().needs_host_grant(&new.runtime));
         new.objection.take_if(|_| ties.awaits_runner && self.txn.catalog().profile(&new.runtime).is_none());
         let sponsor = Sponsor {

@@ -1,5 +1,6 @@
 //! A task: a named line of commands.
 
+use quittance_machines::command::Acceptance;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -49,6 +50,12 @@ pub(crate) struct TaskRecord {
 }
 
 impl TaskRecord {
+    /// The record of a task that has none stored, which only a machine can have asked for.
+    pub fn implied_by(first: &Acceptance) -> Option<Self> {
+        let (id, runtime, title) = (first.task_id.clone(), first.runtime.clone(), first.title.clone());
+        first.origin.is_some().then_some(Self { id, runtime, at: first.at, title, thread_id: None })
+    }
+
     pub fn shown(&self, status: TaskStatus) -> Task {
         Task {
             task_id: self.id.clone(),

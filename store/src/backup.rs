@@ -125,7 +125,7 @@ pub(crate) fn read_backup(
             Some(Write {
                 space: *Space::ALL.get(space)?,
                 key: KeyBytes::from_slice(&key),
-                value: Some(value.into_vec()),
+                value: Some(value.into_vec().into()),
             })
         };
         take(Batch {

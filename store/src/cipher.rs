@@ -61,7 +61,7 @@ impl SecretKey {
     /// Starts sealing values under a fresh salt.
     pub fn sealer(&self) -> Result<Sealer> {
         let salt = rand::random();
-        Ok(Sealer { cipher: self.cipher(&salt)?, salt, sealed: 0, scratch: Vec::new() })
+        Ok(Sealer { cipher: self.cipher(&salt)?, salt, sealed: 0 })
     }
 
     /// Decrypts and decodes what was sealed for `place`.
@@ -92,21 +92,27 @@ pub struct Sealer {
     cipher: LessSafeKey,
     salt: [u8; SALT_BYTES],
     sealed: u32,
-    scratch: Vec<u8>,
 }
 
 impl Sealer {
     /// Encodes `value` as MessagePack with named fields and encrypts it, so that it opens only at `place`.
     pub fn seal(&mut self, place: &[u8], value: &(impl Serialize + ?Sized)) -> Result<Vec<u8>> {
-        let counter = self.sealed.to_le_bytes();
+        let mut sealed = Vec::new();
+        self.seal_onto(&mut sealed, place, value).map(|()| sealed)
+    }
+
+    pub(crate) fn seal_onto(
+        &mut self,
+        bytes: &mut Vec<u8>,
+        place: &[u8],
+        value: &(impl Serialize + ?Sized),
+    ) -> Result<()> {
+        let (counter, start) = (self.sealed.to_le_bytes(), bytes.len());
         self.sealed = self.sealed.checked_add(1).ok_or_else(|| unsealable("too many values under one salt"))?;
-        let bytes = &mut self.scratch;
-        bytes.clear();
         rmp_serde::encode::write_named(bytes, value).map_err(unsealable)?;
-        self.cipher.seal_in_place_append_tag(nonce(counter), Aad::from(place), bytes).map_err(unsealable)?;
-        bytes.extend_from_slice(&self.salt);
-        bytes.extend_from_slice(&counter);
-        Ok(bytes.clone())
+        let tag = self.cipher.seal_in_place_separate_tag(nonce(counter), Aad::from(place), &mut bytes[start..]);
+        [tag.map_err(unsealable)?.as_ref(), &self.salt, &counter].iter().for_each(|part| bytes.extend_from_slice(part));
+        Ok(())
     }
 }
 

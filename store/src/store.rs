@@ -3,6 +3,7 @@
 use std::{
     panic::{AssertUnwindSafe, catch_unwind},
     sync::OnceLock,
+    time::{Duration, Instant},
 };
 
 use parking_lot::{Condvar, Mutex};
@@ -23,6 +24,7 @@ pub struct Store {
     head: Mutex<Head>,
     /// Rung after each commit, and after a failure.
     landed: Condvar,
+    waited: Mutex<Duration>,
     failure: OnceLock<String>,
     pub(crate) mark: Option<Mark>,
     /// Declared last, so that it is released only once the rest has closed.
@@ -69,6 +71,7 @@ impl Store {
             incarnation,
             head,
             landed: Condvar::new(),
+            waited: Mutex::default(),
             failure: OnceLock::new(),
             mark: None,
             folder_lock: None,
@@ -114,6 +117,11 @@ impl Store {
         self.head().commits
     }
 
+    /// How long transactions have waited for a commit to land since this was last asked.
+    pub fn take_time_waited(&self) -> Duration {
+        std::mem::take(&mut self.waited.lock())
+    }
+
     /// This life of the store.
     pub fn incarnation(&self) -> Incarnation {
         self.incarnation
@@ -130,7 +138,9 @@ impl Store {
     }
 
     pub(crate) fn wait_for(&self, commits: u64) -> Result<()> {
+        let began = Instant::now();
         self.landed.wait_while(&mut self.head.lock(), |head| head.commits < commits && self.failure.get().is_none());
+        *self.waited.lock() += began.elapsed();
         self.check_running()
     }
 

@@ -2,6 +2,7 @@
 
 use std::{any::Any, sync::Arc};
 
+use bytes::Bytes;
 use foldhash::HashMap;
 
 use crate::{
@@ -10,6 +11,8 @@ use crate::{
     head::{HEAD, Head, stamp},
     table::is_bare,
 };
+
+const USUAL_ROW_BYTES: usize = 192;
 
 /// Staged changes over a [`View`]. A row is encoded and sealed once, however often it changes.
 pub struct Transaction<'a> {
@@ -36,12 +39,12 @@ pub(crate) struct Row {
 }
 
 pub(crate) trait Staged: Any + Send + Sync {
-    fn seal(&self, sealer: &mut Sealer, key: &[u8]) -> Result<Vec<u8>>;
+    fn seal(&self, sealer: &mut Sealer, key: &[u8], onto: &mut Vec<u8>) -> Result<()>;
 }
 
 impl<V: Value> Staged for V {
-    fn seal(&self, sealer: &mut Sealer, key: &[u8]) -> Result<Vec<u8>> {
-        if is_bare::<V>() { Ok(Vec::new()) } else { sealer.seal(key, self) }
+    fn seal(&self, sealer: &mut Sealer, key: &[u8], onto: &mut Vec<u8>) -> Result<()> {
+        if is_bare::<V>() { Ok(()) } else { sealer.seal_onto(onto, key, self) }
     }
 }
 
@@ -145,17 +148,27 @@ impl<'a> Transaction<'a> {
         }
         self.put(&HEAD, &(), head);
         let mut sealer = self.store.secret().sealer()?;
-        let mut writes = Vec::with_capacity(self.rows.len());
+        // One buffer, since each value's own would be freed on another thread than made it.
+        let (mut sealed, mut places) =
+            (Vec::with_capacity(self.rows.len() * USUAL_ROW_BYTES), Vec::with_capacity(self.rows.len()));
         for (key, row) in self.rows.iter().filter(|(_, row)| must_write(row)) {
-            let value = row.value.as_ref().map(|value| Staged::seal(&**value, &mut sealer, key)).transpose()?;
+            let start = sealed.len();
+            row.value.iter().try_for_each(|value| Staged::seal(&**value, &mut sealer, key, &mut sealed))?;
             match (self.recent.as_mut(), row.value.as_ref().filter(|_| row.is_kept)) {
-                (Some(recent), Some(kept)) => recent.set(key, Arc::clone(kept), value.as_ref().map_or(0, Vec::len)),
+                (Some(recent), Some(kept)) => recent.set(key, Arc::clone(kept), sealed.len() - start),
                 (Some(recent), None) if !row.absent_below => recent.forget(key),
                 _ => {}
             }
-            writes.push(Write { space: row.space, key: KeyBytes::from_slice(key), value });
+            places.push((key.as_slice(), row.space, row.value.is_some().then_some(start..sealed.len())));
         }
-        writes.sort_unstable_by(|a, b| a.key.as_slice().cmp(&b.key));
+        places.sort_unstable_by_key(|(key, ..)| *key);
+        let sealed = Bytes::from(sealed);
+        let write = |(key, space, place): (_, _, Option<_>)| Write {
+            space,
+            key: KeyBytes::from_slice(key),
+            value: place.map(|place| sealed.slice(place)),
+        };
+        let writes = places.into_iter().map(write).collect();
         if let Some(recent) = self.recent {
             recent.landing = Some((self.rows, head));
         }

@@ -328,3 +328,59 @@ fn bad_parameters_are_refused_by_name() {
     assert_eq!(client.result("workflows.list", json!({}))["items"].as_array().unwrap().len(), 1);
     assert_eq!(client.get("w")["state"], "running");
 }
+
+#[test]
+fn a_cancelled_pass_whose_worker_has_gone_leaves_nothing_to_resolve() {
+    let scratch = Scratch::new();
+    scratch.configure("worker_lease = '300ms'");
+    let server = scratch.serve();
+    let client = owner(&server);
+    client.start("w");
+    client.take("body");
+    client.result("workflows.cancel", json!({ "workflowId": "w" }));
+    let pass = json!({ "taskId": "workflow:w", "commandId": "pass-1", "waitMs": 60_000 });
+    assert_eq!(client.result("tasks.commands.get", pass)["state"], "cancelled");
+}
+
+#[test]
+fn an_abandoned_step_that_ends_after_its_workflow_was_pruned_stops_nothing() {
+    let scratch = Scratch::new();
+    scratch.configure("worker_lease = '1s'");
+    let server = scratch.serve();
+    let client = owner(&server);
+    client.start("w");
+    client.pass("body", &job());
+    let attempt = client.take("job");
+    client.result("workflows.cancel", json!({ "workflowId": "w" }));
+    assert_eq!(client.halted("w")["state"], "recovery_required");
+    scratch.cli(&["resolve", "step", "--task", "step:w/job", "--abandon"]).exits(0);
+    assert_eq!(client.halted("w")["state"], "cancelled");
+    client.result("store.prune", json!({ "olderThanMs": 0 }));
+    assert_eq!(client.get("w")["erased"], true);
+    let late = client.result("workers.report", json!({ "reports": [{ "attempt": attempt, "state": "settled" }] }));
+    assert_eq!(late["results"][0]["code"], "stale_attempt");
+    client.result("store.verify", json!({}));
+}
+
+#[test]
+fn a_steps_task_is_found_by_its_id_and_not_listed() {
+    let scratch = Scratch::new();
+    let server = scratch.serve();
+    let client = owner(&server);
+    client.start("w");
+    client.pass("body", &job());
+    assert_eq!(client.result("tasks.list", json!({}))["items"], json!([]));
+    assert_eq!(client.result("tasks.get", json!({ "taskId": "step:w/job" }))["runtime"], "worker:job");
+    assert_eq!(client.result("tasks.archive", json!({ "taskId": "step:w/job" }))["status"], "archived");
+    client.result("store.verify", json!({}));
+}
+
+#[test]
+fn a_mistyped_secret_of_a_step_is_not_quoted_back() {
+    let scratch = Scratch::new();
+    let server = scratch.serve();
+    let step =
+        operation("job", json!({ "step": { "runtime": "worker:job", "input": 1, "secrets": { "pin": 90210 } } }));
+    let response = owner(&server).try_advance(&json!("any"), 0, json!({ "operations": [step] }));
+    assert!(!refusal_of(&response, "bad_request").contains("90210"), "{response}");
+}

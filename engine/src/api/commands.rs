@@ -105,8 +105,17 @@ impl Engine {
 
     async fn submit(&self, submission: Submission, wait: Duration) -> Result<Receipt> {
         let (outcome, mut ended) = (!wait.is_zero()).then(oneshot::channel).unzip();
-        let reply = self.shared().ask(self.input(Action::Submit(Box::new(submission))), outcome).await?;
-        let (key, receipt) = receipt_of(reply)?;
+        let reply = self.shared().ask(self.input(Action::Submit(Box::new(submission))), outcome);
+        // An endless wait has no use for the acceptance, so it is not woken for that. If no outcome comes, the
+        // command was refused or had ended before, or the engine has stopped.
+        if let Some(ended) = ended.take_if(|_| wait == Duration::MAX) {
+            if let Ok(receipt) = ended.await {
+                return Ok(receipt);
+            }
+            let (_, receipt) = receipt_of(reply.await?)?;
+            return if receipt.state.is_pending() { Err(self.shared().stopped().await) } else { Ok(receipt) };
+        }
+        let (key, receipt) = receipt_of(reply.await?)?;
         match ended.as_mut().filter(|_| receipt.state.is_pending()) {
             Some(ended) => self.outcome(key, ended, wait).await,
             None => Ok(receipt),

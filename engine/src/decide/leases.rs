@@ -8,7 +8,7 @@ use std::{
 use quittance_machines::command::{Command, Event};
 
 use super::{Now, Txn};
-use crate::{CommandKey, CommandState, Evidence, Liveness, Result, workers::is_worker};
+use crate::{CommandKey, CommandState, Evidence, Liveness, Outcome, Result, workers::is_worker};
 
 /// The wall clock gaining this much on the monotonic one means that the machine slept.
 const SLEEP: Duration = Duration::from_secs(2);
@@ -81,6 +81,8 @@ impl Txn<'_> {
             CommandState::Dispatching => {
                 Evidence::NeverBegan { reason: "its worker did not start it within the lease".into() }
             }
+            // It is fenced by its origin, and has no effects of its own for anyone to look into.
+            _ if command.accepted.policy.directs && command.stop.is_some() => Evidence::Ended(Outcome::Stopped(None)),
             _ => Evidence::unknown(liveness, "its worker has not reported within the lease"),
         };
         self.step_command(key, &Event::Report(command.generation, evidence)).map(drop)

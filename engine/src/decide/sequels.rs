@@ -114,8 +114,7 @@ impl Txn<'_> {
     fn task_of(&mut self, owner: OwnerId, command: &Command) -> Result<(TaskPointer, TaskRecord)> {
         let digest = task_digest(self.store.secret(), owner, &command.accepted.task_id);
         let pointer = *required(self.rows.get(&TASK_IDS, &digest)?, "a command's task")?;
-        let task = required(self.rows.get(&tasks(pointer.1), &(owner.0, pointer.0.0))?, "a task")?;
-        Ok((pointer, TaskRecord::clone(&task)))
+        Ok((pointer, self.task(owner, pointer)?))
     }
 
     fn spend_question(&mut self, owner: OwnerId, new: &Submission, answer: &Answer) -> Result<CommandKey> {

@@ -13,7 +13,7 @@ use crate::{
     CommandKey, CommandState, Error, ErrorCode, Made, NewCommand, Outcome, OwnerId, Receipt, Result, Seq, TaskStatus,
     questions::is_question,
     read::no_such_task,
-    tables::{Authority, COMMAND_IDS, Record, TASK_IDS, TaskPointer, required, tasks},
+    tables::{Authority, COMMAND_IDS, Record, TASK_IDS, TaskPointer, tasks},
     task::TaskRecord,
 };
 
@@ -142,20 +142,22 @@ impl Txn<'_> {
                     format!("task {:?} was deleted and its id stays spent; use a new one", new.task_id.as_str());
                 Err(Error::new(ErrorCode::Conflict, message))
             }
-            Some(TaskPointer(seq, status, _)) => {
-                let task = required(self.rows.get(&tasks(status), &(owner.0, seq.0))?, "a task")?;
+            Some(pointer @ TaskPointer(seq, ..)) => {
+                let task = self.task(owner, pointer)?;
                 if is_question(&task.runtime) && new.payload.answer.is_none() {
                     let message =
                         format!("task {:?} is a machine's question, and takes only its answer", task.id.as_str());
                     return Err(Error::new(ErrorCode::Conflict, message));
                 }
-                Ok((seq, task.title.clone()))
+                Ok((seq, task.title))
             }
             None => {
                 let seq = self.next_seq(owner)?;
-                let (id, runtime, title) = (new.task_id.clone(), new.runtime.clone(), new.title.clone());
-                let task = TaskRecord { id, runtime, at: self.now, title, thread_id: None };
-                self.rows.put_new(&tasks(TaskStatus::Active), &(owner.0, seq.0), task);
+                if !new.is_unlisted {
+                    let (id, runtime, title) = (new.task_id.clone(), new.runtime.clone(), new.title.clone());
+                    let task = TaskRecord { id, runtime, at: self.now, title, thread_id: None };
+                    self.rows.put_new(&tasks(TaskStatus::Active), &(owner.0, seq.0), task);
+                }
                 self.rows.put_new(
                     &TASK_IDS,
                     &new.task_digest,

@@ -21,10 +21,10 @@ impl Txn<'_> {
         erasures: &mut Erasures,
     ) -> Result<Task> {
         let digest = task_digest(self.store.secret(), owner, task_id);
-        let TaskPointer(seq, before, first) =
-            *self.rows.get(&TASK_IDS, &digest)?.ok_or_else(|| no_such_task(task_id))?;
+        let pointer = *self.rows.get(&TASK_IDS, &digest)?.ok_or_else(|| no_such_task(task_id))?;
+        let TaskPointer(seq, before, first) = pointer;
         let key = (owner.0, seq.0);
-        let mut task = TaskRecord::clone(&*required(self.rows.get(&tasks(before), &key)?, "a task")?);
+        let mut task = self.task(owner, pointer)?;
         let after = match (before, edit) {
             (TaskStatus::Deleted, TaskEdit::Delete) => return Ok(task.shown(before)),
             (TaskStatus::Deleted, _) => return Err(no_such_task(task_id)),
@@ -52,6 +52,16 @@ impl Txn<'_> {
         self.rows.put(&tasks(after), &key, task);
         self.rows.put(&TASK_IDS, &digest, TaskPointer(seq, after, first));
         Ok(shown)
+    }
+
+    pub(super) fn task(&mut self, owner: OwnerId, TaskPointer(seq, status, _): TaskPointer) -> Result<TaskRecord> {
+        match self.rows.get(&tasks(status), &(owner.0, seq.0))? {
+            Some(task) => Ok(TaskRecord::clone(&task)),
+            None => Ok(required(
+                TaskRecord::implied_by(&self.command(CommandKey { owner, seq })?.machine.accepted),
+                "a task",
+            )?),
+        }
     }
 
     /// Refuses to drop the result of a task's first command while a machine may still read it.

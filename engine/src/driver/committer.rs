@@ -33,7 +33,7 @@ impl Committer {
         let commit = move |Job { batch, held, reply_to }| {
             let began = Instant::now();
             let output = held.committed(&store, store.commit(batch))?;
-            courier.carry(output, reply_to, store.commits());
+            courier.carry(output, reply_to, store.commits())?;
             Ok(began.elapsed())
         };
         let serve = move || queued.into_iter().map(commit).try_for_each(|outcome| report.send(outcome));

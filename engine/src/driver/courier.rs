@@ -7,7 +7,7 @@ use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 
 use super::{Shared, Until, inbox::ReplyTo};
 use crate::{
-    Error, Result,
+    Error, ErrorCode, Result,
     decide::{Output, Reply},
 };
 
@@ -22,21 +22,35 @@ enum Errand {
 /// Tells everyone that the writer has ended, also if it is dropped because tokio has.
 struct LastWord(Arc<Shared>, Option<Error>);
 
+/// Stops the writer if the courier is dropped first, since nobody would hear from it again.
+struct OnDuty(Arc<Shared>);
+
+impl Drop for OnDuty {
+    fn drop(&mut self) {
+        self.0.inbox.close();
+    }
+}
+
 impl Courier {
     pub fn start(shared: Arc<Shared>) -> Self {
         let (sender, mut errands) = unbounded_channel();
+        let on_duty = OnDuty(shared);
         tokio::spawn(async move {
+            let OnDuty(shared) = &{ on_duty };
             while let Some(errand) = errands.recv().await {
                 if let Errand::Deliver { output, reply_to, commits } = errand {
-                    deliver(&shared, output, reply_to, commits);
+                    deliver(shared, output, reply_to, commits);
                 }
             }
         });
         Self(sender)
     }
 
-    pub fn carry(&self, output: Output, reply_to: Vec<ReplyTo>, commits: u64) {
-        self.0.send(Errand::Deliver { output, reply_to, commits }).ok();
+    pub fn carry(&self, output: Output, reply_to: Vec<ReplyTo>, commits: u64) -> Result<()> {
+        let gone = |_| {
+            Error::new(ErrorCode::Unavailable, "the runtime stopped because the tokio runtime that opened it has ended")
+        };
+        self.0.send(Errand::Deliver { output, reply_to, commits }).map_err(gone)
     }
 
     /// Call it once the store has been let go of.

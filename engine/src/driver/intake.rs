@@ -7,7 +7,7 @@ use crate::decide::Input;
 
 /// On a quick disk small batches keep deciding, committing and the callers all at work. On a slow one only the
 /// number of syncs counts.
-const FEWEST_INPUTS: usize = 128;
+const FEWEST_INPUTS: usize = 176;
 const MOST_INPUTS: usize = 4096;
 const MOST_BYTES: usize = 16 << 20;
 /// So many are worth deciding during a commit.

@@ -109,7 +109,8 @@ impl Writer {
             let (inputs, reply_to): (_, Vec<_>) = envelopes.into_iter().map(|sent| (sent.input, sent.reply_to)).unzip();
             let began = Instant::now();
             let batch = self.core.decide(inputs, self.now(), &mut rng)?;
-            let deciding = began.elapsed();
+            let (deciding, is_empty) =
+                (began.elapsed().saturating_sub(self.store.take_time_waited()), batch.writes.is_empty());
             let mut committing = committer.finish()?;
             if self.intake.is_crowded() {
                 let held = self.core.hand_over()?;
@@ -120,9 +121,9 @@ impl Writer {
                 let began = Instant::now();
                 let output = self.core.committed(self.store.commit(batch))?;
                 (deadline, committing) = (output.deadline, Some(began.elapsed()));
-                courier.carry(output, reply_to, self.store.commits());
+                courier.carry(output, reply_to, self.store.commits())?;
             }
-            committing.into_iter().for_each(|committing| self.intake.adapt(deciding, committing));
+            committing.into_iter().filter(|_| !is_empty).for_each(|committing| self.intake.adapt(deciding, committing));
         }
         Ok(())
     }

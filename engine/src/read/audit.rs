@@ -8,12 +8,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
-use super::{Reader, listing::each_row, open_commands};
+use super::{Reader, listing::each_row, open_commands, tasks};
 use crate::{
     CommandKey, Error, OwnerId, Result, Seq,
     tables::{
         COMMAND_IDS, DECLARED_INDEXES, FINISHED_BY_STATE, LOG, LOG_HEADS, MachineKey, OPEN_BY_STATE, PRUNED_THROUGH,
-        Record, TASK_IDS, TIMERS, UNFINISHED, find_command, index_prefix, machines, read_payload, task_digest, tasks,
+        Record, TASK_IDS, TIMERS, UNFINISHED, find_command, index_prefix, machines, read_payload, task_digest,
     },
 };
 
@@ -70,7 +70,7 @@ impl Reader {
         let in_task = (index_prefix(secret, Command::KIND, owner, &Command::in_task(accepted.task)), seq);
         let found = [
             ("id", find_command(view, secret, owner, &accepted.task_id, &accepted.id)? == Some(Seq(seq))),
-            ("task", task.map_or(Ok(None), |task| view.get(&tasks(task.1), &(owner.0, task.0.0)))?.is_some()),
+            ("task", task.map(|task| tasks::load(view, owner, task)).transpose()?.is_some()),
             (
                 "place in its task",
                 command.index_entries().is_empty() || view.get(&DECLARED_INDEXES, &in_task)?.is_some(),

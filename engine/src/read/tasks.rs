@@ -4,12 +4,13 @@ use std::ops::Bound;
 
 use quittance_store::{Order, Scan, View};
 
-use super::{Page, Reader, listing::Window};
+use super::{Page, Reader, commands, listing::Window};
 use crate::{
-    Error, OwnerId, Result, RuntimeName, Seq, Task, TaskId, TaskStatus,
+    CommandKey, Error, OwnerId, Result, RuntimeName, Seq, Task, TaskId, TaskStatus,
     limits::check_id,
     request::ListTasks,
     tables::{TASK_IDS, TaskPointer, required, task_digest, tasks},
+    task::TaskRecord,
 };
 
 impl Reader {
@@ -49,8 +50,12 @@ impl Reader {
     }
 }
 
-fn load(view: &View<'_>, owner: OwnerId, TaskPointer(seq, status, _): TaskPointer) -> Result<Task> {
-    Ok(required(view.get(&tasks(status), &(owner.0, seq.0))?, "a task")?.shown(status))
+pub(super) fn load(view: &View<'_>, owner: OwnerId, TaskPointer(seq, status, _): TaskPointer) -> Result<Task> {
+    let task = match view.get(&tasks(status), &(owner.0, seq.0))? {
+        None => TaskRecord::implied_by(&commands::load(view, CommandKey { owner, seq })?.accepted),
+        stored => stored,
+    };
+    Ok(required(task, "a task")?.shown(status))
 }
 
 pub(crate) fn no_such_task(task_id: &TaskId) -> Error {

@@ -179,3 +179,12 @@ async fn two_functions_of_one_name_are_refused_at_the_start() {
     let error = abrupt().function(&work).function(&work).start(Disk::new().open()).await.err().unwrap();
     assert!(error.message.contains("function:work"), "{error}");
 }
+
+#[test]
+fn an_engine_that_outlives_its_tokio_runtime_stops_and_says_why() {
+    let runtime = || tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let store = quittance_store::Store::in_memory().unwrap();
+    let engine = runtime().block_on(quittance_engine::Engine::builder().start(store)).unwrap();
+    let error = runtime().block_on(engine.close()).unwrap_err();
+    assert!(error.message.contains("tokio runtime"), "{error}");
+}

@@ -125,7 +125,7 @@ fn the_audit_misses_no_missing_row() {
         if !rig.reader().audit().is_err_and(|error| error.code == ErrorCode::Damaged) {
             unnoticed.insert(key.clone());
         }
-        set(Some(value)).unwrap();
+        set(Some(value.into())).unwrap();
     }
     assert_eq!(unnoticed, BTreeSet::new());
 }

@@ -24,7 +24,7 @@ impl KeyValue for Memory {
         for write in batch.writes {
             let map = &mut maps[write.space as usize];
             match write.value {
-                Some(value) => map.insert(write.key, value),
+                Some(value) => map.insert(write.key, value.to_vec()),
                 None => map.remove(&write.key),
             };
         }

@@ -100,5 +100,5 @@ pub struct Write {
     /// The key.
     pub key: KeyBytes,
     /// The new value, or `None` to remove it.
-    pub value: Option<Vec<u8>>,
+    pub value: Option<bytes::Bytes>,
 }

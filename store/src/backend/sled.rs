@@ -44,7 +44,7 @@ impl KeyValue for Sled {
         let mut writes = sled::Batch::default();
         for write in batch.writes {
             match write.value {
-                Some(value) => writes.insert(placed(write.space, &write.key), value),
+                Some(value) => writes.insert(placed(write.space, &write.key), &*value),
                 None => writes.remove(placed(write.space, &write.key)),
             }
         }

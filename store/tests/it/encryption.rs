@@ -20,9 +20,15 @@ fn sealed(store: &Store) -> [Write; 3] {
 }
 
 /// Whether the first note is refused as damage once its raw value is `value`.
-fn is_refused(store: &Store, key: &KeyBytes, value: Vec<u8>) -> bool {
+fn is_refused(store: &Store, key: &KeyBytes, value: impl AsRef<[u8]>) -> bool {
     store
-        .commit(Batch { writes: vec![Write { space: Space::Records, key: key.clone(), value: Some(value) }] })
+        .commit(Batch {
+            writes: vec![Write {
+                space: Space::Records,
+                key: key.clone(),
+                value: Some(value.as_ref().to_vec().into()),
+            }],
+        })
         .unwrap();
     let view = store.view().unwrap();
     matches!(
@@ -45,10 +51,10 @@ fn a_value_with_any_byte_flipped_or_cut_off_is_damage() {
     let store = Store::in_memory().unwrap();
     let [Write { key, value: Some(value), .. }, ..] = sealed(&store) else { panic!("nothing was written") };
     for index in 0..value.len() {
-        let mut flipped = value.clone();
+        let mut flipped = value.to_vec();
         flipped[index] ^= 1;
         assert!(is_refused(&store, &key, flipped), "byte {index} flipped");
-        assert!(is_refused(&store, &key, value[..index].to_vec()), "cut at {index}");
+        assert!(is_refused(&store, &key, &value[..index]), "cut at {index}");
     }
 }
 

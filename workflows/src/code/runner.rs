@@ -49,7 +49,11 @@ impl<I: Data, O: Data> Runner for Workflow<I, O> {
         })
     }
 
-    async fn evidence(&self, _: &Execution) -> Evidence {
+    async fn evidence(&self, execution: &Execution) -> Evidence {
+        // A body has no effects of its own, so there would be nothing for its owner to look into.
+        if execution.is_stop_requested() {
+            return Evidence::Ended(Outcome::Stopped(None));
+        }
         Evidence::unknown(Liveness::Gone, "the process that ran the workflow's body ended")
     }
 }

@@ -85,7 +85,9 @@ pub(super) fn report(scope: &mut Scope<'_, '_>, parent: &Parent, outcome: Outcom
 fn submit_pass(scope: &mut Scope<'_, '_>, ids: CommandRef, runtime: RuntimeName, is_first: bool) -> Result<()> {
     let command = NewCommand::new(ids.task_id, ids.command_id, runtime, Json::null());
     let command = NewCommand { idempotent: true, automatic: true, retry: Some(PASS_RETRY), ..command };
-    match scope.submit_with(command, Ties { tag: Some(PASS_TAG), directs: true, awaits_runner: !is_first }) {
+    match scope
+        .submit_with(command, Ties { tag: Some(PASS_TAG), directs: true, awaits_runner: !is_first, is_unlisted: true })
+    {
         Err(error) if !is_first && error.store_error().is_none() => {
             scope.send::<WorkflowMachine>(scope.machine(), &Event::Stall(Failure::from(error)))
         }
@@ -111,7 +113,7 @@ fn begin(
             let NewStep { runtime, input, secrets, priority, timeout_ms, retry, idempotent, undo: _ } = *step;
             let command = NewCommand::new(label.task_id(workflow), STEP, runtime, input);
             let command = NewCommand { secrets, priority, timeout_ms, retry, idempotent, automatic: true, ..command };
-            scope.submit_with(command, Ties { tag, ..Ties::default() })?
+            scope.submit_with(command, Ties { tag, is_unlisted: true, ..Ties::default() })?
         }
         Action::Ask(NewQuestion { prompt, options, schema }) => {
             let question = Question { options, schema, ..Question::new(label.0.as_str(), prompt) };

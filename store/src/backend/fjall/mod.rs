@@ -102,7 +102,7 @@ impl KeyValue for Fjall {
         for write in batch.writes {
             let space = &self.spaces[write.space as usize];
             match write.value {
-                Some(value) => writes.insert(space, write.key.as_slice(), value),
+                Some(value) => writes.insert(space, write.key.as_slice(), &*value),
                 None => writes.remove(space, write.key.as_slice()),
             }
         }
