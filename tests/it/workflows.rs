@@ -332,7 +332,7 @@ fn bad_parameters_are_refused_by_name() {
 #[test]
 fn a_cancelled_pass_whose_worker_has_gone_leaves_nothing_to_resolve() {
     let scratch = Scratch::new();
-    scratch.configure("worker_lease = '300ms'");
+    scratch.configure("worker_lease = '2s'");
     let server = scratch.serve();
     let client = owner(&server);
     client.start("w");
@@ -345,11 +345,11 @@ fn a_cancelled_pass_whose_worker_has_gone_leaves_nothing_to_resolve() {
 #[test]
 fn an_abandoned_step_that_ends_after_its_workflow_was_pruned_stops_nothing() {
     let scratch = Scratch::new();
-    scratch.configure("worker_lease = '1s'");
+    scratch.configure("worker_lease = '2s'");
     let server = scratch.serve();
     let client = owner(&server);
     client.start("w");
-    client.pass("body", &job());
+    client.advance(&client.take("body"), 0, json!({ "operations": [job()], "end": { "returned": 1 } }));
     let attempt = client.take("job");
     client.result("workflows.cancel", json!({ "workflowId": "w" }));
     assert_eq!(client.halted("w")["state"], "recovery_required");
