@@ -31,6 +31,10 @@ pub trait Kind: Machine {
     /// chooses what runs.
     const EVENTS_ARE_DATA: bool = false;
 
+    /// Whether its timer is left alone by a host that launches
+    /// [only its own clients' tasks](crate::Settings::only_submitted_tasks), since what it starts could not run there.
+    const TIMER_NEEDS_FULL_HOST: bool = false;
+
     /// Carries out one effect in the transaction of the step that asked for it. An error undoes that step.
     fn perform(effect: Self::Effect, scope: &mut Scope<'_, '_>) -> Result<()>;
 
@@ -167,6 +171,9 @@ impl<M: Kind> AnyKind for Registered<M> {
     }
 
     fn fire_timer(&self, txn: &mut Txn<'_>, owner: OwnerId, seq: Seq) -> Result<()> {
+        if M::TIMER_NEEDS_FULL_HOST && txn.catalog().settings.only_submitted_tasks {
+            return Ok(());
+        }
         M::TIMER.map_or(Ok(()), |event| insist::<M>(txn, owner, seq, event))
     }
 

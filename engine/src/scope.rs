@@ -9,7 +9,7 @@ use quittance_machines::{
 use quittance_store::Value;
 
 use crate::{
-    CommandId, CommandKey, Identity, Kind, NewCommand, OwnerId, Question, Result, RuntimeName, Seq, Shelf, TaskId,
+    CommandId, CommandKey, Identity, Kind, NewCommand, OwnerId, Question, Result, RuntimeName, Seq, Shelf, TaskId, Timestamp,
     decide::{Effect, Sponsor, Txn},
     request::CommandRef,
     tables::{Authority, shelves},
@@ -32,6 +32,8 @@ pub struct Ties {
     pub directs: bool,
     /// If this host lacks its runner, it waits for one that has it, in place of being refused.
     pub awaits_runner: bool,
+    /// When it fell due, if not with the timer that is firing. What fell due before a restore may have run already.
+    pub due_at: Option<Timestamp>,
 }
 
 /// A command or machine that was asked for by id.
@@ -76,7 +78,7 @@ impl<'a> Scope<'_, 'a> {
             origin: Some(self.machine.clone()),
             tag: ties.tag,
             host_grant: authority.host_grant,
-            is_from_backup: authority.from_backup,
+            is_from_backup: authority.from_backup || self.txn.may_have_happened(ties.due_at),
             scheduler: None,
         };
         self.txn.try_part(|txn| txn.submit_for_machine(owner, new, sponsor))?
@@ -86,6 +88,13 @@ impl<'a> Scope<'_, 'a> {
     pub fn check_runtime(&self, runtime: &RuntimeName) -> Result<()> {
         self.txn.catalog().check_runtime(runtime)?;
         self.txn.catalog().check_grant(runtime, self.authority.host_grant)
+    }
+
+    /// Refuses a command that this machine could not submit, and stores nothing.
+    pub fn check_command(&mut self, command: NewCommand) -> Result<()> {
+        let new = self.txn.admit(self.owner, command)?;
+        self.check_runtime(&new.runtime)?;
+        new.objection.map_or(Ok(()), Err)
     }
 
     /// Asks a person, through a command in a new task. The answer is a command that settles with its value.

@@ -2,15 +2,15 @@
 
 use std::ops::Bound;
 
-use quittance_machines::{Machine, SmolStr, Term, command::Command};
+use quittance_machines::{Machine, Moment, SmolStr, Step, Term, command::Command};
 use quittance_store::{Order, Scan, View};
 
 use super::{Reply, State, Txn};
 use crate::{
-    Catalog, Error, ErrorCode, Fingerprint, Kind, Made, OwnerId, PARKED, Result, Seq,
-    limits::check_id,
+    Catalog, Error, ErrorCode, Fingerprint, Json, Kind, Made, OwnerId, PARKED, Result, Seq,
+    limits::{check_id, check_input},
     shelf::DELIVERIES,
-    tables::{Authority, MACHINE_NAMES, OPEN_BY_STATE, StateKey, name_digest, shelves},
+    tables::{Authority, MACHINE_NAMES, OPEN_BY_STATE, Record, StateKey, machine_key, machines, name_digest, shelves},
 };
 
 const RESTARTS_A_BATCH: usize = 256;
@@ -84,6 +84,23 @@ impl MachineAction {
         })
     }
 
+    /// Gives the machine with that name an event that chooses anew what it runs, so that the caller's authority
+    /// replaces the one that it had. If there is no such machine, `blank` is started under that name.
+    pub fn redefine<M: Kind>(name: SmolStr, blank: Option<M>, event: M::Event) -> Self {
+        Self::new(move |txn, Requester { owner, authority, .. }| {
+            match (txn.find_machine::<M>(owner, &name), blank) {
+                (Err(error), Some(blank)) if error.code == ErrorCode::NotFound => {
+                    let identity = Identity { name, fingerprint: check_input("id", &M::KIND.into(), &Json::null())? };
+                    Ok(Reply::Machine(txn.start(owner, Some(&identity), blank, &event, authority)?.seq))
+                }
+                (found, _) => {
+                    let seq = found?;
+                    txn.take_over::<M>(owner, seq, &event, authority).map(|()| Reply::Machine(seq))
+                }
+            }
+        })
+    }
+
     /// Says how large its payloads are, since the way to the writer is bounded in bytes.
     #[must_use]
     pub fn weighing(self, bytes: usize) -> Self {
@@ -134,6 +151,18 @@ impl Txn<'_> {
             let message = "the machine may run programs on this host, so signalling it needs the host grant";
             return Err(Error::new(ErrorCode::PermissionDenied, message));
         }
+        self.nested(|txn| txn.step::<M>(owner, seq, event)).map(drop)
+    }
+
+    fn take_over<M: Kind>(&mut self, owner: OwnerId, seq: Seq, event: &M::Event, authority: Authority) -> Result<()> {
+        self.check_takes_events::<M>()?;
+        let before = self.existing::<M>(owner, seq)?;
+        // A request that changes nothing, such as a repeat, leaves the authority as it is too.
+        if let Step::Ignored = before.machine.step(event, Moment { now: self.now, random: 0 })? {
+            return Ok(());
+        }
+        let record = Record { host_grant: authority.host_grant, token: authority.token, ..Record::clone(&before) };
+        self.rows.put(&machines::<M>(), &machine_key::<M>(owner, seq), record);
         self.nested(|txn| txn.step::<M>(owner, seq, event)).map(drop)
     }
 

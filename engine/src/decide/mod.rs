@@ -319,7 +319,15 @@ impl State {
             Action::Machine(action) => {
                 let authority = Authority { host_grant, token: action.token.clone(), from_backup: false };
                 let requester = Requester { owner, authority, overload: self.scheduler.check_room(owner).err() };
-                return action.apply(txn, requester).map(Answer::Other);
+                let first_change = txn.changed().len();
+                let reply = action.apply(txn, requester)?;
+                // What a machine submits at a client's word is that client's work.
+                for Changed { key, record, .. } in &txn.changed()[first_change..] {
+                    if record.latest == key.seq {
+                        self.scheduler.adopt(queue_of(*key, &record.machine));
+                    }
+                }
+                return Ok(Answer::Other(reply));
             }
         };
         Ok(Answer::Command(key, record))

@@ -73,7 +73,13 @@ impl Txn<'_> {
             return Ok(());
         }
         let (at, (kind, owner, seq)) = timer;
-        self.is_replaying_the_past = self.store.restored_at_ms().is_some_and(|restored_at| *at <= restored_at);
+        self.is_replaying_the_past = self.may_have_happened(Some(Timestamp::from_unix_ms(*at)));
         self.catalog.kind(kind)?.fire_timer(self, OwnerId(*owner), Seq(*seq))
+    }
+
+    /// Whether the store that this one is a backup of may have done what fell due then, or with the current timer.
+    pub fn may_have_happened(&self, due_at: Option<Timestamp>) -> bool {
+        let is_before_restore = |at: Timestamp| self.store.restored_at_ms().is_some_and(|ms| at.unix_ms() <= ms);
+        due_at.map_or(self.is_replaying_the_past, is_before_restore)
     }
 }
