@@ -11,7 +11,7 @@
 //! | feature | adds |
 //! |---|---|
 //! | `process` | the runners for programs and for Codex, and their supervisor |
-//! | `workflows` | workflows as async code |
+//! | `workflows` | schedules, and workflows as async code |
 //! | `rpc` | the JSON-RPC server and client, and `workflows` |
 //! | `cli` (default) | all of those, and the `quittance` binary |
 //! | `sled` | sled as a storage engine |
@@ -26,7 +26,7 @@ pub use quittance_runners::{
 };
 pub use quittance_store as store;
 #[cfg(feature = "workflows")]
-pub use quittance_workflows::{self as workflows, Flow, Workflow};
+pub use quittance_workflows::{self as workflows, Flow, Workflow, arrangement};
 
 /// Runs the manual's Rust examples as tests.
 #[cfg(doctest)]

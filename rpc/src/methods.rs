@@ -6,7 +6,7 @@ use quittance_engine::{
     request as params,
     workers::{Acknowledgements, Deliveries},
 };
-use quittance_workflows::{api as workflows, protocol as workflow};
+use quittance_workflows::{api as workflows, arrangement::{api as arrangements, protocol as arrangement}, protocol as workflow};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
@@ -27,7 +27,7 @@ pub const DISCOVER: &str = "rpc.discover";
 /// Asks a host that stands in for a server to give up the data folder.
 pub const YIELD: &str = "executor.host.yield";
 
-const CAPABILITIES: [&str; 2] = ["runtime.command-receipts-v1", "runtime.workflows-v1"];
+const CAPABILITIES: [&str; 3] = ["runtime.command-receipts-v1", "runtime.coordination-arrangements-v1", "runtime.workflows-v1"];
 
 /// One method: its name, its types and the engine call behind it.
 pub trait Method: 'static {
@@ -146,6 +146,46 @@ methods! {
     /// Takes what a workflow's body in a worker has begun, and gives the next outcome that it waits for.
     AdvanceWorkflow = "runtime.workflows.advance", |engine, request: workflow::Advance| -> workflow::Advanced {
         workflows::advance(&engine, request).await
+    }
+    /// Puts a command on a schedule, unless that id has the same definition already.
+    CreateAutomation = "runtime.automations.create", |engine, request: arrangement::OneAutomation| -> arrangement::OneAutomation {
+        arrangements::create(&engine, request.automation).await.map(Into::into)
+    }
+    /// Replaces an automation's definition, and cancels its runs that have not begun.
+    UpdateAutomation = "runtime.automations.update", |engine, request: arrangement::OneAutomation| -> arrangement::OneAutomation {
+        arrangements::update(&engine, request.automation).await.map(Into::into)
+    }
+    /// Gives one automation.
+    GetAutomation = "runtime.automations.get", |engine, request: arrangement::AutomationRef| -> arrangement::OneAutomation {
+        arrangements::get(&engine, request).await.map(Into::into)
+    }
+    /// Lists automations, newest first.
+    ListAutomations = "runtime.automations.list", |engine, request: arrangement::ListAutomations| -> Page<arrangement::Automation> {
+        arrangements::list(&engine, request).await
+    }
+    /// Pauses or resumes an automation.
+    ToggleAutomation = "runtime.automations.toggle", |engine, request: arrangement::Toggle| -> arrangement::OneAutomation {
+        arrangements::toggle(&engine, request).await.map(Into::into)
+    }
+    /// Deletes an automation. Its runs that have begun go on.
+    DeleteAutomation = "runtime.automations.delete", |engine, request: arrangement::DeleteAutomation| -> arrangement::Deleted {
+        arrangements::delete(&engine, request).await
+    }
+    /// Makes a run outside an automation's schedule.
+    RunAutomation = "runtime.automations.run_now", |engine, request: arrangement::RunNow| -> arrangement::OneRun {
+        Ok(arrangement::OneRun { run: arrangements::run_now(&engine, request).await? })
+    }
+    /// Makes a run for each past slot of a range that has not run.
+    BackfillAutomation = "runtime.automations.backfill", |engine, request: arrangement::Backfill| -> arrangement::Backfilled {
+        arrangements::backfill(&engine, request).await
+    }
+    /// Says when a schedule would run.
+    PreviewSchedule = "runtime.automations.preview", |engine, request: arrangement::Preview| -> arrangement::Times {
+        engine.read(move |_, _| arrangements::preview(request)).await
+    }
+    /// Lists an automation's runs, newest first.
+    ListRuns = "runtime.automation_runs.list", |engine, request: arrangement::ListRuns| -> Page<arrangement::Run> {
+        arrangements::runs(&engine, request).await
     }
     /// Makes a token for a user or a worker.
     CreateToken = "runtime.tokens.create", |engine, request: params::CreateToken| -> NewToken {

@@ -25,7 +25,7 @@ pub(crate) fn parse<P: DeserializeOwned>(params: Option<&str>) -> Result<(Option
     let params = serde_path_to_error::deserialize(MapDeserializer::<_, serde_json::Error>::new(members.into_iter()));
     params.map(|params| (owner, params)).map_err(|error| {
         // serde's own message would quote the value.
-        let is_secret = error.path().iter().next().is_some_and(|field| field.to_string() == "secrets");
+        let is_secret = error.path().iter().any(|field| field.to_string() == "secrets");
         let is_about_value = is_secret && error.inner().to_string().starts_with("invalid");
         let cause = if is_about_value { "must be a map of strings".into() } else { without_position(error.inner()) };
         bad(if error.path().iter().len() == 0 { cause } else { format!("{}: {cause}", error.path()) })

@@ -3,8 +3,11 @@
 //! A workflow is a machine, and its steps are commands. Its body runs in *passes*, each from the top, and what it
 //! has done before is answered from its journal. A [`Workflow`] has its body in this process; a worker in any
 //! language makes the same calls through [`api::advance`].
+//!
+//! Commands on a schedule are in [`arrangement`].
 
 pub mod api;
+pub mod arrangement;
 mod code;
 mod journal;
 mod machine;

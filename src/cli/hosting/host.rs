@@ -47,6 +47,7 @@ impl Host {
             .runner(ProcessRunner::RUNTIME, ProcessRunner::new(&site.folder, site.supervisor.clone()))
             .runner(CodexRunner::RUNTIME, config.codex_runner(&site.folder, site.supervisor.clone()))
             .with(&quittance::workflows::Workflows)
+            .with(&quittance::arrangement::Arrangements)
             .start(opened.store)
             .await?;
         let server = Server::start_with(engine.clone(), listen, tls)

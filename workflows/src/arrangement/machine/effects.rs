@@ -1,0 +1,140 @@
+//! Carries out an arrangement's effects.
+
+use quittance_engine::{
+    Error, ErrorCode, Failure, Fingerprint, Identity, Kind, Lookup, NewCommand, Result, Scope, Seq, Shelf,
+    machines::{Diagram, Machine, SmolStr, Term, diagram},
+    request::CommandRef,
+};
+use serde::{Deserialize, Serialize};
+
+use super::{ArrangementMachine, Definition, Effect, Event, Occasion};
+use crate::arrangement::{
+    protocol::{CommandTemplate, Trigger},
+    run::{RunEvent, RunMachine, run_id},
+};
+
+/// The one row is the command.
+pub const TEMPLATE: Shelf<Template> = Shelf::new("command");
+/// The latest runs, in a ring, so that a new one replaces the oldest with one write.
+pub const HISTORY: Shelf<Seq> = Shelf::new("history");
+const ONLY_ROW: Term = Term::Number(0);
+
+/// Field names are part of the stored format.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Template {
+    /// The fingerprint of the plan that it came with.
+    pub plan: Fingerprint,
+    pub name: String,
+    pub command: CommandTemplate,
+}
+
+impl Template {
+    pub fn read(store: &mut Lookup<'_, '_>, arrangement: Seq) -> Result<std::sync::Arc<Self>> {
+        store.row_of(arrangement, &TEMPLATE, &ONLY_ROW)?.ok_or_else(|| Error::damaged("an arrangement's command is missing"))
+    }
+
+    pub fn command(&self, ids: CommandRef) -> NewCommand {
+        let CommandTemplate {
+            task_id: _,
+            runtime,
+            input,
+            title,
+            labels,
+            secrets,
+            not_before,
+            priority,
+            timeout_ms,
+            retry,
+            idempotent,
+            automatic,
+        } = self.command.clone();
+        let (title, secrets) = (title.or_else(|| Some(self.name.clone())), secrets.unwrap_or_default());
+        let plain = NewCommand::new(ids.task_id, ids.command_id, runtime, input);
+        NewCommand { title, labels, secrets, not_before, priority, timeout_ms, retry, idempotent, automatic, ..plain }
+    }
+}
+
+impl Kind for ArrangementMachine {
+    // A new command comes with its caller's authority, and whatever starts a run checks the caller's own grant.
+    const EVENTS_ARE_DATA: bool = true;
+    const TIMER_NEEDS_FULL_HOST: bool = true;
+
+    fn perform(effect: Effect, scope: &mut Scope<'_, '_>) -> Result<()> {
+        match effect {
+            Effect::KeepCommand(definition) => keep_command(scope, &definition)?,
+            Effect::DropCommand => scope.remove(&TEMPLATE, &ONLY_ROW),
+            Effect::CheckGrant { runtime, is_trusted } => scope.on_behalf(is_trusted).check_runtime(&runtime)?,
+            Effect::Offer(occasion) => offer(scope, &occasion)?,
+            Effect::Record { place, run } => scope.put(&HISTORY, &Term::Number(place), run),
+            Effect::Launch(run) => scope.send::<RunMachine>(run, &RunEvent::Launch)?,
+            Effect::Skip(run, reason) => scope.send::<RunMachine>(run, &RunEvent::Skip(reason))?,
+            Effect::SkipFor { run, earlier } => {
+                let earlier = stored::<RunMachine>(&mut scope.lookup(), earlier)?;
+                let reason = Failure::new("overlap", format!("the run {} had not finished", earlier.id()));
+                scope.send::<RunMachine>(run, &RunEvent::Skip(reason))?;
+            }
+            Effect::Withdraw(run, reason) => scope.send::<RunMachine>(run, &RunEvent::Withdraw(reason))?,
+            Effect::Stop(run) => scope.send::<RunMachine>(run, &RunEvent::Stop)?,
+        }
+        Ok(())
+    }
+
+    fn diagram() -> Diagram {
+        diagram::<Self>()
+    }
+}
+
+fn keep_command(scope: &mut Scope<'_, '_>, Definition { plan, command, .. }: &Definition) -> Result<()> {
+    let mut template = Template { plan: plan.fingerprint, name: plan.name.clone(), command: command.clone() };
+    let ids = CommandRef::new(command.task_id.clone().unwrap_or_else(|| "run".into()), "run");
+    scope.check_command(template.command(ids)).map_err(|mut error| {
+        error.message = format!("command: {}", error.message);
+        error
+    })?;
+    let earlier = scope.lookup().row(&TEMPLATE, &ONLY_ROW)?;
+    let has_secrets = |command: &CommandTemplate| command.secrets.as_ref().is_some_and(|secrets| !secrets.0.is_empty());
+    if let Some(earlier) = earlier.filter(|earlier| command.secrets.is_none() && has_secrets(&earlier.command)) {
+        // Pointing the command at something else would be a way to read them.
+        let work = |command: &CommandTemplate| Fingerprint::of(&command.runtime, &command.input).ok();
+        if work(command) != work(&earlier.command) {
+            let message = "command has another runtime or input, so it needs its secrets again, or {} for none";
+            return Err(Error::bad_request(message));
+        }
+        template.command.secrets.clone_from(&earlier.command.secrets);
+    }
+    scope.put(&TEMPLATE, &ONLY_ROW, template);
+    Ok(())
+}
+
+fn offer(scope: &mut Scope<'_, '_>, occasion: &Occasion) -> Result<()> {
+    let own = scope.machine();
+    let arrangement = stored::<ArrangementMachine>(&mut scope.lookup(), own)?;
+    let Some(id) = unspent_id(&mut scope.lookup(), &arrangement.id, occasion)? else { return Ok(()) };
+    let plan = arrangement.plan()?;
+    let identity = Identity { name: id.clone(), fingerprint: plan.fingerprint };
+    let run = RunMachine::new(id, own, &arrangement, occasion);
+    let run = scope.start(Some(&identity), run, &RunEvent::Begin)?.seq;
+    scope.send::<ArrangementMachine>(own, &Event::Admit { run, admission: occasion.admission })
+}
+
+/// A run is named after its occasion, so that none runs twice: not by a backfill, a repeated request, or an
+/// arrangement that is made again. A slot whose runs all ended before anything began may have another.
+fn unspent_id(store: &mut Lookup<'_, '_>, arrangement: &str, occasion: &Occasion) -> Result<Option<SmolStr>> {
+    let mut earlier_runs = 0;
+    loop {
+        let id = run_id(arrangement, occasion, earlier_runs);
+        let earlier = match store.find::<RunMachine>(&id) {
+            Err(error) if error.code == ErrorCode::NotFound => return Ok(Some(id)),
+            found => stored::<RunMachine>(store, found?)?,
+        };
+        if occasion.trigger == Trigger::Manual || !earlier.came_to_nothing() {
+            return Ok(None);
+        }
+        earlier_runs += 1;
+    }
+}
+
+/// A machine that another refers to.
+pub fn stored<M: Machine>(store: &mut Lookup<'_, '_>, seq: Seq) -> Result<M> {
+    store.machine(seq)?.ok_or_else(|| Error::damaged(format!("the {} {seq} is missing", M::KIND)))
+}
