@@ -9,7 +9,8 @@ use quittance_machines::{
 use quittance_store::Value;
 
 use crate::{
-    CommandId, CommandKey, Identity, Kind, NewCommand, OwnerId, Question, Result, RuntimeName, Seq, Shelf, TaskId, Timestamp,
+    CommandId, CommandKey, Identity, Kind, NewCommand, OwnerId, Question, Result, RuntimeName, Seq, Shelf, TaskId,
+    Timestamp,
     decide::{Effect, Sponsor, Txn},
     request::CommandRef,
     tables::{Authority, shelves},

@@ -6,7 +6,11 @@ use quittance_engine::{
     request as params,
     workers::{Acknowledgements, Deliveries},
 };
-use quittance_workflows::{api as workflows, arrangement::{api as arrangements, protocol as arrangement}, protocol as workflow};
+use quittance_workflows::{
+    api as workflows,
+    arrangement::{api as arrangements, protocol as arrangement},
+    protocol as workflow,
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
@@ -27,7 +31,8 @@ pub const DISCOVER: &str = "rpc.discover";
 /// Asks a host that stands in for a server to give up the data folder.
 pub const YIELD: &str = "executor.host.yield";
 
-const CAPABILITIES: [&str; 3] = ["runtime.command-receipts-v1", "runtime.coordination-arrangements-v1", "runtime.workflows-v1"];
+const CAPABILITIES: [&str; 3] =
+    ["runtime.command-receipts-v1", "runtime.coordination-arrangements-v1", "runtime.workflows-v1"];
 
 /// One method: its name, its types and the engine call behind it.
 pub trait Method: 'static {

@@ -7,7 +7,7 @@ use quittance::{OwnerId, request::CommandRef};
 
 use crate::{
     failure::{Failure, Result},
-    list, questions, resolve, run, send, serve,
+    list, questions, resolve, run, schedule, send, serve,
     terminal::shell_word,
     token, upkeep, watch, workflow,
 };
@@ -57,6 +57,9 @@ pub enum Subcommand {
     Questions(questions::ListArgs),
     /// Answer a question, and follow the work from there
     Answer(questions::AnswerArgs),
+    /// Run programs on a schedule, never twice for one time
+    #[command(subcommand)]
+    Schedule(schedule::Args),
     /// List, show, start, signal, cancel and resume workflows
     #[command(subcommand)]
     Workflow(workflow::Args),

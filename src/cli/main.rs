@@ -9,6 +9,7 @@ mod list;
 mod questions;
 mod resolve;
 mod run;
+mod schedule;
 mod send;
 mod serve;
 mod show;
@@ -78,6 +79,7 @@ async fn dispatch(Args { common, subcommand }: Args, site: Site) -> Result<u8> {
         Subcommand::Send(args) => send::send(&mut session, args, &common).await,
         Subcommand::Questions(args) => questions::questions(&mut session, args, &common).await.map(|()| 0),
         Subcommand::Answer(args) => questions::answer(&mut session, args, &common).await,
+        Subcommand::Schedule(args) => schedule::schedule(&mut session, args, &common).await,
         Subcommand::Workflow(args) => workflow::workflow(&mut session, args, &common).await.map(|()| 0),
         Subcommand::Token(args) => token::token(&mut session, args, &common).await.map(|()| 0),
         Subcommand::Backup(args) => upkeep::backup(&mut session, args, &common).await.map(|()| 0),

@@ -87,16 +87,14 @@ impl MachineAction {
     /// Gives the machine with that name an event that chooses anew what it runs, so that the caller's authority
     /// replaces the one that it had. If there is no such machine, `blank` is started under that name.
     pub fn redefine<M: Kind>(name: SmolStr, blank: Option<M>, event: M::Event) -> Self {
-        Self::new(move |txn, Requester { owner, authority, .. }| {
-            match (txn.find_machine::<M>(owner, &name), blank) {
-                (Err(error), Some(blank)) if error.code == ErrorCode::NotFound => {
-                    let identity = Identity { name, fingerprint: check_input("id", &M::KIND.into(), &Json::null())? };
-                    Ok(Reply::Machine(txn.start(owner, Some(&identity), blank, &event, authority)?.seq))
-                }
-                (found, _) => {
-                    let seq = found?;
-                    txn.take_over::<M>(owner, seq, &event, authority).map(|()| Reply::Machine(seq))
-                }
+        Self::new(move |txn, Requester { owner, authority, .. }| match (txn.find_machine::<M>(owner, &name), blank) {
+            (Err(error), Some(blank)) if error.code == ErrorCode::NotFound => {
+                let identity = Identity { name, fingerprint: check_input("id", &M::KIND.into(), &Json::null())? };
+                Ok(Reply::Machine(txn.start(owner, Some(&identity), blank, &event, authority)?.seq))
+            }
+            (found, _) => {
+                let seq = found?;
+                txn.take_over::<M>(owner, seq, &event, authority).map(|()| Reply::Machine(seq))
             }
         })
     }

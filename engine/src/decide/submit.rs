@@ -99,9 +99,7 @@ impl Txn<'_> {
         self.store_payload(key, Arc::clone(&new.payload));
         let record = match &new.payload.answer {
             Some(answer) if is_question => self.end_at_once(key, Outcome::Succeeded(answer.value.clone())),
-            _ if !is_question && sponsor.is_from_backup => {
-                self.step_command(key, &Event::Restore)
-            }
+            _ if !is_question && sponsor.is_from_backup => self.step_command(key, &Event::Restore),
             _ => self.command(key),
         };
         Ok((key, record?))

@@ -64,7 +64,8 @@ pub async fn run_now(engine: &Engine, request: RunNow) -> Result<Run> {
 /// Makes a run for each past slot of a range that has not run. They go one at a time, unless overlap is allowed.
 pub async fn backfill(engine: &Engine, request: Backfill) -> Result<Backfilled> {
     engine.act_on_machine(request.clone().action(engine.caller())?).await?;
-    let mut runs = runs(engine, ListRuns { automation_id: request.automation_id, cursor: None, limit: None }).await?.items;
+    let mut runs =
+        runs(engine, ListRuns { automation_id: request.automation_id, cursor: None, limit: None }).await?.items;
     runs.retain(|run| run.trigger == Trigger::Backfill && (request.from..=request.to).contains(&run.scheduled_for));
     runs.reverse();
     Ok(Backfilled { runs })
@@ -87,6 +88,9 @@ pub fn preview(Preview { schedule, timezone, after, count }: Preview) -> Result<
     Ok(Times { times, description: timing.describe() })
 }
 
-async fn read<T: Send + 'static>(engine: &Engine, read: impl FnOnce(View<'_>) -> Result<T> + Send + 'static) -> Result<T> {
+async fn read<T: Send + 'static>(
+    engine: &Engine,
+    read: impl FnOnce(View<'_>) -> Result<T> + Send + 'static,
+) -> Result<T> {
     engine.read(move |reader, owner| read(View { reader, owner, now: wall_clock() })).await
 }

@@ -24,7 +24,7 @@ impl ZonedCron {
             let takes = "it takes 5 (minute, hour, day, month, weekday), or 6 with leading seconds";
             return Err(invalid(&format!("has {fields} fields; {takes}")));
         }
-        let cron = parser().parse(expression).map_err(|error| match is_nickname {
+        let cron = parse(expression).map_err(|error| match is_nickname {
             true => invalid(&format!("is none of {NICKNAMES}")),
             false => invalid(&flaw(expression, &error)),
         })?;
@@ -75,9 +75,15 @@ impl ZonedCron {
     }
 }
 
-/// It takes `5/15` for `5-59/15`, as many crons do.
-fn parser() -> CronParser {
-    CronParser::builder().sloppy_ranges(true).build()
+/// It takes `5/15` for `5-59/15` and `Monday` for `mon`, as many crons do.
+fn parse(expression: &str) -> Result<Cron, CronError> {
+    const NAMES: &str = "sunday monday tuesday wednesday thursday friday saturday \
+        january february march april june july august september october november december";
+    let mut expression = expression.to_ascii_lowercase();
+    if expression.contains(char::is_alphabetic) {
+        expression = NAMES.split(' ').fold(expression, |text, name| text.replace(name, &name[..3]));
+    }
+    CronParser::builder().sloppy_ranges(true).build().parse(&expression)
 }
 
 /// croner does not say which field is wrong, so each is tried alone.
@@ -93,7 +99,7 @@ fn flaw(expression: &str, error: &CronError) -> String {
     let wrong = expression.split_whitespace().rev().zip((0..FIELDS.len()).rev()).find(|&(field, place)| {
         let mut alone = ["*"; FIELDS.len()];
         alone[place] = field;
-        parser().parse(&alone.join(" ")).is_err()
+        parse(&alone.join(" ")).is_err()
     });
     wrong.map_or_else(
         || format!("is invalid: {error}"),

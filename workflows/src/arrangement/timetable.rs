@@ -84,9 +84,8 @@ impl Timing {
 
     pub fn describe(&self) -> String {
         match self.rule {
-            Rule::Cron(ref expression) => {
-                ZonedCron::new(expression, TimeZone::UTC).map_or_else(|_| expression.to_string(), |cron| cron.describe())
-            }
+            Rule::Cron(ref expression) => ZonedCron::new(expression, TimeZone::UTC)
+                .map_or_else(|_| expression.to_string(), |cron| cron.describe()),
             Rule::Interval(value, unit) => {
                 let unit = match unit {
                     IntervalUnit::Seconds => "second",

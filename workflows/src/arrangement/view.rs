@@ -118,7 +118,8 @@ impl View<'_> {
         if let Err(why) = machine.plan()?.timing.timetable(machine.anchor) {
             return Ok(Some(Hold { reason: HoldReason::Unreadable, message: why.message, run: None }));
         }
-        let is_behind = machine.is_enabled && machine.next.is_some() && self.now.plus_ms(CLOCK_SLACK_MS) < machine.cursor;
+        let is_behind =
+            machine.is_enabled && machine.next.is_some() && self.now.plus_ms(CLOCK_SLACK_MS) < machine.cursor;
         let message = || {
             format!(
                 "the clock says {}, but its slots up to {} are spent; set the clock right or, if it is right now, \

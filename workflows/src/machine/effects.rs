@@ -85,7 +85,9 @@ pub(super) fn report(scope: &mut Scope<'_, '_>, parent: &Parent, outcome: Outcom
 fn submit_pass(scope: &mut Scope<'_, '_>, ids: CommandRef, runtime: RuntimeName, is_first: bool) -> Result<()> {
     let command = NewCommand::new(ids.task_id, ids.command_id, runtime, Json::null());
     let command = NewCommand { idempotent: true, automatic: true, retry: Some(PASS_RETRY), ..command };
-    match scope.submit_with(command, Ties { tag: Some(PASS_TAG), directs: true, awaits_runner: !is_first, due_at: None }) {
+    match scope
+        .submit_with(command, Ties { tag: Some(PASS_TAG), directs: true, awaits_runner: !is_first, due_at: None })
+    {
         Err(error) if !is_first && error.store_error().is_none() => {
             scope.send::<WorkflowMachine>(scope.machine(), &Event::Stall(Failure::from(error)))
         }

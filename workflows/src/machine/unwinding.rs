@@ -41,7 +41,7 @@ pub(super) fn undo_last(scope: &mut Scope<'_, '_>, id: &str, operations: Range<u
         scope.send::<WorkflowMachine>(workflow, &Event::Searched(number, Some(current)))?;
         let command =
             NewCommand { retry, idempotent, automatic: true, ..NewCommand::new(task_id, UNDO, runtime, result) };
-        let ties = Ties { tag: Some(UNDO_TAG), directs: false, awaits_runner: true };
+        let ties = Ties { tag: Some(UNDO_TAG), awaits_runner: true, ..Ties::default() };
         return match scope.on_behalf(entry.is_trusted).submit_with(command, ties) {
             Err(error) if error.store_error().is_none() => {
                 scope.send::<WorkflowMachine>(workflow, &Event::Undone(Some(error.into())))

@@ -105,7 +105,8 @@ impl ArrangementMachine {
         let Some(expected) = expected.filter(|expected| *expected != self.version) else { return Ok(()) };
         let why = if self.next.is_none() { "its one slot has been claimed" } else { "read it again" };
         let (id, version) = (&self.id, self.version);
-        Err(ErrorCode::Conflict.because(format!("the arrangement {id:?} is at version {version}, not {expected}; {why}")))
+        Err(ErrorCode::Conflict
+            .because(format!("the arrangement {id:?} is at version {version}, not {expected}; {why}")))
     }
 
     fn new_version(&mut self, change: &str) -> Vec<Effect> {

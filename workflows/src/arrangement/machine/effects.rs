@@ -30,7 +30,9 @@ pub struct Template {
 
 impl Template {
     pub fn read(store: &mut Lookup<'_, '_>, arrangement: Seq) -> Result<std::sync::Arc<Self>> {
-        store.row_of(arrangement, &TEMPLATE, &ONLY_ROW)?.ok_or_else(|| Error::damaged("an arrangement's command is missing"))
+        store
+            .row_of(arrangement, &TEMPLATE, &ONLY_ROW)?
+            .ok_or_else(|| Error::damaged("an arrangement's command is missing"))
     }
 
     pub fn command(&self, ids: CommandRef) -> NewCommand {

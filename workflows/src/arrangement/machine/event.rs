@@ -13,16 +13,41 @@ use crate::arrangement::protocol::{CommandTemplate, Overlap, Trigger};
 pub enum Event {
     Create(Arc<Definition>),
     Update(Arc<Definition>),
-    Pause { expected_version: Option<u64> },
-    Resume { expected_version: Option<u64>, is_trusted: bool },
-    Delete { expected_version: Option<u64> },
+    Pause {
+        expected_version: Option<u64>,
+    },
+    Resume {
+        expected_version: Option<u64>,
+        is_trusted: bool,
+    },
+    Delete {
+        expected_version: Option<u64>,
+    },
     Due,
-    RunNow { request_id: SmolStr, overlap: Option<Overlap>, is_trusted: bool },
-    Backfill { from: Timestamp, to: Timestamp, is_trusted: bool },
+    RunNow {
+        request_id: SmolStr,
+        overlap: Option<Overlap>,
+        is_trusted: bool,
+    },
+    Backfill {
+        from: Timestamp,
+        to: Timestamp,
+        is_trusted: bool,
+    },
     /// An occasion that had not run has become this run.
-    Admit { run: Seq, admission: Admission },
-    Stands { run: Seq, standing: Standing },
-    Ended { run: Seq, version: u64, ending: Ending },
+    Admit {
+        run: Seq,
+        admission: Admission,
+    },
+    Stands {
+        run: Seq,
+        standing: Standing,
+    },
+    Ended {
+        run: Seq,
+        version: u64,
+        ending: Ending,
+    },
 }
 
 impl Event {
@@ -95,15 +120,24 @@ pub enum Effect {
     KeepCommand(Arc<Definition>),
     DropCommand,
     /// Refuse a caller who could not submit to this runtime.
-    CheckGrant { runtime: RuntimeName, is_trusted: bool },
+    CheckGrant {
+        runtime: RuntimeName,
+        is_trusted: bool,
+    },
     /// Make a run, unless the occasion has had one.
     Offer(Occasion),
     /// Enter a run in this place of the history.
-    Record { place: u64, run: Seq },
+    Record {
+        place: u64,
+        run: Seq,
+    },
     Launch(Seq),
     Skip(Seq, Failure),
     /// Skip `run`, and name the one that was in its way.
-    SkipFor { run: Seq, earlier: Seq },
+    SkipFor {
+        run: Seq,
+        earlier: Seq,
+    },
     /// Cancel a run unless it has begun.
     Withdraw(Seq, Failure),
     /// Ask a run to stop.

@@ -155,7 +155,9 @@ impl Machine for ArrangementMachine {
             Event::Resume { expected_version, is_trusted } => next.resume(expected_version, is_trusted, moment),
             Event::Delete { expected_version } => next.delete(expected_version),
             Event::Due => next.claim(moment),
-            Event::RunNow { ref request_id, overlap, is_trusted } => next.run_now(request_id, overlap, is_trusted, moment),
+            Event::RunNow { ref request_id, overlap, is_trusted } => {
+                next.run_now(request_id, overlap, is_trusted, moment)
+            }
             Event::Backfill { from, to, is_trusted } => next.backfill(from, to, is_trusted, moment),
             Event::Admit { run, admission } => next.admit(run, admission),
             Event::Stands { run, standing } => next.note_standing(run, standing),

@@ -9,7 +9,8 @@ impl ArrangementMachine {
     pub(super) fn admit(&mut self, run: Seq, admission: Admission) -> Outcome {
         let plan = self.plan()?;
         if self.is_full() {
-            let message = format!("an arrangement has {HISTORY_RUNS} unfinished runs at most; wait until some have ended");
+            let message =
+                format!("an arrangement has {HISTORY_RUNS} unfinished runs at most; wait until some have ended");
             return Err(ErrorCode::Overloaded.because(message));
         }
         let mut effects = vec![Effect::Record { place: self.runs % HISTORY_RUNS as u64, run }];
@@ -31,7 +32,8 @@ impl ArrangementMachine {
             (Some(_), Overlap::CancelEarlier, _) => {
                 effects.extend(self.skip_waiting(&Failure::new("superseded", "a later run took its place")));
                 // A question is a person's to close, so a run that asks one is waited for.
-                let stoppable = self.unfinished.iter().filter(|(_, it)| matches!(it, Standing::Active | Standing::Unknown));
+                let stoppable =
+                    self.unfinished.iter().filter(|(_, it)| matches!(it, Standing::Active | Standing::Unknown));
                 effects.extend(stoppable.map(|(earlier, _)| Effect::Stop(*earlier)));
                 self.unfinished.push((run, Standing::Waiting));
             }
@@ -52,7 +54,9 @@ impl ArrangementMachine {
         self.unfinished.remove(place);
         let pauses = self.plan.as_ref().is_some_and(|plan| plan.pause_on_failure);
         Ok(Some(match ending {
-            Ending::Failed | Ending::Refused if pauses && self.is_enabled && self.stands_by(version) => self.pause_for(run),
+            Ending::Failed | Ending::Refused if pauses && self.is_enabled && self.stands_by(version) => {
+                self.pause_for(run)
+            }
             // They have the same command, and launching each from the refusal of the last would nest without end.
             Ending::Refused => self.skip_waiting(&Failure::new("refused", "the run before it could not be submitted")),
             Ending::Failed | Ending::WithoutFailure => self.launch_next().into_iter().collect(),

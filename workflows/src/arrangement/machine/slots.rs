@@ -64,8 +64,9 @@ impl ArrangementMachine {
             return Err(ErrorCode::TooLarge.because(message));
         }
         let admission = Admission::Under(plan.overlap_for_each());
-        let offer =
-            |at| Effect::Offer(Occasion { at, trigger: Trigger::Backfill, request_id: None, missed_since: None, admission });
+        let offer = |at| {
+            Effect::Offer(Occasion { at, trigger: Trigger::Backfill, request_id: None, missed_since: None, admission })
+        };
         let check = Effect::CheckGrant { runtime: plan.runtime.clone(), is_trusted };
         Ok(Some([check].into_iter().chain(slots.into_iter().map(offer)).collect()))
     }

@@ -19,7 +19,8 @@ impl Kind for RunMachine {
                 // An edit withdraws every waiting run, so this is still the command of the run's own version.
                 let mut command = Template::read(&mut scope.lookup(), arrangement)?.command(ids);
                 command.automatic |= is_automatic;
-                match scope.submit_with(command, Ties { awaits_runner: true, due_at: Some(due_at), ..Ties::default() }) {
+                match scope.submit_with(command, Ties { awaits_runner: true, due_at: Some(due_at), ..Ties::default() })
+                {
                     // The slot is spent all the same, and the refusal goes on the record.
                     Err(error) if error.store_error().is_none() => {
                         scope.send::<Self>(scope.machine(), &RunEvent::Refuse(Failure::from(error)))

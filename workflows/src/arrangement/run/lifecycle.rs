@@ -30,12 +30,15 @@ impl RunMachine {
             (Phase::Waiting, RunEvent::Withdraw(reason)) => moved(Phase::Withdrawn, Some(reason), None),
             (Phase::Following(SUBMITTED), RunEvent::Refuse(reason)) => moved(Phase::Refused, Some(reason), None),
             (_, RunEvent::Withdraw(_) | RunEvent::Stop | RunEvent::Receipt(_)) if self.is_finished() => Step::Ignored,
-            (Phase::Following(Progress { state: CommandState::Queued, answer: None, .. }), RunEvent::Withdraw(reason)) => {
-                moved(self.phase, Some(reason), Some(RunEffect::Cancel(self.command())))
-            }
+            (
+                Phase::Following(Progress { state: CommandState::Queued, answer: None, .. }),
+                RunEvent::Withdraw(reason),
+            ) => moved(self.phase, Some(reason), Some(RunEffect::Cancel(self.command()))),
             // It has begun, so its receipt has the last word.
             (Phase::Following(_), RunEvent::Withdraw(_)) => Step::Ignored,
-            (Phase::Following(progress), RunEvent::Stop) if progress.state == CommandState::AwaitingUser => Step::Ignored,
+            (Phase::Following(progress), RunEvent::Stop) if progress.state == CommandState::AwaitingUser => {
+                Step::Ignored
+            }
             (Phase::Following(_), RunEvent::Stop) if self.reason.is_some() => Step::Ignored,
             (Phase::Following(progress), RunEvent::Stop) => {
                 let cancel = progress.answer.map_or_else(|| RunEffect::Cancel(self.command()), RunEffect::CancelAnswer);
@@ -52,7 +55,12 @@ impl RunMachine {
 
     fn submission(&self) -> RunEffect {
         let is_automatic = matches!(self.trigger, Trigger::Schedule | Trigger::CatchUp);
-        RunEffect::Submit { arrangement: self.arrangement, ids: self.command(), due_at: self.scheduled_for, is_automatic }
+        RunEffect::Submit {
+            arrangement: self.arrangement,
+            ids: self.command(),
+            due_at: self.scheduled_for,
+            is_automatic,
+        }
     }
 
     /// How it stands to its arrangement, once it has been launched.
@@ -65,7 +73,9 @@ impl RunMachine {
         };
         Some(match self.status() {
             RunStatus::Pending | RunStatus::Running => Report::Stands(Standing::Active),
-            RunStatus::NeedsAttention if progress.state == CommandState::AwaitingUser => Report::Stands(Standing::Asking),
+            RunStatus::NeedsAttention if progress.state == CommandState::AwaitingUser => {
+                Report::Stands(Standing::Asking)
+            }
             RunStatus::NeedsAttention if progress.is_lost => Report::Stands(Standing::Lost),
             RunStatus::NeedsAttention => Report::Stands(Standing::Unknown),
             RunStatus::Failed => ended(Ending::Failed),

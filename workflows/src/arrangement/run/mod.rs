@@ -74,7 +74,12 @@ pub enum RunEvent {
 }
 
 pub enum RunEffect {
-    Submit { arrangement: Seq, ids: CommandRef, due_at: Timestamp, is_automatic: bool },
+    Submit {
+        arrangement: Seq,
+        ids: CommandRef,
+        due_at: Timestamp,
+        is_automatic: bool,
+    },
     Cancel(CommandRef),
     CancelAnswer(Seq),
     /// Tell the arrangement with this number.

@@ -1,0 +1,90 @@
+//! `quittance schedule run` and `backfill`
+
+use quittance::{
+    arrangement::protocol::{Backfill, Overlap, Run, RunNow, RunStatus},
+    request::GetCommand,
+    rpc::methods,
+};
+
+use super::{clock::parse_time, get, policy::word, warn_if_unserved};
+use crate::{
+    args::Common,
+    failure::Result,
+    hosting::Session,
+    terminal::{name_of, plain, print, print_json},
+};
+
+const WAIT_MS: u64 = 10_000;
+
+#[derive(clap::Args)]
+pub struct RunArgs {
+    /// The schedule's name
+    name: String,
+    /// Names this request. The same id again runs nothing
+    #[arg(long)]
+    id: Option<String>,
+    /// For this run: skip, queue-one, queue-all, cancel-earlier or allow [default: the schedule's]
+    #[arg(long, value_name = "POLICY", value_parser = word::<Overlap>)]
+    overlap: Option<Overlap>,
+}
+
+#[derive(clap::Args)]
+pub struct BackfillArgs {
+    /// The schedule's name
+    name: String,
+    /// The start of the range, in the schedule's zone, such as 2030-01-31 or '2030-01-31 09:00'
+    #[arg(long, value_name = "WHEN")]
+    from: String,
+    /// Its end [default: now]
+    #[arg(long, value_name = "WHEN")]
+    to: Option<String>,
+}
+
+/// It exits with 1 if the run was skipped or did not succeed.
+pub async fn run(session: &mut Session, args: RunArgs, common: &Common) -> Result<u8> {
+    let request_id = args.id.unwrap_or_else(made_up_id).into();
+    let request = RunNow { automation_id: args.name.into(), request_id, overlap: args.overlap };
+    let mut made = session.call::<methods::RunAutomation>(&request).await?;
+    let mut error = None;
+    if made.run.submitted {
+        let wait = GetCommand { wait_ms: Some(WAIT_MS), ..made.run.command().into() };
+        while matches!(made.run.status, RunStatus::Pending | RunStatus::Running) {
+            error = session.call::<methods::GetCommand>(&wait).await?.error;
+            made = session.call::<methods::RunAutomation>(&request).await?;
+        }
+    }
+    let Run { id, status, reason, submitted, .. } = &made.run;
+    if common.json {
+        print_json(&made)?;
+    } else if *status == RunStatus::Pending {
+        print(&format!("{} waits for an earlier run.\n", plain(id)))?;
+        warn_if_unserved(common)?;
+    } else {
+        let why = reason.clone().or(error).map_or(String::new(), |why| format!(": {}", why.message));
+        print(&(plain(&format!("{id}: {}{why}", name_of(status))) + "\n"))?;
+        if *submitted {
+            print(&format!("For its output:\n  {}\n", common.suggest("show", &made.run.command())))?;
+        }
+    }
+    Ok(u8::from(!matches!(status, RunStatus::Succeeded | RunStatus::Pending)))
+}
+
+pub async fn backfill(session: &mut Session, args: BackfillArgs, common: &Common) -> Result<()> {
+    let zone = get(session, &args.name).await?.timezone.unwrap_or_else(|| "UTC".into());
+    let from = parse_time("--from", &args.from, &zone)?;
+    let to = args.to.map_or(Ok(quittance::wall_clock()), |to| parse_time("--to", &to, &zone))?;
+    let request = Backfill { automation_id: args.name.into(), from, to, request_id: Some(made_up_id().into()) };
+    let backfilled = session.call::<methods::BackfillAutomation>(&request).await?;
+    if common.json {
+        return print_json(&backfilled);
+    }
+    if backfilled.runs.is_empty() {
+        return print("The range has no past time that has not run.\n");
+    }
+    print(&backfilled.runs.iter().map(|run| format!("{}: {}\n", plain(&run.id), name_of(&run.status))).collect::<String>())?;
+    warn_if_unserved(common)
+}
+
+fn made_up_id() -> String {
+    format!("{:016x}", rand::random::<u64>())
+}
