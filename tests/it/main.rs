@@ -23,6 +23,7 @@ mod rpc_commands;
 mod rpc_feed;
 mod rpc_transport;
 mod running;
+mod schedules;
 mod stopping;
 mod support;
 mod tokens;

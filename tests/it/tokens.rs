@@ -30,10 +30,10 @@ fn connect(server: &Server, token: &NewToken) -> Rpc {
 }
 
 /// The methods that make a record of the caller's own, under whatever id they are given.
-const MAKERS: [&str; 2] = ["runtime.tasks.create", "runtime.workflows.start"];
+const MAKERS: [&str; 3] = ["runtime.tasks.create", "runtime.workflows.start", "runtime.automations.create"];
 
-/// Gives user 8 an open question, a running workflow and a queued command, with `theirs` in every id and text. It
-/// gives every method with parameters that aim at them.
+/// Gives user 8 an open question, a running workflow, a queued command and an automation, with `theirs` in every id
+/// and text. It gives every method with parameters that aim at them.
 fn every_method_aimed_at_user_8(scratch: &Scratch, server: &Server) -> Vec<(String, Value)> {
     let create = |task: &str| {
         let new = json!({
@@ -54,12 +54,18 @@ fn every_method_aimed_at_user_8(scratch: &Scratch, server: &Server) -> Vec<(Stri
     let pass = poll();
     server.result("runtime.workers.report", json!({ "reports": [{ "attempt": pass, "state": "started" }] }));
     create("theirs-too");
+    let schedule = json!({ "type": "one_time", "executeAt": "2999-01-01T00:00:00Z" });
+    let automation =
+        |input| json!({ "id": "theirs", "schedule": schedule, "command": { "runtime": "worker:other", "input": input } });
+    server.result("runtime.automations.create", json!({ "userId": 8, "automation": automation("theirs") }));
     let values = json!({
         "taskId": "theirs", "commandId": "theirs", "runtime": "worker:w", "input": 1, "title": "mine",
         "kind": "command", "id": receipt["machineId"], "expectedFingerprint": receipt["commandFingerprint"],
         "decision": "abandon", "requestId": "r", "reports": reports, "caller": { "role": "user", "userId": 8 },
         "olderThanMs": 0, "path": scratch.path("backup"), "after": "start",
         "workflowId": "theirs", "name": "go", "attempt": pass, "round": 0,
+        "automation": automation("mine"), "automationId": "theirs", "enabled": false, "schedule": schedule,
+        "from": "2000-01-01T00:00:00Z", "to": "2000-01-02T00:00:00Z",
     });
     let document = server.result("rpc.discover", json!({}));
     let aim = |method: &Value| {
@@ -73,8 +79,10 @@ fn every_method_aimed_at_user_8(scratch: &Scratch, server: &Server) -> Vec<(Stri
         let name = method["name"].as_str().unwrap();
         let mut params =
             Value::Object(method["params"].as_array().unwrap().iter().filter(is_needed).map(pair).collect());
-        if MAKERS.contains(&name) {
-            params["runtime"] = values["runtime"].clone();
+        match name {
+            "runtime.tasks.create" => params["runtime"] = values["runtime"].clone(),
+            "runtime.automations.preview" => params["after"] = values["from"].clone(),
+            _ => {}
         }
         (name.to_owned(), params)
     };
@@ -90,7 +98,7 @@ fn assert_finds_nothing(method: &str, response: &Value) {
     let is_refused = |code: Option<&str>| matches!(code, Some("not_found" | "permission_denied"));
     let finds_nothing = match method {
         _ if result.is_null() => is_refused(code(response)),
-        "rpc.discover" | "executor.protocol.describe" => return,
+        "rpc.discover" | "executor.protocol.describe" | "runtime.automations.preview" => return,
         "runtime.workers.poll" => result["commands"] == json!([]),
         "runtime.workers.report" => {
             result["results"].as_array().unwrap().iter().all(|one| is_refused(one["code"].as_str()))
@@ -151,7 +159,7 @@ fn a_read_only_token_reads_and_changes_nothing_and_a_workers_only_works() {
         reads.len() > 10
             && reads
                 .iter()
-                .all(|verb| ["describe", "discover", "get", "list", "output", "steps", "transcript"].contains(verb)),
+                .all(|verb| ["describe", "discover", "get", "list", "output", "preview", "steps", "transcript"].contains(verb)),
         "{reads:?}"
     );
     assert_eq!(allowed(&["--user", "8", "--worker", "w"]), ["describe", "poll", "report", "advance", "discover"]);

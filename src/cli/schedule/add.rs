@@ -61,10 +61,14 @@ pub async fn add(session: &mut Session, args: Args, common: &Common) -> Result<(
     let automation = args.policy.automation(&args.name, (args.schedule(&zone)?, &zone), &program, args.secrets()?)?;
     let automation = match args.replace {
         true => put(session, automation).await?,
-        false => session.call::<methods::CreateAutomation>(&automation.into()).await.map_err(taken(&args.name))?.automation,
+        false => {
+            session.call::<methods::CreateAutomation>(&automation.into()).await.map_err(taken(&args.name))?.automation
+        }
     };
     let (cwd, path) = (program.cwd.as_deref().unwrap_or_default(), program.env.get("PATH"));
-    if let Some(name) = args.argv.first().filter(|name| !is_program(name, Path::new(cwd), path.map_or("", String::as_str))) {
+    if let Some(name) =
+        args.argv.first().filter(|name| !is_program(name, Path::new(cwd), path.map_or("", String::as_str)))
+    {
         notice(&format!("there is no program {name:?} to run yet; no shell reads the command, so use sh -c for that"));
     }
     if common.json { print_json(&OneAutomation { automation }) } else { print(&summary(&automation)) }?;
@@ -104,9 +108,10 @@ impl Args {
 
 fn taken(name: &str) -> impl FnOnce(Failure) -> Failure {
     move |failure| match failure.code {
-        Some(ErrorCode::Conflict) => {
-            Failure { message: format!("there is another schedule named {name:?}; pass --replace, or a new name"), ..failure }
-        }
+        Some(ErrorCode::Conflict) => Failure {
+            message: format!("there is another schedule named {name:?}; pass --replace, or a new name"),
+            ..failure
+        },
         _ => failure,
     }
 }
@@ -115,7 +120,10 @@ fn taken(name: &str) -> impl FnOnce(Failure) -> Failure {
 pub fn is_program(name: &str, cwd: &Path, path: &str) -> bool {
     use std::os::unix::fs::PermissionsExt;
     let runs = |folder: &Path| {
-        cwd.join(folder).join(name).metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+        cwd.join(folder)
+            .join(name)
+            .metadata()
+            .is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
     };
     if name.contains('/') { runs(cwd) } else { std::env::split_paths(path).any(|folder| runs(&folder)) }
 }

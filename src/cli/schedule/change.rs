@@ -23,7 +23,12 @@ pub async fn toggle(session: &mut Session, name: String, enabled: bool, common: 
     if enabled {
         return warn_if_unserved(common);
     }
-    toggled.automation.last_run.iter().filter(|run| run.status == RunStatus::Running).try_for_each(|run| goes_on(run, common))
+    toggled
+        .automation
+        .last_run
+        .iter()
+        .filter(|run| run.status == RunStatus::Running)
+        .try_for_each(|run| goes_on(run, common))
 }
 
 pub async fn remove(session: &mut Session, name: String, common: &Common) -> Result<()> {

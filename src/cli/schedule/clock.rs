@@ -14,7 +14,9 @@ pub fn zone_or_local(given: Option<String>) -> Result<String> {
         // The C library takes a host with no zone to be on UTC.
         Err(_) => std::env::var_os("TZ").is_none().then(|| "UTC".into()),
     };
-    given.or_else(local).ok_or_else(|| Failure::new("the local time zone has no IANA name; pass one, as in --tz Europe/Berlin"))
+    given
+        .or_else(local)
+        .ok_or_else(|| Failure::new("the local time zone has no IANA name; pass one, as in --tz Europe/Berlin"))
 }
 
 fn is_utc(zone: &TimeZone) -> bool {
@@ -28,10 +30,12 @@ pub fn parse_time(option: &str, text: &str, zone: &str) -> Result<Timestamp> {
         return Ok(instant);
     }
     let wrong = |why: &str| Failure::new(format!("{option} {text:?} {why}"));
-    let wall: DateTime = text.parse().map_err(|_| wrong("is not a time such as '2030-01-31 09:00' or 2030-01-31T09:00Z"))?;
+    let wall: DateTime =
+        text.parse().map_err(|_| wrong("is not a time such as '2030-01-31 09:00' or 2030-01-31T09:00Z"))?;
     let zone = TimeZone::get(zone).map_err(|_| Failure::new(format!("the time zone {zone:?} does not exist")))?;
     let instant = zone.to_ambiguous_timestamp(wall).unambiguous();
-    let instant = instant.map_err(|_| wrong("is skipped or repeated by daylight saving; give its offset, as in +02:00"))?;
+    let instant =
+        instant.map_err(|_| wrong("is skipped or repeated by daylight saving; give its offset, as in +02:00"))?;
     Ok(Timestamp::from_unix_ms(instant.as_millisecond().max(0).cast_unsigned()))
 }
 
@@ -49,7 +53,7 @@ pub fn length(ms: NonZeroU64) -> String {
 pub fn local(at: Timestamp) -> String {
     let instant = jiff::Timestamp::from_millisecond(at.unix_ms().cast_signed()).unwrap_or(jiff::Timestamp::MAX);
     let zone = TimeZone::try_system().unwrap_or(TimeZone::UTC);
-    instant.to_zoned(zone).strftime("%a %Y-%m-%d %H:%M:%S %Z").to_string()
+    instant.to_zoned_datetime(zone).strftime("%a %Y-%m-%d %H:%M:%S %Z").to_string()
 }
 
 /// A slot that is still to be run, and how far off it is.

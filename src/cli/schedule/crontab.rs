@@ -26,7 +26,9 @@ pub fn jobs(crontab: &[u8], has_user_column: bool) -> Vec<(usize, Result<Job, St
         let continues_another = std::mem::replace(&mut is_continued, ends_in_backslash(line));
         let job = match assignment(line) {
             _ if line.contains(char::REPLACEMENT_CHARACTER) => Err("it is not UTF-8 text".into()),
-            _ if is_continued || continues_another => Err("cron does not join lines at a backslash; write one line".into()),
+            _ if is_continued || continues_another => {
+                Err("cron does not join lines at a backslash; write one line".into())
+            }
             Some((name, value)) => {
                 variables.insert(name.to_owned(), value.to_owned());
                 continue;
@@ -76,7 +78,9 @@ fn job(line: &str, has_user_column: bool, variables: &BTreeMap<String, String>) 
             return Err("@reboot is not a time; leave it to cron or your service manager".into());
         }
         // cron wants both day fields to match whenever either begins with a star.
-        [_, _, day, _, weekday] if day != "*" && weekday != "*" && (day.starts_with('*') || weekday.starts_with('*')) => {
+        [_, _, day, _, weekday]
+            if day != "*" && weekday != "*" && (day.starts_with('*') || weekday.starts_with('*')) =>
+        {
             weekday.insert(0, '+');
         }
         _ => {}
@@ -88,7 +92,9 @@ fn job(line: &str, has_user_column: bool, variables: &BTreeMap<String, String>) 
 fn is_time_field(word: &str) -> bool {
     const WEEKDAYS: [&str; 7] = ["sun", "mon", "tue", "wed", "thu", "fri", "sat"];
     let is_value = |part: &str| {
-        matches!(part, "*" | "?") || part.parse::<u16>().is_ok() || WEEKDAYS.iter().any(|day| part.eq_ignore_ascii_case(day))
+        matches!(part, "*" | "?")
+            || part.parse::<u16>().is_ok()
+            || WEEKDAYS.iter().any(|day| part.eq_ignore_ascii_case(day))
     };
     word.split([',', '-', '/']).all(is_value)
 }

@@ -113,8 +113,14 @@ impl Importer<'_> {
         let variable = |name: &str| job.variables.get(name).filter(|value| !value.is_empty()).cloned();
         let timezone = zone_or_local(variable("CRON_TZ").or(self.args.tz.clone()))?;
         let schedule = Schedule::cron(&job.expression);
-        preview(Preview { schedule: schedule.clone(), timezone: Some(timezone.as_str().into()), after: None, count: Some(1) })?;
-        let (shell, path) = (variable("SHELL").unwrap_or(CRON_SHELL.into()), variable("PATH").unwrap_or(CRON_PATH.into()));
+        preview(Preview {
+            schedule: schedule.clone(),
+            timezone: Some(timezone.as_str().into()),
+            after: None,
+            count: Some(1),
+        })?;
+        let (shell, path) =
+            (variable("SHELL").unwrap_or(CRON_SHELL.into()), variable("PATH").unwrap_or(CRON_PATH.into()));
         self.check_user(&job, &path)?;
         let id = self.name_for(&job)?;
         let program = ProcessInput {
@@ -124,7 +130,8 @@ impl Importer<'_> {
             ..ProcessInput::new([shell, "-c".into(), job.command.clone()])
         };
         let own_name = self.accounts.iter().find(|(_, id)| **id == own_id()).map(|(name, _)| name);
-        let account = own_name.into_iter().flat_map(|name| ["LOGNAME", "USER"].map(|key| (key.to_owned(), name.clone())));
+        let account =
+            own_name.into_iter().flat_map(|name| ["LOGNAME", "USER"].map(|key| (key.to_owned(), name.clone())));
         // People keep passwords in these.
         let secrets = Secrets(account.chain(job.variables).collect());
         let automation = self.args.policy.automation(&id, (schedule, &timezone), &program, secrets)?;
@@ -136,7 +143,9 @@ impl Importer<'_> {
             (Some(user), _) if self.accounts.get(user) != Some(&own_id()) => {
                 Err(Failure::new(format!("it is for the user {user:?}; import it as that user")))
             }
-            (None, Some((first, _))) if self.accounts.contains_key(first) && !is_program(first, Path::new("/"), path) => {
+            (None, Some((first, _)))
+                if self.accounts.contains_key(first) && !is_program(first, Path::new("/"), path) =>
+            {
                 Err(Failure::new(format!("{first:?} is a user and not a program; for a system crontab, pass --system")))
             }
             _ => Ok(()),
@@ -146,7 +155,8 @@ impl Importer<'_> {
     /// It depends on the line's text alone, so importing a file again adds nothing.
     fn name_for(&mut self, job: &Job) -> Result<String> {
         let text = Json::string(&format!("{} {} {:?}", job.expression, job.command, job.stdin));
-        let digest = Fingerprint::of(&"crontab".into(), &text).map_err(Failure::while_trying("name the line"))?.to_string();
+        let digest =
+            Fingerprint::of(&"crontab".into(), &text).map_err(Failure::while_trying("name the line"))?.to_string();
         let name = format!("{}-{}", program_name(&job.command), &digest[digest.len().saturating_sub(8)..]);
         let count = self.names.entry(name.clone()).and_modify(|count| *count += 1).or_insert(1);
         Ok(if *count == 1 { name } else { format!("{name}-{count}") })
@@ -166,7 +176,9 @@ impl Report {
         } else if self.refused.is_empty() {
             notice("the crontab has no jobs");
         }
-        self.refused.iter().for_each(|Refused { line, reason }| notice(&format!("line {line} is not imported: {reason}")));
+        self.refused
+            .iter()
+            .for_each(|Refused { line, reason }| notice(&format!("line {line} is not imported: {reason}")));
         Ok(())
     }
 }
@@ -187,7 +199,9 @@ fn read(file: &Path) -> Result<Vec<u8>> {
         _ => File::open(file).and_then(|file| file.take(limit).read_to_end(&mut bytes)),
     };
     match read.map_err(Failure::while_trying(format!("read {}", file.display())))? {
-        size if size > INPUT_BYTES => Err(Failure::new(format!("the crontab is past the limit of {INPUT_BYTES} bytes"))),
+        size if size > INPUT_BYTES => {
+            Err(Failure::new(format!("the crontab is past the limit of {INPUT_BYTES} bytes")))
+        }
         _ if bytes.contains(&0) => Err(Failure::new("the crontab is UTF-16 or binary; save it as UTF-8")),
         _ => Ok(bytes),
     }
@@ -198,7 +212,8 @@ fn accounts() -> BTreeMap<String, u32> {
         let mut fields = line.split(':');
         Some((fields.next()?.to_owned(), fields.nth(1)?.parse().ok()?))
     };
-    let mut accounts: BTreeMap<_, _> = std::fs::read_to_string("/etc/passwd").unwrap_or_default().lines().filter_map(account).collect();
+    let mut accounts: BTreeMap<_, _> =
+        std::fs::read_to_string("/etc/passwd").unwrap_or_default().lines().filter_map(account).collect();
     // An account from a directory service is not in that file.
     if let Ok(name) = std::env::var("USER") {
         accounts.entry(name).or_insert_with(own_id);

@@ -74,7 +74,9 @@ async fn get(session: &mut Session, name: &str) -> Result<Automation> {
 async fn put(session: &mut Session, automation: Automation) -> Result<Automation> {
     let request = automation.into();
     let stored = match session.call::<methods::UpdateAutomation>(&request).await {
-        Err(failure) if failure.code == Some(ErrorCode::NotFound) => session.call::<methods::CreateAutomation>(&request).await,
+        Err(failure) if failure.code == Some(ErrorCode::NotFound) => {
+            session.call::<methods::CreateAutomation>(&request).await
+        }
         updated => updated,
     };
     Ok(stored?.automation)

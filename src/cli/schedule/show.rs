@@ -43,7 +43,8 @@ struct Shown {
 
 pub async fn show(session: &mut Session, args: Args, common: &Common) -> Result<()> {
     let automation = get(session, &args.name).await?;
-    let request = ListRuns { automation_id: args.name.into(), cursor: None, limit: Some(PAGE_ITEMS.min(args.runs.get())) };
+    let request =
+        ListRuns { automation_id: args.name.into(), cursor: None, limit: Some(PAGE_ITEMS.min(args.runs.get())) };
     let runs = session.call::<methods::ListRuns>(&request).await?.items;
     let next_times = next_times(session, &automation).await?;
     if common.json {
@@ -68,7 +69,9 @@ pub async fn show(session: &mut Session, args: Args, common: &Common) -> Result<
 
 /// One line on what is to come.
 pub fn summary(automation: &Automation) -> String {
-    let next = automation.next_run_at.map_or(format!("It is {}", standing(automation)), |at| format!("Next: {}", upcoming(at)));
+    let next = automation
+        .next_run_at
+        .map_or(format!("It is {}", standing(automation)), |at| format!("Next: {}", upcoming(at)));
     plain(&format!("{}: {}. {next}.", automation.id, in_words(automation))) + "\n"
 }
 
@@ -91,7 +94,9 @@ pub fn terse_schedule(automation: &Automation) -> String {
 
 fn in_words(automation: &Automation) -> String {
     match automation.schedule {
-        Schedule::Cron { .. } => format!("{}, in {}", automation.description, automation.timezone.as_deref().unwrap_or("UTC")),
+        Schedule::Cron { .. } => {
+            format!("{}, in {}", automation.description, automation.timezone.as_deref().unwrap_or("UTC"))
+        }
         Schedule::Interval { .. } => automation.description.clone(),
         Schedule::OneTime { execute_at } => format!("Once, on {}", local(execute_at)),
     }

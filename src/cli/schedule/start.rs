@@ -81,7 +81,13 @@ pub async fn backfill(session: &mut Session, args: BackfillArgs, common: &Common
     if backfilled.runs.is_empty() {
         return print("The range has no past time that has not run.\n");
     }
-    print(&backfilled.runs.iter().map(|run| format!("{}: {}\n", plain(&run.id), name_of(&run.status))).collect::<String>())?;
+    print(
+        &backfilled
+            .runs
+            .iter()
+            .map(|run| format!("{}: {}\n", plain(&run.id), name_of(&run.status)))
+            .collect::<String>(),
+    )?;
     warn_if_unserved(common)
 }
 

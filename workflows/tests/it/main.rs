@@ -1,6 +1,7 @@
-//! Tests of workflows whose bodies are in the host.
+//! Tests of arrangements, and of workflows whose bodies are in the host.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a test's helpers fail by panicking")]
 
+mod arrangements;
 mod children;
 mod faults;
 mod host;

@@ -1,0 +1,10 @@
+mod authority;
+mod clocks;
+mod edits;
+mod overlaps;
+mod pairs;
+mod requests;
+mod restores;
+mod rig;
+mod times;
+mod unknowns;
