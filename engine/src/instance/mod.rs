@@ -2,6 +2,7 @@
 
 mod answers;
 mod context;
+mod doors;
 mod handle;
 mod parking;
 mod stored;
