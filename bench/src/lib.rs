@@ -13,6 +13,7 @@ pub mod merge;
 pub mod network;
 pub mod report;
 pub mod rss;
+pub mod schedules;
 pub mod waiting;
 pub mod workload;
 

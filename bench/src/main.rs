@@ -13,7 +13,7 @@ use quittance_bench::hardware::Hardware;
 use quittance_bench::network::Network;
 use quittance_bench::report::{IN_FLIGHT, Report, Row};
 use quittance_bench::waiting::{self, Waiting};
-use quittance_bench::{TARGET_DIR, footprint, isolation, long, merge};
+use quittance_bench::{TARGET_DIR, footprint, isolation, long, merge, schedules};
 
 /// Measures durable runtimes side by side and prints a Markdown table.
 #[derive(Parser)]
@@ -54,6 +54,11 @@ enum Command {
     },
     /// Measure the first and last steps of long workflows, and resuming them
     Long,
+    /// Measure the cost of idle schedules, and how soon due runs start
+    Schedules {
+        #[arg(long, value_name = "N", default_value = "100000")]
+        count: NonZeroU64,
+    },
     /// Measure merging a long transcript
     Merge,
     #[command(name = remote::SERVER_COMMAND, hide = true)]
@@ -79,6 +84,7 @@ fn main() -> Result<()> {
             waiting::report::<Waiting<true>>(&scratch_folder(&options)?, count.get(), "workflows")
         }
         Some(Command::Long) => long::report(&scratch_folder(&options)?),
+        Some(Command::Schedules { count }) => schedules::report(&scratch_folder(&options)?, count.get()),
         Some(Command::Merge) => {
             merge::report();
             Ok(())

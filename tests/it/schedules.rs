@@ -14,7 +14,8 @@ fn add(scratch: &Scratch, options: &[&str], script: &str) -> Cli {
 }
 
 fn runs(scratch: &Scratch) -> Vec<Run> {
-    serde_json::from_value(schedule(scratch, &["show", "job", "--json"]).exits(0).json::<Value>()["runs"].take()).unwrap()
+    serde_json::from_value(schedule(scratch, &["show", "job", "--json"]).exits(0).json::<Value>()["runs"].take())
+        .unwrap()
 }
 
 fn automations(scratch: &Scratch) -> Vec<Automation> {
@@ -27,7 +28,10 @@ fn add_records_the_directory_path_and_zone_and_says_that_no_server_is_up() {
     let added = add(&scratch, &["--cron", "0 2 * * *", "--json"], "true").env("TZ", "Asia/Taipei").exits(0);
     let OneAutomation { automation } = added.says("no server is up").json();
     let input: Value = automation.command.input.decode().unwrap();
-    assert_eq!((&input["cwd"], &input["env"]["PATH"]), (&json!(scratch.root()), &json!(std::env::var("PATH").unwrap())));
+    assert_eq!(
+        (&input["cwd"], &input["env"]["PATH"]),
+        (&json!(scratch.root()), &json!(std::env::var("PATH").unwrap()))
+    );
     assert_eq!(automation.timezone.unwrap(), "Asia/Taipei");
 
     let _server = scratch.serve();
@@ -156,9 +160,12 @@ whatever";
 #[test]
 fn a_crontab_is_imported_as_cron_would_run_it_and_each_other_line_is_named() {
     let scratch = Scratch::new();
-    let import = || schedule(&scratch, &["import", "-", "--paused", "--json"]).finish_with_input(CRONTAB.as_bytes()).exits(1);
+    let import =
+        || schedule(&scratch, &["import", "-", "--paused", "--json"]).finish_with_input(CRONTAB.as_bytes()).exits(1);
     let report: Value = import().says("no mail is sent").says("line 10 is not imported: the cron expression").json();
-    let column = |list: &str, field: &str| -> Value { report[list].as_array().unwrap().iter().map(|row| row[field].clone()).collect() };
+    let column = |list: &str, field: &str| -> Value {
+        report[list].as_array().unwrap().iter().map(|row| row[field].clone()).collect()
+    };
     assert_eq!(column("refused", "line"), json!([9, 10, 11, 12, 13, 14, 15, 16]));
     assert_eq!(column("imported", "expression"), json!(["*/5 9-17 * * Mon-Fri", "@daily", "0 0 */2 * +1"]));
     assert_eq!(column("imported", "timezone")[1], "Asia/Tokyo");

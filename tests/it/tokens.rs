@@ -55,8 +55,7 @@ fn every_method_aimed_at_user_8(scratch: &Scratch, server: &Server) -> Vec<(Stri
     server.result("runtime.workers.report", json!({ "reports": [{ "attempt": pass, "state": "started" }] }));
     create("theirs-too");
     let schedule = json!({ "type": "one_time", "executeAt": "2999-01-01T00:00:00Z" });
-    let automation =
-        |input| json!({ "id": "theirs", "schedule": schedule, "command": { "runtime": "worker:other", "input": input } });
+    let automation = |input| json!({ "id": "theirs", "schedule": schedule, "command": { "runtime": "worker:other", "input": input } });
     server.result("runtime.automations.create", json!({ "userId": 8, "automation": automation("theirs") }));
     let values = json!({
         "taskId": "theirs", "commandId": "theirs", "runtime": "worker:w", "input": 1, "title": "mine",
@@ -157,9 +156,17 @@ fn a_read_only_token_reads_and_changes_nothing_and_a_workers_only_works() {
     let reads = allowed(&["--user", "8", "--read-only"]);
     assert!(
         reads.len() > 10
-            && reads
-                .iter()
-                .all(|verb| ["describe", "discover", "get", "list", "output", "preview", "steps", "transcript"].contains(verb)),
+            && reads.iter().all(|verb| [
+                "describe",
+                "discover",
+                "get",
+                "list",
+                "output",
+                "preview",
+                "steps",
+                "transcript"
+            ]
+            .contains(verb)),
         "{reads:?}"
     );
     assert_eq!(allowed(&["--user", "8", "--worker", "w"]), ["describe", "poll", "report", "advance", "discover"]);

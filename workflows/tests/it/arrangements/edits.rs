@@ -28,7 +28,11 @@ fn each_edit_cancels_the_runs_that_have_not_begun() {
 #[test]
 fn a_run_that_has_begun_keeps_its_receipt_but_gets_no_new_attempt() {
     let never_began = Evidence::NeverBegan { reason: "fenced".into() };
-    let ends = [(succeeded(), CommandState::Settled), (failed(), CommandState::Cancelled), (never_began, CommandState::Cancelled)];
+    let ends = [
+        (succeeded(), CommandState::Settled),
+        (failed(), CommandState::Cancelled),
+        (never_began, CommandState::Cancelled),
+    ];
     for (edit, (evidence, state)) in EDITS.into_iter().flat_map(|edit| ends.clone().map(|end| (edit, end))) {
         let mut automation = every(10);
         automation.command.retry = Some(Retry::default());
@@ -96,7 +100,8 @@ fn a_deleted_id_is_gone_until_it_is_made_again_and_its_last_run_is_still_an_over
     rig.run_until(10);
     rig.delete(None).unwrap();
     assert!(rig.view(|view| view.automations(ListAutomations::default())).unwrap().items.is_empty());
-    let asked = [rig.view(|view| view.automation("a")).map(drop), rig.toggle(true), rig.update(every(1)), rig.run_now("r")];
+    let asked =
+        [rig.view(|view| view.automation("a")).map(drop), rig.toggle(true), rig.update(every(1)), rig.run_now("r")];
     asked.into_iter().for_each(|reply| refused(reply, ErrorCode::NotFound, "arrangement \"a\""));
     rig.create(every(5)).unwrap();
     rig.run_until(15);

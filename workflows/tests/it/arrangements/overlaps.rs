@@ -92,7 +92,8 @@ fn history_keeps_a_hundred_runs_and_never_drops_an_unfinished_one() {
     let slots: Vec<_> = rig.runs().iter().map(|run| run.scheduled_for).collect();
     assert_eq!(slots, [1].into_iter().chain(152..=250).map(|slot| at(slot * 10)).collect::<Vec<_>>());
 
-    let page = |cursor| rig.view(|view| view.runs(ListRuns { automation_id: "a".into(), cursor, limit: Some(60) })).unwrap();
+    let page =
+        |cursor| rig.view(|view| view.runs(ListRuns { automation_id: "a".into(), cursor, limit: Some(60) })).unwrap();
     let second = page(page(None).next_cursor);
     assert_eq!((second.items.len(), second.items[0].scheduled_for, second.next_cursor), (40, at(1900), None));
 }

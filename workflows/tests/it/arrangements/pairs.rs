@@ -22,7 +22,8 @@ fn a_finished_run_never_moves_and_only_a_waiting_one_is_launched() {
     for run in reachable::<RunMachine>() {
         for event in run.sample_events() {
             let has_moved = matches!(run.step(&event, Moment::default()), Ok(Step::Moved { .. }));
-            let may_move = if RunMachine::cause(&event) == "launch" { run.state_name() == "waiting" } else { !run.is_finished() };
+            let may_move =
+                if RunMachine::cause(&event) == "launch" { run.state_name() == "waiting" } else { !run.is_finished() };
             assert!(may_move || !has_moved, "{run:?} took {event:?}");
         }
     }
@@ -36,6 +37,7 @@ fn only_an_active_or_held_arrangement_has_a_timer_and_firing_always_moves_it() {
         let fired = arrangement.step(&ArrangementMachine::TIMER.unwrap(), Moment { now, random: 0 });
         assert!(matches!(fired, Ok(Step::Moved { next, .. }) if next.wake_at().is_none_or(|at| at > now)));
     }
-    let revivals = transitions::<ArrangementMachine>().into_iter().filter(|it| it.from == "deleted" && it.to != "deleted");
+    let revivals =
+        transitions::<ArrangementMachine>().into_iter().filter(|it| it.from == "deleted" && it.to != "deleted");
     assert_eq!(revivals.map(|it| it.cause).collect::<BTreeSet<_>>(), ["create".into()].into());
 }

@@ -31,7 +31,8 @@ fn a_slot_after_the_restore_runs_though_its_timer_was_due_before() {
 
 #[test]
 fn catching_up_all_holds_each_slot_up_to_the_restore() {
-    let mut rig = restored_at(25, Rig::new(Automation { catch_up: CatchUp::All, catch_up_window_ms: ms(600), ..every(10) }));
+    let mut rig =
+        restored_at(25, Rig::new(Automation { catch_up: CatchUp::All, catch_up_window_ms: ms(600), ..every(10) }));
     rig.restart_at(35);
     assert_eq!(rig.history(), "10 recovery_required, 20 recovery_required, 30 dispatching");
 }

@@ -4,8 +4,8 @@
 use std::{collections::BTreeMap, fmt::Debug, num::NonZeroU64, sync::Arc, time::Duration};
 
 use quittance_engine::{
-    Attempt, Binding, Caller, Catalog, Decision, Error, ErrorCode, Evidence, Failure, Json, Launch, NewCommand, Outcome,
-    OwnerId, Profile, Receipt, Result, Timestamp,
+    Attempt, Binding, Caller, Catalog, Decision, Error, ErrorCode, Evidence, Failure, Json, Launch, NewCommand,
+    Outcome, OwnerId, Profile, Receipt, Result, Timestamp,
     decide::{Action, Core, Effect, Input, MachineAction, Now, Reply, Submission},
     request::Resolve,
 };
@@ -204,7 +204,8 @@ impl Rig {
     }
 
     fn name_of(&self, attempt: &Attempt) -> i64 {
-        let is_its = |run: &Run| run.command_id == attempt.command_id || run.command_id.as_str() == attempt.task_id.as_str();
+        let is_its =
+            |run: &Run| run.command_id == attempt.command_id || run.command_id.as_str() == attempt.task_id.as_str();
         seconds_of(self.runs().into_iter().find(is_its).unwrap().scheduled_for)
     }
 
@@ -238,11 +239,15 @@ impl Rig {
     }
 
     pub fn run_now(&mut self, request_id: &str) -> Result<()> {
-        self.ask(RunNow { automation_id: "a".into(), request_id: request_id.into(), overlap: None }.action(&self.caller))
+        self.ask(
+            RunNow { automation_id: "a".into(), request_id: request_id.into(), overlap: None }.action(&self.caller),
+        )
     }
 
     pub fn backfill(&mut self, from: i64, to: i64) -> Result<()> {
-        self.ask(Backfill { automation_id: "a".into(), from: at(from), to: at(to), request_id: None }.action(&self.caller))
+        self.ask(
+            Backfill { automation_id: "a".into(), from: at(from), to: at(to), request_id: None }.action(&self.caller),
+        )
     }
 
     pub fn report(&mut self, run: i64, evidence: Evidence) {

@@ -1,6 +1,9 @@
 //! Runs that fail, or whose outcome nobody knows.
 
-use quittance_engine::{Decision, Evidence, Liveness, decide::{Action, TaskEdit}};
+use quittance_engine::{
+    Decision, Evidence, Liveness,
+    decide::{Action, TaskEdit},
+};
 use quittance_workflows::arrangement::protocol::{Automation, HoldReason, Overlap, RunStatus};
 
 use super::rig::{NONE, Rig, every, failed, succeeded};
