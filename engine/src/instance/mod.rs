@@ -5,11 +5,13 @@ mod context;
 mod doors;
 mod handle;
 mod parking;
+mod rescue;
 mod stored;
 
 pub use context::Context;
 pub use handle::Instance;
 use quittance_machines::SmolStr;
+pub use rescue::Parking;
 use serde::{Deserialize, Serialize};
 pub(crate) use stored::Stored;
 
