@@ -40,4 +40,8 @@ mod manual {
     #[cfg(feature = "workflows")]
     #[doc = include_str!("../docs/workflows.md")]
     struct Workflows;
+
+    #[cfg(feature = "workflows")]
+    #[doc = include_str!("../docs/schedules.md")]
+    struct Schedules;
 }

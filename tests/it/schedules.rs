@@ -3,7 +3,7 @@
 use quittance::arrangement::protocol::{Automation, OneAutomation, OneRun, Run, RunStatus, Schedule};
 use serde_json::{Value, json};
 
-use crate::support::{BEGIN, Cli, HOLD, Scratch, assert_has, wait_until};
+use crate::{manual::blocks, support::{BEGIN, Cli, HOLD, QUITTANCE, Scratch, assert_has, wait_until}};
 
 fn schedule(scratch: &Scratch, args: &[&str]) -> Cli {
     scratch.cli(&["schedule"]).args(args)
@@ -138,6 +138,18 @@ fn a_name_cannot_drive_the_terminal() {
         let said = schedule(&scratch, args).exits(0);
         assert!(!(said.out() + &said.err()).contains('\u{1b}'), "{args:?}");
     }
+}
+
+#[test]
+fn the_manuals_command_lines_and_request_work() {
+    let (scratch, page) = (Scratch::new(), include_str!("../../docs/schedules.md"));
+    for example in blocks(page, "console").concat().split("$ quittance ").skip(1) {
+        let (line, shown) = example.split_once('\n').unwrap();
+        let line = format!("\"$0\" --data-dir data {line}");
+        let printed = Cli::new(&scratch, "sh").args(["-c", &line, QUITTANCE]).exits(0).out();
+        assert!(printed == shown || shown == "...\n" && !printed.is_empty(), "{line} printed {printed}");
+    }
+    assert_has(&scratch.serve().post(blocks(page, "json")[0]), "T01:00:00.000Z");
 }
 
 const CRONTAB: &str = "\u{feff}# m h dom mon dow command\r

@@ -1,7 +1,8 @@
 //! `quittance schedule run` and `backfill`
 
 use quittance::{
-    arrangement::protocol::{Backfill, Overlap, Run, RunNow, RunStatus},
+    Receipt, WaitingOn,
+    arrangement::protocol::{Backfill, ListRuns, Overlap, Run, RunNow, RunStatus},
     request::GetCommand,
     rpc::methods,
 };
@@ -14,7 +15,7 @@ use crate::{
     terminal::{name_of, plain, print, print_json},
 };
 
-const WAIT_MS: u64 = 10_000;
+const WAIT_MS: u64 = 1000;
 
 #[derive(clap::Args)]
 pub struct RunArgs {
@@ -45,19 +46,17 @@ pub async fn run(session: &mut Session, args: RunArgs, common: &Common) -> Resul
     let request_id = args.id.unwrap_or_else(made_up_id).into();
     let request = RunNow { automation_id: args.name.into(), request_id, overlap: args.overlap };
     let mut made = session.call::<methods::RunAutomation>(&request).await?;
-    let mut error = None;
-    if made.run.submitted {
-        let wait = GetCommand { wait_ms: Some(WAIT_MS), ..made.run.command().into() };
-        while matches!(made.run.status, RunStatus::Pending | RunStatus::Running) {
-            error = session.call::<methods::GetCommand>(&wait).await?.error;
-            made = session.call::<methods::RunAutomation>(&request).await?;
-        }
-    }
+    let receipt = match made.run.submitted {
+        true => Some(follow(session, &mut made.run).await?),
+        false => None,
+    };
+    let (error, waiting_on) = receipt.map_or((None, None), |receipt| (receipt.error, receipt.waiting_on));
     let Run { id, status, reason, submitted, .. } = &made.run;
     if common.json {
         print_json(&made)?;
     } else if *status == RunStatus::Pending {
-        print(&format!("{} waits for an earlier run.\n", plain(id)))?;
+        let what = waiting_on.map_or("an earlier run".into(), |reason| name_of(&reason));
+        print(&format!("{} is queued, and waits on: {what}.\n", plain(id)))?;
         warn_if_unserved(common)?;
     } else {
         let why = reason.clone().or(error).map_or(String::new(), |why| format!(": {}", why.message));
@@ -67,6 +66,21 @@ pub async fn run(session: &mut Session, args: RunArgs, common: &Common) -> Resul
         }
     }
     Ok(u8::from(!matches!(status, RunStatus::Succeeded | RunStatus::Pending)))
+}
+
+/// Waits until the run has ended, or waits on something that will not come by itself.
+async fn follow(session: &mut Session, run: &mut Run) -> Result<Receipt> {
+    let request = GetCommand { wait_ms: Some(WAIT_MS), ..run.command().into() };
+    loop {
+        let receipt = session.call::<methods::GetCommand>(&request).await?;
+        let is_stuck = matches!(receipt.waiting_on, Some(WaitingOn::Paused | WaitingOn::Recovery | WaitingOn::Question));
+        if is_stuck || !receipt.state.is_pending() {
+            let history = ListRuns { automation_id: run.automation_id.clone(), cursor: None, limit: None };
+            let history = session.call::<methods::ListRuns>(&history).await?.items;
+            *run = history.into_iter().find(|known| known.id == run.id).unwrap_or_else(|| run.clone());
+            return Ok(receipt);
+        }
+    }
 }
 
 pub async fn backfill(session: &mut Session, args: BackfillArgs, common: &Common) -> Result<()> {
