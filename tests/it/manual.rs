@@ -1,6 +1,10 @@
 //! The manual's examples do what it says. Its Rust examples run as doctests.
 
-use quittance::{arrangement::{ArrangementMachine, RunMachine}, machines::diagram, workflows::WorkflowMachine};
+use quittance::{
+    arrangement::{ArrangementMachine, RunMachine},
+    machines::diagram,
+    workflows::WorkflowMachine,
+};
 
 use crate::support::{Scratch, assert_has};
 
@@ -30,7 +34,8 @@ fn the_comparison_shows_the_example_that_is_run_and_counts_its_lines() {
 fn the_architecture_page_shows_the_machines_of_workflows_and_schedules() {
     let diagrams = [diagram::<WorkflowMachine>(), diagram::<ArrangementMachine>(), diagram::<RunMachine>()];
     let page = include_str!("../../docs/architecture.md");
-    let missing: String = diagrams.iter().map(|it| format!("```mermaid\n{it}```\n")).filter(|block| !page.contains(block)).collect();
+    let missing: String =
+        diagrams.iter().map(|it| format!("```mermaid\n{it}```\n")).filter(|block| !page.contains(block)).collect();
     assert!(missing.is_empty(), "docs/architecture.md must contain:\n\n{missing}");
 }
 

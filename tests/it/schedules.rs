@@ -3,7 +3,10 @@
 use quittance::arrangement::protocol::{Automation, OneAutomation, OneRun, Run, RunStatus, Schedule};
 use serde_json::{Value, json};
 
-use crate::{manual::blocks, support::{BEGIN, Cli, HOLD, QUITTANCE, Scratch, assert_has, wait_until}};
+use crate::{
+    manual::blocks,
+    support::{BEGIN, Cli, HOLD, QUITTANCE, Scratch, assert_has, wait_until},
+};
 
 fn schedule(scratch: &Scratch, args: &[&str]) -> Cli {
     scratch.cli(&["schedule"]).args(args)

@@ -10,7 +10,7 @@ use quittance_engine::{
 };
 
 use super::{
-    Checked, Simulation,
+    Checked, Simulation, arrangements,
     errand::{Errand, Event, Gate},
     instances,
     ledger::{Entry, ErrandEntry, Number, OWNERS},
@@ -34,6 +34,7 @@ pub(super) enum Message {
     Workflow(usize, workflows::Request),
     Pass(AttemptId, workflows::Word),
     Instance(usize, instances::Request),
+    Arrangement(usize, arrangements::Request),
 }
 
 pub(super) enum Request {
@@ -184,6 +185,7 @@ impl Simulation<'_> {
             Message::Poll(id, runtime) => return Ok(poll_input(*id, runtime.clone())),
             Message::Workflow(workflow, request) => return self.workflow_input(*workflow, request),
             Message::Pass(attempt, word) => return Ok(self.pass_input(*attempt, word)),
+            Message::Arrangement(arrangement, request) => return self.arrangement_input(*arrangement, *request),
             Message::Instance(instance, request) => return self.instance_input(*instance, request),
             Message::Report { attempt, evidence, .. } if self.is_workers(*attempt) => {
                 return Ok(report_input(*attempt, evidence));
@@ -248,6 +250,7 @@ impl Simulation<'_> {
             Message::Workflow(workflow, request) => write!(f, "{}: {request}", self.machines.workflows[*workflow].id),
             Message::Pass(attempt, word) => write!(f, "{} {word}", workflows::pass_name(*attempt)),
             Message::Instance(instance, request) => write!(f, "{}: {request}", self.machines.instances[*instance].id),
+            Message::Arrangement(arrangement, request) => write!(f, "a{arrangement}: {request:?}"),
             Message::Prune => write!(f, "prune"),
             Message::Report { attempt, evidence, is_echo } => {
                 match self.world.jobs.get(attempt) {

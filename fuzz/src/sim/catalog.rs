@@ -7,7 +7,10 @@ use std::{
 };
 
 use quittance_engine::{Catalog, Rate, RunnerLimits};
-use quittance_workflows::{TimerMachine, WorkflowMachine};
+use quittance_workflows::{
+    TimerMachine, WorkflowMachine,
+    arrangement::{ArrangementMachine, RunMachine},
+};
 
 use super::{Checked, errand::Errand, instances::Clerk, theme::Theme, workflows::EMBEDDED_BODY, world::Style};
 
@@ -42,6 +45,10 @@ impl Code {
                 catalog.add_runtime(EMBEDDED_BODY.into(), Style::InProcess.profile(), |_| Ok(()))?;
                 catalog.add_kind::<WorkflowMachine>()?;
                 catalog.add_kind::<TimerMachine>()?;
+            }
+            Theme::Arrangements => {
+                catalog.add_kind::<ArrangementMachine>()?;
+                catalog.add_kind::<RunMachine>()?;
             }
             Theme::Instances if self.is_mended => catalog.add_machine::<Clerk<true>>()?,
             Theme::Instances => catalog.add_machine::<Clerk<false>>()?,

@@ -8,6 +8,7 @@ use quittance_engine::{Json, OwnerId, Seq, read::Change, request::CommandRef};
 
 use super::{
     Checked, Simulation, Violation,
+    arrangements::Arrangement,
     instances::Instance,
     invariants::GAPLESS_FEED,
     ledger::{Entry, Number},
@@ -20,6 +21,7 @@ use super::{
 pub(super) struct Machines {
     pub workflows: Vec<Workflow>,
     pub instances: Vec<Instance>,
+    pub arrangements: Vec<Arrangement>,
 }
 
 /// Whose an adopted command is, by that machine's place in [`Machines`].
@@ -29,11 +31,13 @@ pub(super) enum Origin {
     Step(usize),
     Undo(usize),
     Instance(usize),
+    /// A run of that arrangement.
+    Run(usize),
 }
 
 impl Machines {
     pub fn is_empty(&self) -> bool {
-        self.workflows.is_empty() && self.instances.is_empty()
+        self.workflows.is_empty() && self.instances.is_empty() && self.arrangements.is_empty()
     }
 
     /// Whether it is from a backup, and its owner has released nothing of it.
@@ -41,13 +45,16 @@ impl Machines {
         match origin {
             Origin::Step(workflow) | Origin::Undo(workflow) => self.workflows[workflow].past.is_held,
             Origin::Instance(instance) => self.instances[instance].past.is_held,
+            // Each slot is held or not by its own time.
+            Origin::Run(_) => false,
         }
     }
 
     /// Says of one that has more to do where it stands.
     pub fn unfinished(&self) -> Option<String> {
         let workflows = self.workflows.iter().filter_map(Workflow::unfinished);
-        workflows.chain(self.instances.iter().filter_map(Instance::unfinished)).next()
+        let arrangements = self.arrangements.iter().filter_map(Arrangement::unfinished);
+        workflows.chain(self.instances.iter().filter_map(Instance::unfinished)).chain(arrangements).next()
     }
 
     /// What was in the batch is stored or lost by now.
@@ -66,6 +73,10 @@ impl Machines {
             instance.past = instances.next().map(|then| then.past).unwrap_or_default();
             instance.past.is_held = instance.past.seq.is_some();
         }
+        let mut arrangements = backup.arrangements.into_iter();
+        for arrangement in &mut self.arrangements {
+            arrangement.past = arrangements.next().map(|then| then.past).unwrap_or_default();
+        }
         self.end_batch();
     }
 }
@@ -79,12 +90,16 @@ impl Simulation<'_> {
         if !self.machines.instances.is_empty() {
             self.note_for_instances(owner, change)?;
         }
+        if !self.machines.arrangements.is_empty() {
+            self.note_for_arrangements(owner, change)?;
+        }
         Ok(())
     }
 
     /// Checks the machines, once the ledger is up to date.
     pub(super) fn compare_machines(&mut self) -> Checked {
         (0..self.machines.workflows.len()).try_for_each(|workflow| self.compare_workflow(workflow))?;
+        (0..self.machines.arrangements.len()).try_for_each(|arrangement| self.compare_arrangement(arrangement))?;
         (0..self.machines.instances.len()).try_for_each(|instance| self.compare_instance(instance))
     }
 
@@ -103,6 +118,7 @@ impl Simulation<'_> {
                     past.is_stopping || past.ending.is_some() && entry.style == Style::Question
                 }
                 Some(Origin::Instance(instance)) => self.machines.instances[instance].past.may_cancel,
+                Some(Origin::Run(arrangement)) => self.machines.arrangements[arrangement].may_cancel(number),
                 Some(Origin::Undo(_)) | None => false,
             }
     }
@@ -119,6 +135,7 @@ impl Simulation<'_> {
     /// One round of what only others can do for them.
     pub(super) fn help_machines(&mut self) -> Checked {
         (0..self.machines.workflows.len()).try_for_each(|workflow| self.help_workflow(workflow))?;
+        self.pause_arrangements();
         self.finish_every_pass()
     }
 

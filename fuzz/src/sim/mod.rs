@@ -6,6 +6,7 @@
 //!
 //! The host, the world and the ledger of commands serve every theme. `machines.rs` says how a machine joins them.
 
+mod arrangements;
 mod callers;
 mod catalog;
 mod errand;
@@ -161,6 +162,8 @@ impl<'a> Simulation<'a> {
             Step::Pass { pass, twist } => self.move_some_pass(pass, twist)?,
             Step::StartInstance { place } => self.start_instance(place),
             Step::CallInstance { place, options } => self.call_instance(place, options),
+            Step::StartArrangement { place, options } => self.start_arrangement(place, options),
+            Step::CallArrangement { place, options } => self.call_arrangement(place, options),
             Step::Deploy => {
                 self.code.is_mended = !self.code.is_mended;
                 let code = if self.code.is_mended { "mended" } else { "flawed" };

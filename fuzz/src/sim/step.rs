@@ -57,6 +57,14 @@ pub(super) enum Step {
         place: u8,
         options: u8,
     },
+    StartArrangement {
+        place: u8,
+        options: u8,
+    },
+    CallArrangement {
+        place: u8,
+        options: u8,
+    },
     /// The instances' code is changed, from the next start on.
     Deploy,
 }
@@ -121,6 +129,8 @@ impl Step {
             Sort::Pass => Self::Pass { pass: a, twist: b },
             Sort::StartInstance => Self::StartInstance { place: a },
             Sort::CallInstance => Self::CallInstance { place: a, options: b },
+            Sort::StartArrangement => Self::StartArrangement { place: a, options: b },
+            Sort::CallArrangement => Self::CallArrangement { place: a, options: b },
             Sort::Deploy => Self::Deploy,
         }
     }

@@ -9,13 +9,21 @@ use quittance_engine::{
     machines::{Explorable, Machine, Transition, command::Command, transitions},
     read::Change,
 };
-use quittance_workflows::{TimerMachine, WorkflowMachine};
+use quittance_workflows::{
+    TimerMachine, WorkflowMachine,
+    arrangement::{ArrangementMachine, RunMachine},
+};
 
 type Transitions = fn() -> BTreeSet<Transition>;
 
 /// The machines whose every transition must be reached.
-const COVERED: [(&str, Transitions); 3] =
-    [covered::<Command>(), covered::<WorkflowMachine>(), covered::<TimerMachine>()];
+const COVERED: [(&str, Transitions); 5] = [
+    covered::<Command>(),
+    covered::<WorkflowMachine>(),
+    covered::<TimerMachine>(),
+    covered::<ArrangementMachine>(),
+    covered::<RunMachine>(),
+];
 
 const fn covered<M: Explorable>() -> (&'static str, Transitions) {
     (<M as Machine>::KIND, transitions::<M>)

@@ -5,6 +5,7 @@ pub(super) enum Theme {
     Commands,
     Workflows,
     Instances,
+    Arrangements,
 }
 
 /// The sorts of step.
@@ -33,15 +34,18 @@ pub(super) enum Sort {
     Pass,
     StartInstance,
     CallInstance,
+    StartArrangement,
+    CallArrangement,
     Deploy,
 }
 
 impl Theme {
-    pub const ALL: [Self; 3] = [Self::Commands, Self::Workflows, Self::Instances];
+    pub const ALL: [Self; 4] = [Self::Commands, Self::Workflows, Self::Instances, Self::Arrangements];
 
-    /// Instances have the fewest states to reach.
+    /// Instances and arrangements have the fewest states to reach.
     pub fn of_seed(seed: u64) -> Self {
-        [Self::Commands, Self::Workflows, Self::Commands, Self::Workflows, Self::Instances][(seed % 5) as usize]
+        [Self::Commands, Self::Workflows, Self::Commands, Self::Workflows, Self::Instances, Self::Arrangements]
+            [(seed % 6) as usize]
     }
 
     /// How often each sort of step comes up. They add up to 256, so that a fuzzer's bytes are spread the same way.
@@ -64,6 +68,11 @@ impl Theme {
                 (DeleteTask, 1), (Prune, 2), (Work, 50), (Echo, 3), (Outage, 2), (Wait, 14), (Jump, 3), (Commit, 40),
                 (Crash, 55), (BackUpOrRestore, 5),
             ],
+            Self::Arrangements => &[
+                (StartArrangement, 8), (CallArrangement, 20), (AnswerOrRepeat, 8), (Cancel, 4), (Resolve, 10),
+                (DeleteTask, 5), (Prune, 2), (Work, 70), (Echo, 3), (Outage, 2), (Wait, 22), (Jump, 10), (Commit, 50),
+                (Crash, 36), (BackUpOrRestore, 6),
+            ],
         }
     }
 
@@ -79,6 +88,6 @@ impl Sort {
     /// Whether no scenario of its theme does without it.
     pub fn is_essential(self) -> bool {
         use Sort::*;
-        matches!(self, Submit | Work | Commit | Lull | StartWorkflow | StartInstance | CallInstance)
+        matches!(self, Submit | Work | Commit | Lull | StartWorkflow | StartInstance | CallInstance | StartArrangement)
     }
 }

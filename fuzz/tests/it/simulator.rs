@@ -4,7 +4,7 @@ use std::process::Command;
 
 use quittance_fuzz::sim::{Scenario, Tally};
 
-const QUICK_SEEDS: u64 = 750;
+const QUICK_SEEDS: u64 = 900;
 
 #[test]
 fn the_quick_seeds_break_no_invariant_and_reach_every_transition() {
@@ -34,7 +34,7 @@ fn a_run_that_leaves_transitions_unreached_fails() {
 #[test]
 fn every_sort_of_step_makes_sense_with_nothing_to_act_on() {
     assert_eq!(Scenario::from_bytes(&[]).run(&mut Tally::default()), Ok(()));
-    for (theme, byte) in (0..3).flat_map(|theme| (0..=u8::MAX).map(move |byte| (theme, byte))) {
+    for (theme, byte) in (0..4).flat_map(|theme| (0..=u8::MAX).map(move |byte| (theme, byte))) {
         let bytes = [[theme].as_slice(), &[byte; 7]].concat();
         assert_eq!(Scenario::from_bytes(&bytes).run(&mut Tally::default()), Ok(()));
     }

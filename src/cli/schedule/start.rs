@@ -73,7 +73,8 @@ async fn follow(session: &mut Session, run: &mut Run) -> Result<Receipt> {
     let request = GetCommand { wait_ms: Some(WAIT_MS), ..run.command().into() };
     loop {
         let receipt = session.call::<methods::GetCommand>(&request).await?;
-        let is_stuck = matches!(receipt.waiting_on, Some(WaitingOn::Paused | WaitingOn::Recovery | WaitingOn::Question));
+        let is_stuck =
+            matches!(receipt.waiting_on, Some(WaitingOn::Paused | WaitingOn::Recovery | WaitingOn::Question));
         if is_stuck || !receipt.state.is_pending() {
             let history = ListRuns { automation_id: run.automation_id.clone(), cursor: None, limit: None };
             let history = session.call::<methods::ListRuns>(&history).await?.items;

@@ -123,7 +123,7 @@ impl Simulation<'_> {
         let is_stopping =
             matches!(origin, Origin::Step(workflow) if self.machines.workflows[workflow].past.is_stopping);
         ensure!(!is_stopping, CANCEL, "c{number} was launched after its workflow was cancelled");
-        Ok(())
+        if let Origin::Run(arrangement) = origin { self.check_run_may_launch(arrangement, number) } else { Ok(()) }
     }
 
     fn check_earlier_attempts(&self, number: Number) -> Checked {

@@ -1,5 +1,6 @@
 //! The checks, a file for each family. They go by the ledger and the world, never by the core's own memory.
 
+mod arrangements;
 mod deliveries;
 mod feed;
 mod instances;

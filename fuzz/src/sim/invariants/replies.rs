@@ -2,7 +2,7 @@
 
 use quittance_engine::{CommandState, ErrorCode, Permission, Result, decide::Reply};
 
-use super::{CALLER, CANCEL, DURABLE_FIRST, FENCED, ONE_EXECUTION};
+use super::{CALLER, CANCEL, DURABLE_FIRST, FENCED, ONE_EXECUTION, arrangements::check_arrangement_reply};
 use crate::{
     CommitFault,
     sim::{
@@ -23,6 +23,9 @@ impl Simulation<'_> {
     pub(in crate::sim) fn check_reply(&mut self, message: &Message, reply: &Result<Reply>) -> Checked {
         match (message, reply) {
             (Message::Workflow(workflow, request), reply) => self.check_workflow_reply(*workflow, request, reply)?,
+            (Message::Arrangement(arrangement, request), reply) => {
+                check_arrangement_reply(*arrangement, *request, reply)?
+            }
             (Message::Instance(instance, request), reply) => self.check_instance_reply(*instance, request, reply)?,
             (Message::Request(number, Request::SubmitOtherInput), reply) => {
                 let is_conflict = matches!(reply, Err(error) if error.code == ErrorCode::CommandConflict);

@@ -10,8 +10,12 @@ use quittance_engine::{
 use super::{ArrangementMachine, Definition, Ending, Event, Standing, Upcoming, event::Admission};
 use crate::arrangement::protocol::{Automation, CommandTemplate, Overlap, Schedule};
 
+/// Samples stop here, or no two would be alike.
+const VERSIONS: u64 = 3;
+const RUNS: u64 = 2;
+
 impl Explorable for ArrangementMachine {
-    /// A recurring one that pauses on a failure, and a one-time one. Samples have no clock, so both are due.
+    /// A recurring one and a one-time one. Samples have no clock, so both are due.
     fn samples() -> Vec<Self> {
         let due = |definition| match Self::blank("sample".into()).step(&Event::Create(definition), Moment::default()) {
             Ok(Step::Moved { next, .. }) => {
@@ -21,11 +25,13 @@ impl Explorable for ArrangementMachine {
             _ => None,
         };
         let once = Schedule::OneTime { execute_at: Timestamp::from_unix_ms(1000) };
-        [definition(Schedule::every_seconds(1)), definition(once)].into_iter().flatten().filter_map(due).collect()
+        [Schedule::every_seconds(1), once].into_iter().filter_map(|it| due(definition(it, false)?)).collect()
     }
 
-    /// Runs stop at one, and edits at a few, or no two arrangements would be alike.
     fn sample_events(&self) -> Vec<Event> {
+        if self.version > VERSIONS {
+            return Vec::new();
+        }
         let (expected_version, is_trusted, at) = (None, true, Timestamp::default());
         let mut events = vec![
             Event::Due,
@@ -35,17 +41,23 @@ impl Explorable for ArrangementMachine {
             Event::RunNow { request_id: "sample".into(), overlap: None, is_trusted },
             Event::Backfill { from: at, to: at, is_trusted },
         ];
-        let edits = definition(Schedule::every_seconds(1)).filter(|_| self.version < 4);
-        events.extend(edits.into_iter().flat_map(|it| [Event::Create(Arc::clone(&it)), Event::Update(it)]));
-        let run = Seq(1);
-        events.extend((self.runs == 0).then_some(Event::Admit { run, admission: Admission::Under(Overlap::Skip) }));
-        events.extend([Standing::Active, Standing::Unknown].map(|standing| Event::Stands { run, standing }));
-        events.extend([Ending::WithoutFailure, Ending::Failed].map(|ending| Event::Ended { run, version: 1, ending }));
+        let definitions = [false, true].into_iter().filter_map(|holds| definition(Schedule::every_seconds(1), holds));
+        events.extend(definitions.flat_map(|it| [Event::Create(Arc::clone(&it)), Event::Update(it)]));
+        let admission = Admission::Under(Overlap::Allow);
+        events.extend((self.runs < RUNS).then_some(Event::Admit { run: Seq(self.runs), admission }));
+        if let Some(&(run, _)) = self.unfinished.last() {
+            events.extend([Standing::Unknown, Standing::Lost].map(|standing| Event::Stands { run, standing }));
+            events.extend([Ending::WithoutFailure, Ending::Failed].map(|ending| Event::Ended {
+                run,
+                version: 1,
+                ending,
+            }));
+        }
         events
     }
 }
 
-fn definition(schedule: Schedule) -> Option<Arc<Definition>> {
+fn definition(schedule: Schedule, hold_on_unknown: bool) -> Option<Arc<Definition>> {
     let automation = Automation::new("sample", schedule, CommandTemplate::new("worker:sample", Json::null()));
-    Automation { pause_on_failure: true, ..automation }.definition().ok()
+    Automation { pause_on_failure: true, hold_on_unknown, ..automation }.definition().ok()
 }

@@ -37,6 +37,8 @@ impl Explorable for RunMachine {
         };
         let receipt = |&state| Progress { state, may_have_begun: true, ..SUBMITTED };
         events.extend(next.iter().map(receipt).map(RunEvent::Receipt));
+        let lost = Progress { is_lost: true, ..receipt(&RecoveryRequired) };
+        events.extend(next.contains(&Abandoned).then_some(RunEvent::Receipt(lost)));
         events
     }
 }
