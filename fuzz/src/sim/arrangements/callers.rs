@@ -102,7 +102,7 @@ impl Arrangement {
         let (catch_up, window_ms) = [(CatchUp::One, 0), (CatchUp::One, 4000), (CatchUp::None, 0), (CatchUp::All, 8000)]
             [usize::from(options >> 2 & 3)];
         let command = CommandTemplate {
-            task_id: (options % 3 == 0).then(|| self.id.as_str().into()),
+            task_id: options.is_multiple_of(3).then(|| self.id.as_str().into()),
             idempotent: self.recipe.is_idempotent(),
             retry: self.recipe.retry(),
             timeout_ms: self.recipe.timeout_ms(),
