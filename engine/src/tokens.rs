@@ -2,16 +2,17 @@
 
 use std::ops::Bound;
 
+use quittance_machines::Machine;
 use quittance_store::{Incarnation, Order, Scan, SecretKey, Transaction};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Caller, Error, Result, Timestamp,
+    Caller, Error, OwnerId, Result, RuntimeName, Seq, Timestamp,
     limits::{PAGE_ITEMS, check_id, check_size, check_text},
     read::{Page, Reader, page_limit},
     request::{CreateToken, ListTokens},
-    tables::TOKENS,
+    tables::{TOKENS, machine_key, read_record},
     workers::is_worker,
 };
 
@@ -111,6 +112,18 @@ impl Reader {
         Ok(record
             .filter(|record| record.hash == hash && record.incarnation == self.store().incarnation())
             .map(|record| record.token))
+    }
+
+    /// Whether the token that gave a machine its host grant has been revoked.
+    pub fn has_lost_grant<M: Machine>(&self, owner: OwnerId, machine: Seq) -> Result<bool> {
+        let view = self.store().view()?;
+        let token = read_record::<M>(&view, &machine_key::<M>(owner, machine))?.and_then(|record| record.token);
+        token.as_deref().and_then(parse_id).map_or(Ok(false), |key| Ok(view.get(&TOKENS, &key)?.is_none()))
+    }
+
+    /// Whether a runtime runs programs on this host.
+    pub fn needs_host_grant(&self, runtime: &RuntimeName) -> bool {
+        self.catalog().needs_host_grant(runtime)
     }
 
     /// A page of the valid tokens, in the order of their ids.

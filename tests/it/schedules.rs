@@ -216,3 +216,51 @@ fn what_get_returns_is_what_update_takes_and_a_wrong_secret_is_not_quoted() {
     stored["automation"]["command"]["secrets"] = json!("hunter2");
     assert!(!server.refusal("runtime.automations.update", &stored, "bad_request").contains("hunter2"));
 }
+
+#[test]
+fn an_import_replaces_no_job_and_a_repeat_changes_nothing() {
+    let scratch = Scratch::new();
+    scratch.write("one", "DB=C:\\\n0 5 * * * echo $DB\n");
+    scratch.write("two", "DB=two\n0 5 * * * echo $DB\n");
+    schedule(&scratch, &["import", "one"]).exits(0);
+    schedule(&scratch, &["import", "one"]).exits(0);
+    schedule(&scratch, &["import", "two"]).exits(1).says("with another zone, variables or policy");
+    assert_eq!(automations(&scratch).iter().map(|job| job.version).collect::<Vec<_>>(), [1]);
+}
+
+#[test]
+fn adding_again_never_passes_over_a_difference_and_replacing_with_the_same_edits_nothing() {
+    let scratch = Scratch::new();
+    let again = |more: &[&str]| add(&scratch, &[&["--every", "1h"], more].concat(), "true");
+    again(&["--env", "PW=old"]).exits(0);
+    again(&["--env", "PW=new"]).exits(1).says("pass --replace");
+    again(&["--env", "PW=old", "--paused"]).exits(1).says("pass --replace");
+    again(&["--env", "PW=old", "--replace"]).exits(0);
+    assert_eq!(automations(&scratch)[0].version, 1);
+    again(&["--env", "PW=new", "--replace"]).exits(0);
+    assert_eq!(automations(&scratch)[0].version, 2);
+    add(&scratch, &["--at", "2099-01-31T09:00[Asia/Tokyo]"], "true").exits(1).says("in brackets");
+}
+
+#[test]
+fn a_schedule_whose_token_is_revoked_says_so_until_it_is_set_again() {
+    let scratch = Scratch::new();
+    let server = scratch.serve();
+    let made =
+        server.result("runtime.tokens.create", json!({ "caller": { "role": "user", "userId": 0, "hostGrant": true } }));
+    let schedule = json!({ "type": "cron", "expression": "@yearly" });
+    let command = json!({ "runtime": "process", "input": { "argv": ["true"] } });
+    let params = json!({ "automation": { "id": "job", "schedule": schedule, "command": command } });
+    let request =
+        json!({ "jsonrpc": "2.0", "id": 1, "method": "runtime.automations.create", "params": params }).to_string();
+    let header =
+        format!("Authorization: Bearer {}\r\nContent-Length: {}\r\n", made["token"].as_str().unwrap(), request.len());
+    crate::support::post(&server.endpoint, &header, &request);
+    let held =
+        || server.result("runtime.automations.get", json!({ "automationId": "job" }))["automation"]["held"].take();
+    assert_eq!(held(), Value::Null);
+    server.result("runtime.tokens.revoke", json!({ "id": made["id"] }));
+    assert_eq!(held()["reason"], "revoked");
+    server.result("runtime.automations.update", params);
+    assert_eq!(held(), Value::Null);
+}

@@ -349,7 +349,9 @@ fn an_abandoned_step_that_ends_after_its_workflow_was_pruned_stops_nothing() {
     let server = scratch.serve();
     let client = owner(&server);
     client.start("w");
-    client.advance(&client.take("body"), 0, json!({ "operations": [job()], "end": { "returned": 1 } }));
+    let pass = client.take("body");
+    client.advance(&pass, 0, json!({ "operations": [job()], "end": { "returned": 1 } }));
+    client.report(&pass, json!({ "state": "settled" }));
     let attempt = client.take("job");
     client.result("workflows.cancel", json!({ "workflowId": "w" }));
     assert_eq!(client.halted("w")["state"], "recovery_required");

@@ -1,6 +1,10 @@
 //! Cuts what waits for the writer into batches. It never waits to fill one.
 
-use std::{collections::VecDeque, sync::mpsc::Receiver, time::Duration};
+use std::{
+    collections::VecDeque,
+    sync::mpsc::Receiver,
+    time::{Duration, Instant},
+};
 
 use super::inbox::{Envelope, Message, ReplyTo};
 use crate::decide::Input;
@@ -12,6 +16,7 @@ const MOST_INPUTS: usize = 4096;
 const MOST_BYTES: usize = 16 << 20;
 /// So many are worth deciding during a commit.
 const CROWD: usize = 32;
+const STAY_AWAKE: Duration = Duration::from_micros(80);
 
 pub(super) struct Intake {
     inbox: Receiver<Message>,
@@ -27,6 +32,13 @@ impl Intake {
 
     /// Waits for one message or the `timeout`, then takes what else is waiting.
     pub fn next_batch(&mut self, timeout: Option<Duration>) -> Vec<Envelope> {
+        // A quick function's report or a caller's next request comes sooner than a sleeping thread wakes.
+        let began = Instant::now();
+        while self.waiting.is_empty() && began.elapsed() < timeout.map_or(STAY_AWAKE, |timeout| timeout.min(STAY_AWAKE))
+        {
+            std::thread::yield_now();
+            self.drain();
+        }
         if self.waiting.is_empty() {
             let first = timeout.map_or_else(|| self.inbox.recv().ok(), |timeout| self.inbox.recv_timeout(timeout).ok());
             first.into_iter().for_each(|message| self.take(message));

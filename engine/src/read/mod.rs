@@ -37,6 +37,10 @@ impl Reader {
         Self { store, catalog, board }
     }
 
+    pub(crate) fn catalog(&self) -> &Catalog {
+        &self.catalog
+    }
+
     /// The store that it reads.
     pub fn store(&self) -> &Store {
         &self.store

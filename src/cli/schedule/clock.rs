@@ -30,6 +30,9 @@ pub fn parse_time(option: &str, text: &str, zone: &str) -> Result<Timestamp> {
         return Ok(instant);
     }
     let wrong = |why: &str| Failure::new(format!("{option} {text:?} {why}"));
+    if text.contains('[') {
+        return Err(wrong("names a zone in brackets; give its offset, or the zone in --tz"));
+    }
     let wall: DateTime =
         text.parse().map_err(|_| wrong("is not a time such as '2030-01-31 09:00' or 2030-01-31T09:00Z"))?;
     let zone = TimeZone::get(zone).map_err(|_| Failure::new(format!("the time zone {zone:?} does not exist")))?;

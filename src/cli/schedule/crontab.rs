@@ -24,16 +24,17 @@ pub fn jobs(crontab: &[u8], has_user_column: bool) -> Vec<(usize, Result<Job, St
             continue;
         }
         let continues_another = std::mem::replace(&mut is_continued, ends_in_backslash(line));
+        let joined = || "cron does not join lines at a backslash; write one line".to_owned();
         let job = match assignment(line) {
             _ if line.contains(char::REPLACEMENT_CHARACTER) => Err("it is not UTF-8 text".into()),
-            _ if is_continued || continues_another => {
-                Err("cron does not join lines at a backslash; write one line".into())
-            }
             Some((name, value)) => {
                 variables.insert(name.to_owned(), value.to_owned());
                 continue;
             }
-            None => job(line, has_user_column, &variables),
+            None if is_continued => Err(joined()),
+            None => {
+                job(line, has_user_column, &variables).map_err(|why| if continues_another { joined() } else { why })
+            }
         };
         jobs.push((number, job));
     }

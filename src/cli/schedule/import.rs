@@ -8,12 +8,13 @@ use std::{
 };
 
 use quittance::{
-    Fingerprint, Json, ProcessInput, Secrets,
+    ErrorCode, Fingerprint, Json, ProcessInput, Secrets,
     arrangement::{
         api::preview,
         protocol::{Automation, Preview, Schedule},
     },
     limits::INPUT_BYTES,
+    rpc::methods,
 };
 use serde::Serialize;
 
@@ -22,7 +23,7 @@ use super::{
     clock::zone_or_local,
     crontab::{Job, jobs},
     policy::Policy,
-    put, warn_if_unserved,
+    warn_if_unserved,
 };
 use crate::{
     args::Common,
@@ -89,10 +90,15 @@ pub async fn import(session: &mut Session, args: Args, common: &Common) -> Resul
         wants_mail |= job.as_ref().is_ok_and(|job| job.variables.get("MAILTO").is_some_and(|to| !to.is_empty()));
         match job.map_err(Failure::new).and_then(|job| importer.convert(line, job)) {
             Ok((automation, imported)) => {
-                if !args.dry_run {
-                    put(session, automation).await?;
+                if args.dry_run || add(session, automation).await? {
+                    report.imported.push(imported);
+                } else {
+                    let id = imported.id;
+                    let reason = format!(
+                        "the schedule {id} has this line with another zone, variables or policy; remove that first, or add a comment to this line to keep both"
+                    );
+                    report.refused.push(Refused { line, reason });
                 }
-                report.imported.push(imported);
             }
             Err(failure) => report.refused.push(Refused { line, reason: failure.message }),
         }
@@ -106,6 +112,14 @@ pub async fn import(session: &mut Session, args: Args, common: &Common) -> Resul
         warn_if_unserved(common)?;
     }
     Ok(u8::from(!report.refused.is_empty()))
+}
+
+/// Whether it is there now. It never replaces a schedule, which may be another file's job.
+async fn add(session: &mut Session, automation: Automation) -> Result<bool> {
+    match session.call::<methods::CreateAutomation>(&automation.into()).await {
+        Err(failure) if failure.code == Some(ErrorCode::Conflict) => Ok(false),
+        added => added.map(|_| true),
+    }
 }
 
 impl Importer<'_> {

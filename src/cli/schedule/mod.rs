@@ -12,6 +12,7 @@ mod start;
 
 use quittance::{
     ErrorCode,
+    arrangement::protocol::HoldReason,
     arrangement::protocol::{Automation, AutomationRef},
     rpc::methods,
 };
@@ -73,18 +74,21 @@ async fn get(session: &mut Session, name: &str) -> Result<Automation> {
 /// Updates the schedule of that name, or creates it.
 async fn put(session: &mut Session, automation: Automation) -> Result<Automation> {
     let request = automation.into();
-    let stored = match session.call::<methods::UpdateAutomation>(&request).await {
-        Err(failure) if failure.code == Some(ErrorCode::NotFound) => {
-            session.call::<methods::CreateAutomation>(&request).await
-        }
-        updated => updated,
-    };
-    Ok(stored?.automation)
+    // An update cancels the runs that have not begun, so it is made only if it changes something.
+    match session.call::<methods::CreateAutomation>(&request).await.map(|stored| stored.automation) {
+        Ok(stored) if stored.held.as_ref().is_none_or(|held| held.reason != HoldReason::Revoked) => Ok(stored),
+        Err(failure) if failure.code != Some(ErrorCode::Conflict) => Err(failure),
+        _ => Ok(session.call::<methods::UpdateAutomation>(&request).await?.automation),
+    }
+}
+
+fn is_served(common: &Common) -> Result<bool> {
+    Ok(ServeLock::is_taken(&common.data_folder()?))
 }
 
 /// A subcommand that hosts the folder for a moment fires no schedule.
 fn warn_if_unserved(common: &Common) -> Result<()> {
-    if !ServeLock::is_taken(&common.data_folder()?) {
+    if !is_served(common)? {
         let serve = common.suggest_for("serve", None);
         notice(&format!("no server is up, and schedules run only while one is. Start one with:\n  {serve}"));
     }

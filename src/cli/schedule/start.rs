@@ -7,7 +7,7 @@ use quittance::{
     rpc::methods,
 };
 
-use super::{clock::parse_time, get, policy::word, warn_if_unserved};
+use super::{clock::parse_time, get, is_served, policy::word, warn_if_unserved};
 use crate::{
     args::Common,
     failure::Result,
@@ -41,7 +41,7 @@ pub struct BackfillArgs {
     to: Option<String>,
 }
 
-/// It exits with 1 if the run was skipped or did not succeed.
+/// It exits with 1 unless the run has succeeded.
 pub async fn run(session: &mut Session, args: RunArgs, common: &Common) -> Result<u8> {
     let request_id = args.id.unwrap_or_else(made_up_id).into();
     let request = RunNow { automation_id: args.name.into(), request_id, overlap: args.overlap };
@@ -65,7 +65,7 @@ pub async fn run(session: &mut Session, args: RunArgs, common: &Common) -> Resul
             print(&format!("For its output:\n  {}\n", common.suggest("show", &made.run.command())))?;
         }
     }
-    Ok(u8::from(!matches!(status, RunStatus::Succeeded | RunStatus::Pending)))
+    Ok(u8::from(*status != RunStatus::Succeeded))
 }
 
 /// Waits until the run has ended, or waits on something that will not come by itself.
@@ -89,7 +89,13 @@ pub async fn backfill(session: &mut Session, args: BackfillArgs, common: &Common
     let from = parse_time("--from", &args.from, &zone)?;
     let to = args.to.map_or(Ok(quittance::wall_clock()), |to| parse_time("--to", &to, &zone))?;
     let request = Backfill { automation_id: args.name.into(), from, to, request_id: Some(made_up_id().into()) };
-    let backfilled = session.call::<methods::BackfillAutomation>(&request).await?;
+    let mut backfilled = session.call::<methods::BackfillAutomation>(&request).await?;
+    // This process is the host then, and must not leave under what it has launched.
+    if !is_served(common)? {
+        for run in backfilled.runs.iter_mut().filter(|run| run.status == RunStatus::Running) {
+            follow(session, run).await?;
+        }
+    }
     if common.json {
         return print_json(&backfilled);
     }

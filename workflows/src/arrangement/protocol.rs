@@ -133,6 +133,8 @@ words! {
         ClockBehind,
         /// This program cannot work out its slots.
         Unreadable,
+        /// The token that gave it the host grant has been revoked.
+        Revoked,
     }
 }
 

@@ -78,7 +78,7 @@ impl View<'_> {
             let fingerprint = machine.plan()?.fingerprint;
             let row = self.reader.rows((self.owner, seq), &TEMPLATE, 0, 1)?.pop();
             if let Some((_, template)) = row.filter(|(_, template)| template.plan == fingerprint) {
-                return self.shown(&machine, template.command);
+                return self.shown(seq, &machine, template.command);
             }
             if unmatched_version.replace(machine.version) == Some(machine.version) {
                 return Err(Error::damaged("an arrangement's command is missing"));
@@ -86,7 +86,7 @@ impl View<'_> {
         }
     }
 
-    fn shown(&self, machine: &ArrangementMachine, command: CommandTemplate) -> Result<Automation> {
+    fn shown(&self, seq: Seq, machine: &ArrangementMachine, command: CommandTemplate) -> Result<Automation> {
         let plan = machine.plan()?;
         Ok(Automation {
             id: machine.id.clone(),
@@ -104,12 +104,17 @@ impl View<'_> {
             pause_on_failure: plan.pause_on_failure,
             next_run_at: machine.next.filter(|_| machine.is_enabled).map(|next| next.slot),
             description: plan.timing.describe(),
-            held: self.hold(machine)?,
+            held: self.hold(seq, machine)?,
             last_run: machine.last_run.map(|run| self.run(run)).transpose()?,
         })
     }
 
-    fn hold(&self, machine: &ArrangementMachine) -> Result<Option<Hold>> {
+    fn hold(&self, seq: Seq, machine: &ArrangementMachine) -> Result<Option<Hold>> {
+        let runs_on_host = self.reader.needs_host_grant(&machine.plan()?.runtime);
+        if runs_on_host && self.reader.has_lost_grant::<ArrangementMachine>(self.owner, seq)? {
+            let message = "the token that set it has been revoked, so its runs are cancelled; update it with one that has the host grant";
+            return Ok(Some(Hold { reason: HoldReason::Revoked, message: message.into(), run: None }));
+        }
         if let Some((reason, run)) = machine.hold() {
             let run = self.run(run)?;
             let message = explain_hold(reason, format_args!("the run {}", run.id));

@@ -2,14 +2,22 @@
 
 use std::sync::Arc;
 
-use quittance_engine::{ErrorCode, Failure, Refusal, Seq, machines::Moment};
+use quittance_engine::{ErrorCode, Failure, Fingerprint, Json, Refusal, Seq, machines::Moment};
 
 use super::{ArrangementMachine, Definition, Effect, Outcome, Standing};
 
+impl Definition {
+    fn secrets(&self) -> Option<Fingerprint> {
+        Fingerprint::of(&"secrets".into(), &Json::encode(self.command.secrets.as_ref()?).ok()?).ok()
+    }
+}
+
 impl ArrangementMachine {
     pub(super) fn create(&mut self, definition: &Arc<Definition>, moment: Moment) -> Outcome {
+        let is_as_asked = definition.secrets().is_none_or(|secrets| self.secrets == Some(secrets))
+            && !(definition.enabled == Some(false) && self.is_enabled);
         match &self.plan {
-            Some(plan) if plan.fingerprint == definition.plan.fingerprint => Ok(None),
+            Some(plan) if plan.fingerprint == definition.plan.fingerprint && is_as_asked => Ok(None),
             Some(_) => Err(ErrorCode::Conflict.because(format!(
                 "the arrangement {:?} exists with another definition; update it, or use a new id",
                 self.id
@@ -65,6 +73,7 @@ impl ArrangementMachine {
         self.plan()?;
         self.check_version(expected_version)?;
         (self.plan, self.next, self.is_enabled, self.paused_by) = (None, None, false, None);
+        self.secrets = None;
         let mut effects = self.new_version("deleted");
         effects.push(Effect::DropCommand);
         Ok(Some(effects))
@@ -86,6 +95,7 @@ impl ArrangementMachine {
             Some(false) => self.is_enabled = false,
             Some(true) | None => {}
         }
+        self.secrets = definition.secrets().or(self.secrets);
         let mut effects = self.new_version("changed");
         effects.push(Effect::KeepCommand(Arc::clone(definition)));
         Ok(Some(effects))

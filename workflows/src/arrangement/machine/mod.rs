@@ -31,6 +31,9 @@ pub struct ArrangementMachine {
     pub(super) id: SmolStr,
     /// `None` once it is deleted. Its id can then be defined again.
     pub(super) plan: Option<Arc<Plan>>,
+    /// Tells a repeated request from one with other secrets.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    secrets: Option<Fingerprint>,
     pub(super) version: u64,
     /// The version of the last edit. A run of an earlier one starts nothing.
     edited_in: u64,
@@ -92,6 +95,7 @@ impl ArrangementMachine {
         Self {
             id,
             plan: None,
+            secrets: None,
             version: 0,
             edited_in: 0,
             is_enabled: false,
