@@ -29,12 +29,15 @@ use parking_lot::{Mutex, RwLock};
 pub(crate) use polls::Polls;
 use quittance_store::SecretKey;
 pub(crate) use runners::{AnyRunner, Runners};
-use tokio::sync::{SetOnce, watch};
+use tokio::sync::{Semaphore, SetOnce, watch};
 pub(crate) use waiters::{Until, Waiters};
 pub use writer::wall_clock;
 pub(crate) use writer::{cannot_start, start};
 
 use crate::{Catalog, Error, ErrorCode, Result, read::Reader};
+
+/// Each read that is under way has a thread, and blocks of the store in memory.
+const READS_AT_ONCE: usize = 16;
 
 /// What the writer, the attendants and every handle share.
 pub(crate) struct Shared {
@@ -58,6 +61,7 @@ pub(crate) struct Shared {
     pub ended: SetOnce<Option<Error>>,
     /// Emptied when the writer ends, so that handles that live on do not keep the folder locked.
     reader: RwLock<Option<Reader>>,
+    read_turns: Arc<Semaphore>,
 }
 
 impl Shared {
@@ -66,8 +70,12 @@ impl Shared {
         self: &Arc<Self>,
         read: impl FnOnce(&Reader) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let shared = Arc::clone(self);
-        match tokio::task::spawn_blocking(move || shared.reader.read().as_ref().map(read)).await {
+        let (shared, turn) = (Arc::clone(self), Arc::clone(&self.read_turns).acquire_owned().await);
+        let read = move || {
+            let _turn = turn;
+            shared.reader.read().as_ref().map(read)
+        };
+        match tokio::task::spawn_blocking(read).await {
             Ok(Some(result)) => result,
             Ok(None) => Err(self.stopped().await),
             Err(error) => Err(Error::new(ErrorCode::Unavailable, format!("the read did not finish: {error}"))),

@@ -8,10 +8,10 @@ use std::{
 
 use parking_lot::{Mutex, RwLock};
 use quittance_store::Store;
-use tokio::sync::{SetOnce, watch};
+use tokio::sync::{Semaphore, SetOnce, watch};
 
 use super::{
-    Attendants, Inbox, Listeners, Live, Polls, Runners, Shared, Waiters,
+    Attendants, Inbox, Listeners, Live, Polls, READS_AT_ONCE, Runners, Shared, Waiters,
     committer::{Committer, Job},
     courier::Courier,
     intake::Intake,
@@ -47,6 +47,7 @@ pub(crate) async fn start(store: Store, catalog: Catalog, runners: Runners) -> R
         polls: Polls::default(),
         revoked: watch::Sender::default(),
         ended: SetOnce::new(),
+        read_turns: Arc::new(Semaphore::new(READS_AT_ONCE)),
         reader: RwLock::new(Some(core.reader())),
     });
     let writer =
