@@ -51,7 +51,8 @@ pub fn report(scratch: &Path, count: u64) -> Result<()> {
 
         let first = wall_clock().plus_ms(1000);
         let lone = move |number| first.plus_ms(number * LONE_GAP_MS);
-        host.add("lone", LONE_RUNS, move |number| (Schedule::OneTime { execute_at: lone(number) }, lone(number))).await?;
+        host.add("lone", LONE_RUNS, move |number| (Schedule::OneTime { execute_at: lone(number) }, lone(number)))
+            .await?;
         let delays = host.sorted_delays(LONE_RUNS).await?;
         let (p50, p99) = (delays[delays.len() / 2], delays[delays.len() * 99 / 100]);
         println!("a due run starts after {p50:.1?} at the median, and {p99:.1?} at the 99th percentile");
