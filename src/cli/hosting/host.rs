@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 use quittance::{
     CodexRunner, Engine, ProcessRunner,
     rpc::{Endpoint, PublishedEndpoint, Server},
+    store::StoreError,
 };
 
 use super::Site;
@@ -55,6 +56,7 @@ impl Host {
             .map_err(Failure::while_trying(format!("listen on {listen} or the address under [tls]")))?;
         let published = server
             .publish(&site.folder)
+            .map_err(StoreError::from)
             .map_err(Failure::while_trying(format!("write endpoint.json in {}", site.folder.display())))?;
         Ok(Self { role, engine, server, published })
     }
