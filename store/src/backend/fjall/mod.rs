@@ -3,10 +3,15 @@
 mod journal;
 mod trees;
 
-use std::{io::ErrorKind, path::Path, sync::Arc};
+use std::{
+    io::ErrorKind,
+    path::Path,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use fjall::{
-    Database, Keyspace, KeyspaceCreateOptions, PersistMode, Readable,
+    AbstractTree, Database, Keyspace, KeyspaceCreateOptions, PersistMode, Readable,
     compaction::Leveled,
     config::{BlockSizePolicy, CompressionPolicy},
 };
@@ -16,6 +21,9 @@ use super::{Batch, KeyRange, KeyValue, Order, Rows, Snapshot, Space};
 use crate::{KeyBytes, Result, StoreError};
 
 const MIB: u64 = 1 << 20;
+const OVERFULL: u64 = 12 * MIB;
+/// The worker may have failed, which only the next commit finds out.
+const LONGEST_STALL: Duration = Duration::from_secs(1);
 /// Names the format that [`journal`] and [`trees`] know.
 const MAGIC: &[u8] = b"FJL\x03";
 
@@ -98,6 +106,8 @@ impl KeyValue for Fjall {
     }
 
     fn commit(&self, batch: Batch) -> Result<()> {
+        let is_written = |space: &Space| batch.writes.iter().any(|write| write.space == *space);
+        let written: Vec<_> = Space::ALL.into_iter().filter(is_written).collect();
         let mut writes = self.database.batch().durability(Some(PersistMode::SyncData));
         for write in batch.writes {
             let space = &self.spaces[write.space as usize];
@@ -108,6 +118,12 @@ impl KeyValue for Fjall {
         }
         writes.commit()?;
         *self.latest.lock() = self.database.snapshot();
+        // fjall's one worker also seals full memtables, so during a long compaction they would grow without bound.
+        let began = Instant::now();
+        let is_overfull = |&space: &Space| self.spaces[space as usize].tree.active_memtable().size() > OVERFULL;
+        while written.iter().any(is_overfull) && began.elapsed() < LONGEST_STALL {
+            std::thread::sleep(Duration::from_millis(2));
+        }
         Ok(())
     }
 }
