@@ -30,6 +30,7 @@ pub struct Submission {
     pub(crate) objection: Option<Error>,
     pub(crate) needs_task: bool,
     pub(crate) is_unlisted: bool,
+    pub(crate) keeps_task: bool,
     /// The id of the token that it came with.
     pub(crate) token: Option<SmolStr>,
 }
@@ -79,6 +80,7 @@ impl Submission {
             not_before: new.not_before,
             needs_task: false,
             is_unlisted: false,
+            keeps_task: false,
         })
     }
 

@@ -1,7 +1,7 @@
 //! What an engine knows before it opens: its settings, runtimes and kinds of machine.
 
 use std::{
-    any::TypeId,
+    any::{Any, TypeId},
     collections::BTreeMap,
     num::{NonZeroU32, NonZeroUsize},
     sync::Arc,
@@ -11,7 +11,7 @@ use std::{
 use quittance_machines::command::Command;
 
 use crate::{
-    Error, ErrorCode, Kind, Payload, Profile, Result, RuntimeName,
+    Error, ErrorCode, Kind, Payload, Profile, Result, RuntimeName, Tools,
     kind::{AnyKind, Registered},
     limits::check_id,
     questions::is_question,
@@ -93,13 +93,21 @@ pub struct Catalog {
     pub settings: Settings,
     runtimes: BTreeMap<RuntimeName, RuntimeEntry>,
     kinds: BTreeMap<&'static str, Arc<dyn AnyKind>>,
+    provided: BTreeMap<TypeId, Box<dyn Any + Send + Sync>>,
+    pub(crate) tools: BTreeMap<&'static str, Arc<dyn Tools>>,
 }
 
 impl Default for Catalog {
     fn default() -> Self {
         let commands: Arc<dyn AnyKind> = Arc::new(Registered::<Command>::default());
         let kinds = BTreeMap::from([(commands.name(), commands)]);
-        Self { settings: Settings::default(), runtimes: BTreeMap::new(), kinds }
+        Self {
+            settings: Settings::default(),
+            runtimes: BTreeMap::new(),
+            kinds,
+            provided: BTreeMap::new(),
+            tools: BTreeMap::new(),
+        }
     }
 }
 
@@ -131,6 +139,15 @@ impl Catalog {
             return Err(Error::new(ErrorCode::Conflict, format!("two types are registered as the kind {}", M::KIND)));
         }
         Ok(())
+    }
+
+    /// Gives machines a fixed value, such as their domain's settings. It replaces any other of its type.
+    pub fn provide<T: Send + Sync + 'static>(&mut self, value: T) {
+        self.provided.insert(TypeId::of::<T>(), Box::new(value));
+    }
+
+    pub(crate) fn provided<T: Send + Sync + 'static>(&self) -> Option<&T> {
+        self.provided.get(&TypeId::of::<T>())?.downcast_ref()
     }
 
     pub(crate) fn check_runtime(&self, name: &RuntimeName) -> Result<()> {

@@ -7,7 +7,7 @@ use quittance_store::View;
 use smol_str::SmolStr;
 
 use crate::{
-    Decision, Error, Json, Lookup, OwnerId, Receipt, Result, Scope, Seq, WaitingOn,
+    Confinement, Decision, Error, Json, Lookup, OwnerId, Receipt, Result, Scope, Seq, WaitingOn,
     decide::Txn,
     tables::{Record, machine_key, read_record, required},
 };
@@ -90,10 +90,22 @@ impl Deref for Followed<'_> {
 pub enum Clearance {
     /// Launch it, with this fresh context.
     Go(Option<Json>),
+    /// Launch it, on these terms.
+    Brief(Briefing),
     /// Not yet. The origin is asked again after its own next step, and after a restart.
     Wait(WaitingOn),
     /// Never, for this reason.
     Cancel(String),
+}
+
+/// What an origin settles only at launch, so that a command that has waited is not out of date.
+#[derive(Clone, Debug, Default)]
+pub struct Briefing {
+    /// Given to the runner in place of the stored input. It is outside the fingerprint.
+    pub input: Option<Json>,
+    /// The files that it may touch. A runner on this host that cannot [enforce](crate::Profile::confines) it never
+    /// gets the command.
+    pub confinement: Option<Confinement>,
 }
 
 /// What every kind of machine can say of an instance.

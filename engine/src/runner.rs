@@ -7,8 +7,8 @@ use quittance_store::{Incarnation, SecretKey, Store};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use crate::{
-    Answer, Binding, CommandId, CommandKey, CommandState, Error, Evidence, Execution, Generation, Json, OutputPage,
-    Result, RuntimeName, Secrets, TaskId,
+    Answer, Binding, CommandId, CommandKey, CommandState, Confinement, Error, ErrorCode, Evidence, Execution,
+    Generation, Json, OutputPage, Result, RuntimeName, Secrets, TaskId,
 };
 
 /// Does work, and testifies about it after a crash.
@@ -86,6 +86,8 @@ pub struct Profile {
     pub needs_host_grant: bool,
     /// A task is one conversation to it, so it takes `steer` and `supersedes`, and writes the transcript itself.
     pub converses: bool,
+    /// It holds the work to its [`Launch::confinement`], or else fails it before it begins.
+    pub confines: bool,
     /// How many attempts it bears at once, unless the configuration says otherwise.
     pub max_running: Option<usize>,
 }
@@ -99,6 +101,20 @@ pub struct AttemptId {
     pub command: CommandKey,
     /// Which attempt it is.
     pub generation: Generation,
+}
+
+impl AttemptId {
+    /// Refuses an attempt that is not the current one of its `command`, `started` and not being stopped.
+    pub(crate) fn check_at_work(self, incarnation: Incarnation, command: &Command) -> Result<()> {
+        let is_current = self.incarnation == incarnation && command.is_attempting(self.generation);
+        if is_current && command.state == CommandState::Started && command.stop.is_none() {
+            return Ok(());
+        }
+        Err(Error::new(
+            ErrorCode::PermissionDenied,
+            "tools work only while their attempt is started and not being stopped",
+        ))
+    }
 }
 
 /// Unique, free of users' text, and fit for a file name.
@@ -203,6 +219,8 @@ pub struct Launch {
     pub payload: Arc<Payload>,
     /// What its origin added at launch. It is outside the fingerprint.
     pub context: Option<Json>,
+    /// The files that it may touch, if it is not free to.
+    pub confinement: Option<Confinement>,
     /// The execution that it answers, steers or supersedes. For any other command of a runner that
     /// [converses](Profile::converses), the task's thread.
     pub earlier: Binding,

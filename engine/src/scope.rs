@@ -3,14 +3,14 @@
 use std::{any::Any, sync::Arc};
 
 use quittance_machines::{
-    Machine, MachineRef, Term,
+    Machine, MachineRef, SmolStr, Term,
     command::{self, Command},
 };
 use quittance_store::Value;
 
 use crate::{
-    CommandId, CommandKey, Identity, Kind, NewCommand, OwnerId, Question, Result, RuntimeName, Seq, Shelf, TaskId,
-    Timestamp,
+    AttemptId, CommandId, CommandKey, Identity, Kind, NewCommand, OwnerId, Payload, Profile, Question, Result,
+    RuntimeName, Seq, Shelf, TaskId, Timestamp,
     decide::{Effect, Sponsor, Txn},
     request::CommandRef,
     tables::{Authority, shelves},
@@ -35,6 +35,9 @@ pub struct Ties {
     pub awaits_runner: bool,
     /// A task that it makes is left out of the list of tasks, which saves a row. It is still found by its id.
     pub is_unlisted: bool,
+    /// It is the origin of every command of the task, also of those that callers send. It must be the one that made
+    /// the task, and the task must be listed.
+    pub keeps_task: bool,
     /// When it fell due, if not with the timer that is firing. What fell due before a restore may have run already.
     pub due_at: Option<Timestamp>,
 }
@@ -65,6 +68,28 @@ impl<'a> Scope<'_, 'a> {
         Scope { txn: self.txn, owner: self.owner, machine: self.machine.clone(), authority }
     }
 
+    /// The scope of another of the owner's machines, with this one's authority.
+    pub fn as_machine<M: Kind>(&mut self, seq: Seq) -> Scope<'_, 'a> {
+        let machine = MachineRef { kind: SmolStr::new_static(M::KIND), seq };
+        Scope { txn: self.txn, owner: self.owner, machine, authority: self.authority.clone() }
+    }
+
+    /// The scope of another of the owner's machines, with that one's authority.
+    pub fn of<M: Kind>(&mut self, seq: Seq) -> Result<Scope<'_, 'a>> {
+        self.txn.scope_of::<M>(self.owner, seq)
+    }
+
+    /// Does `part`, and undoes it if it is refused. The outer error is the store's, and must be passed on.
+    pub fn try_part<T>(&mut self, part: impl FnOnce(&mut Scope<'_, '_>) -> Result<T>) -> Result<Result<T>> {
+        let (owner, machine, authority) = (self.owner, self.machine.clone(), self.authority.clone());
+        self.txn.try_part(|txn| part(&mut Scope { txn, owner, machine, authority }))
+    }
+
+    /// A fresh random number.
+    pub fn random(&mut self) -> u64 {
+        self.txn.random()
+    }
+
     /// Submits a command with this machine as its origin. Repeating an id with the same input does nothing.
     pub fn submit(&mut self, command: NewCommand) -> Result<()> {
         self.submit_with(command, Ties::default()).map(drop)
@@ -74,7 +99,7 @@ impl<'a> Scope<'_, 'a> {
     pub fn submit_with(&mut self, command: NewCommand, ties: Ties) -> Result<Made> {
         let (owner, authority) = (self.owner, &self.authority);
         let mut new = self.txn.admit(owner, command)?;
-        (new.policy.directs, new.is_unlisted) = (ties.directs, ties.is_unlisted);
+        (new.policy.directs, new.is_unlisted, new.keeps_task) = (ties.directs, ties.is_unlisted, ties.keeps_task);
         new.token = authority.token.clone().filter(|_| self.txn.catalog().needs_host_grant(&new.runtime));
         new.objection.take_if(|_| ties.awaits_runner && self.txn.catalog().profile(&new.runtime).is_none());
         let sponsor = Sponsor {
@@ -129,6 +154,11 @@ impl<'a> Scope<'_, 'a> {
         self.txn.try_part(|txn| txn.start(self.owner, identity, machine, event, self.authority.clone()))?
     }
 
+    /// Like [`Self::start`], for a machine that needs no first event.
+    pub fn create<M: Kind>(&mut self, identity: Option<&Identity>, machine: M) -> Result<Made> {
+        self.txn.create_once(self.owner, identity, machine, self.authority.clone())
+    }
+
     /// Gives another machine of the owner's an event, or this one its next.
     pub fn send<M: Kind>(&mut self, seq: Seq, event: &M::Event) -> Result<()> {
         self.txn.try_part(|txn| txn.signal::<M>(self.owner, seq, event, self.authority.host_grant))?
@@ -165,7 +195,38 @@ pub struct Lookup<'s, 'a> {
     pub(crate) machine: Seq,
 }
 
-impl Lookup<'_, '_> {
+impl<'a> Lookup<'_, 'a> {
+    /// Whose machines they are.
+    pub fn owner(&self) -> OwnerId {
+        self.owner
+    }
+
+    /// The wall clock, which stands still for the transaction.
+    pub fn now(&self) -> Timestamp {
+        self.txn.now()
+    }
+
+    /// The value of this type that the engine was [provided](crate::Builder::provide) with.
+    pub fn provided<T: Send + Sync + 'static>(&self) -> Option<&'a T> {
+        self.txn.catalog().provided()
+    }
+
+    /// The profile of a runner of this host.
+    pub fn profile(&self, runtime: &RuntimeName) -> Option<Profile> {
+        self.txn.catalog().profile(runtime)
+    }
+
+    /// What an unfinished command was submitted with.
+    pub fn payload(&mut self, seq: Seq) -> Result<Arc<Payload>> {
+        self.txn.payload(CommandKey { owner: self.owner, seq })
+    }
+
+    /// The command of an attempt that is current, `started` and not being stopped. Any other is refused.
+    pub fn at_work(&mut self, attempt: AttemptId) -> Result<Command> {
+        let command = self.command(attempt.command.seq)?;
+        attempt.check_at_work(self.txn.incarnation(), &command).map(|()| command)
+    }
+
     /// The number of the machine that is asking.
     pub fn asker(&self) -> Seq {
         self.machine

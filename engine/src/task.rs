@@ -1,6 +1,6 @@
 //! A task: a named line of commands.
 
-use quittance_machines::command::Acceptance;
+use quittance_machines::{MachineRef, command::Acceptance};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -47,13 +47,16 @@ pub(crate) struct TaskRecord {
     /// The conversation that its commands continue.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub thread_id: Option<SmolStr>,
+    /// The machine that is the origin of its commands, whoever submits them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub keeper: Option<MachineRef>,
 }
 
 impl TaskRecord {
     /// The record of a task that has none stored, which only a machine can have asked for.
     pub fn implied_by(first: &Acceptance) -> Option<Self> {
         let (id, runtime, title) = (first.task_id.clone(), first.runtime.clone(), first.title.clone());
-        first.origin.is_some().then_some(Self { id, runtime, at: first.at, title, thread_id: None })
+        first.origin.is_some().then_some(Self { id, runtime, at: first.at, title, thread_id: None, keeper: None })
     }
 
     pub fn shown(&self, status: TaskStatus) -> Task {

@@ -8,8 +8,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Answer, AttemptId, CommandId, CommandKey, Error, ErrorCode, Failure, Generation, Json, Outcome, OwnerId, Result,
-    RuntimeName, Secrets, Seq, TaskId,
+    Answer, AttemptId, CommandId, CommandKey, Confinement, Error, ErrorCode, Failure, Generation, Json, Outcome,
+    OwnerId, Result, RuntimeName, Secrets, Seq, TaskId,
     decide::WorkerReport,
     limits::{RESULT_BYTES, check_depth, check_id, check_size, clip},
     questions::check_questions,
@@ -57,6 +57,9 @@ pub struct Delivery {
     /// What its origin added at launch.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub context: Option<Json>,
+    /// The files that the work should be kept to, since it reads outside text. Only the worker can see to that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub confinement: Option<Confinement>,
     /// Report `started` again well within this long, or the attempt counts as lost.
     pub lease_ms: u64,
 }

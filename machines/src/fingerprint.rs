@@ -30,6 +30,9 @@ pub enum JsonFlaw {
 }
 
 impl Fingerprint {
+    /// For what is known by its name alone.
+    pub const NONE: Self = Self([0; 32]);
+
     /// The fingerprint of `input` for `runtime`.
     pub fn of(runtime: &RuntimeName, input: &Json) -> Result<Self, JsonFlaw> {
         Self::with(runtime, input, None)

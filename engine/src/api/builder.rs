@@ -6,7 +6,7 @@ use quittance_store::{Folder, Store};
 
 use super::{Engine, Running};
 use crate::{
-    Catalog, Error, Function, Kind, Result, Runner, RuntimeName, Settings, StateMachine,
+    Catalog, Error, Function, Kind, Result, Runner, RuntimeName, Settings, StateMachine, Tools,
     driver::{self, AnyRunner, Runners},
     function::{Data, Fault},
     instance::Stored,
@@ -62,6 +62,18 @@ impl Builder {
     /// Registers a kind of machine.
     pub fn kind<M: Kind>(mut self) -> Self {
         self.mistake = self.mistake.or(self.catalog.add_kind::<M>().err());
+        self
+    }
+
+    /// Gives machines a fixed value, which they [look up](crate::Lookup::provided) by its type.
+    pub fn provide<T: Send + Sync + 'static>(mut self, value: T) -> Self {
+        self.catalog.provide(value);
+        self
+    }
+
+    /// Gives tools to the commands that machines of kind `M` submit.
+    pub fn tools<M: Kind>(mut self, tools: impl Tools) -> Self {
+        self.catalog.tools.insert(M::KIND, Arc::new(tools));
         self
     }
 

@@ -7,7 +7,7 @@ use quittance_machines::{IndexEntry, Machine};
 use super::{Engine, mismatched_reply, wait_of};
 use crate::{
     Kind, Listener, Made, Result, Seq,
-    decide::{Action, MachineAction, Reply},
+    decide::{Action, MachineAction, Reply, Transact},
     read::{Changes, MachineDetail, MachineSummary, Page},
     request::{GetMachine, ListChanges, ListMachines},
 };
@@ -75,6 +75,12 @@ impl Engine {
     pub async fn act_on_machine(&self, mut action: MachineAction) -> Result<Seq> {
         action.token.clone_from(&self.token);
         made(&self.act(Action::Machine(action)).await?).map(|made| made.seq)
+    }
+
+    /// Does a domain's own work in one transaction, and returns its result once that is synced.
+    pub async fn transact<T: Clone + Send + Sync + 'static>(&self, mut work: Transact<T>) -> Result<T> {
+        work.action.token.clone_from(&self.token);
+        Transact::returned(self.act(Action::Machine(work.action)).await?)
     }
 
     /// Starts a machine, and listens to it from its first step on. If it was there before, read it as well.

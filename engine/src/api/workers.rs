@@ -108,6 +108,7 @@ impl Engine {
             secrets: payload.secrets,
             answer: payload.answer,
             context: launch.context,
+            confinement: launch.confinement,
             lease_ms: shared.catalog.settings.worker_lease.as_millis().try_into().unwrap_or(u64::MAX),
         }
     }

@@ -135,6 +135,8 @@ pub enum Reply {
     Machine(Seq),
     /// The number of a machine that an earlier request started.
     MachineAgain(Seq),
+    /// What a [`Transact`](super::Transact) returned.
+    Value(Arc<dyn Any + Send + Sync>),
     /// The pass, after its step.
     Pruned(PrunePass),
     /// Whether the reporting runner may go on.

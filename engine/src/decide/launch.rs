@@ -1,11 +1,13 @@
 //! Fills free slots with the commands whose turn it is.
 
+use std::sync::Arc;
+
 use quittance_machines::command::{Event, Relation};
 
 use super::{Effect, Now, State, Txn, scheduler::Scheduler};
 use crate::{
-    Attempt, Binding, Clearance, CommandKey, Evidence, Followed, Launch, Result, WaitingOn, tokens::is_revoked,
-    workers::is_worker,
+    Attempt, Binding, Briefing, Clearance, CommandKey, Evidence, Followed, Launch, Result, WaitingOn,
+    tokens::is_revoked, workers::is_worker,
 };
 
 /// An origin that resubmits whatever it revokes would otherwise keep one batch open for ever.
@@ -49,24 +51,32 @@ impl Txn<'_> {
                 self.catalog.kind(&origin.kind)?.clear(self, key.owner, origin.seq, command)?
             }
         };
-        let context = match clearance {
-            Clearance::Go(context) => context,
+        let (context, Briefing { input, confinement }) = match clearance {
+            Clearance::Go(context) => (context, Briefing::default()),
+            Clearance::Brief(briefing) => (None, briefing),
             Clearance::Wait(reason) => return Ok(Some(reason)),
             Clearance::Cancel(reason) => return self.step_command(key, &Event::Revoke(reason)).map(|_| None),
         };
+        let (runtime, profile) = (&queued.accepted.runtime, self.catalog.profile(&queued.accepted.runtime));
+        if confinement.is_some() && profile.is_some_and(|profile| profile.needs_host_grant && !profile.confines) {
+            let reason = format!("the work must be confined, which the runtime {runtime} cannot do");
+            return self.step_command(key, &Event::Revoke(reason)).map(|_| None);
+        }
         let earlier = self.take_up_earlier(key, queued)?;
         let mut record = self.step_command(key, &Event::Dispatch)?;
-        if self.catalog.profile(&queued.accepted.runtime).is_some_and(|profile| profile.in_process) {
+        if profile.is_some_and(|profile| profile.in_process) {
             let running = Event::Report(record.machine.generation, Evidence::Running(Binding::default()));
             record = self.step_command(key, &running)?;
         }
-        let payload = self.payload(key)?;
-        let runtime = &queued.accepted.runtime;
+        let mut payload = self.payload(key)?;
+        if let Some(input) = input {
+            Arc::make_mut(&mut payload).input = input;
+        }
         let polls = is_worker(runtime).then(|| scheduler.lanes.polls(runtime)).flatten();
         let bytes = payload.bytes() + context.as_ref().map_or(0, |context| context.as_str().len());
         let poll = polls.and_then(|polls| polls.give(key.owner, bytes));
         let (attempt, launch) =
-            (Attempt::latest(self.store, key, &record.machine), Launch { payload, context, earlier });
+            (Attempt::latest(self.store, key, &record.machine), Launch { payload, context, confinement, earlier });
         self.effects.push(match poll {
             Some(poll) => Effect::Deliver(poll, attempt, launch),
             None => Effect::Run(attempt, launch),

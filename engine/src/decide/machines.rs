@@ -2,13 +2,13 @@
 
 use std::ops::Bound;
 
-use quittance_machines::{Machine, Moment, SmolStr, Step, Term, command::Command};
+use quittance_machines::{Machine, MachineRef, Moment, SmolStr, Step, Term, command::Command};
 use quittance_store::{Order, Scan, View};
 
 use super::{Reply, State, Txn};
 use crate::{
-    Catalog, Error, ErrorCode, Fingerprint, Json, Kind, Made, OwnerId, PARKED, Result, Seq,
-    limits::{check_id, check_input},
+    Catalog, Error, ErrorCode, Fingerprint, Kind, Made, OwnerId, PARKED, Result, Scope, Seq,
+    limits::check_id,
     shelf::DELIVERIES,
     tables::{Authority, MACHINE_NAMES, OPEN_BY_STATE, Record, StateKey, machine_key, machines, name_digest, shelves},
 };
@@ -89,7 +89,7 @@ impl MachineAction {
     pub fn redefine<M: Kind>(name: SmolStr, blank: Option<M>, event: M::Event) -> Self {
         Self::new(move |txn, Requester { owner, authority, .. }| match (txn.find_machine::<M>(owner, &name), blank) {
             (Err(error), Some(blank)) if error.code == ErrorCode::NotFound => {
-                let identity = Identity { name, fingerprint: check_input("id", &M::KIND.into(), &Json::null())? };
+                let identity = Identity { name, fingerprint: Fingerprint::NONE };
                 Ok(Reply::Machine(txn.start(owner, Some(&identity), blank, &event, authority)?.seq))
             }
             (found, _) => {
@@ -105,7 +105,7 @@ impl MachineAction {
         Self { bytes, ..self }
     }
 
-    fn new(apply: impl FnOnce(&mut Txn<'_>, Requester) -> Result<Reply> + Send + 'static) -> Self {
+    pub(super) fn new(apply: impl FnOnce(&mut Txn<'_>, Requester) -> Result<Reply> + Send + 'static) -> Self {
         Self { apply: Box::new(apply), bytes: 0, token: None }
     }
 
@@ -114,13 +114,27 @@ impl MachineAction {
     }
 }
 
-impl Txn<'_> {
+impl<'a> Txn<'a> {
     pub fn start<M: Kind>(
         &mut self,
         owner: OwnerId,
         identity: Option<&Identity>,
         machine: M,
         event: &M::Event,
+        authority: Authority,
+    ) -> Result<Made> {
+        let made = self.create_once(owner, identity, machine, authority)?;
+        if made.is_new {
+            self.nested(|txn| txn.step::<M>(owner, made.seq, event))?;
+        }
+        Ok(made)
+    }
+
+    pub fn create_once<M: Kind>(
+        &mut self,
+        owner: OwnerId,
+        identity: Option<&Identity>,
+        machine: M,
         authority: Authority,
     ) -> Result<Made> {
         self.check_takes_events::<M>()?;
@@ -139,8 +153,13 @@ impl Txn<'_> {
                 }
             }
         }
-        let seq = self.create(owner, machine, authority, "created")?;
-        self.nested(|txn| txn.step::<M>(owner, seq, event)).map(|_| Made { seq, is_new: true })
+        Ok(Made { seq: self.create(owner, machine, authority, "created")?, is_new: true })
+    }
+
+    pub fn scope_of<M: Kind>(&mut self, owner: OwnerId, seq: Seq) -> Result<Scope<'_, 'a>> {
+        let mut authority = self.existing::<M>(owner, seq)?.authority(self.store.incarnation());
+        authority.from_backup &= M::HELD_AFTER_RESTORE;
+        Ok(Scope { txn: self, owner, machine: MachineRef { kind: SmolStr::new_static(M::KIND), seq }, authority })
     }
 
     pub fn signal<M: Kind>(&mut self, owner: OwnerId, seq: Seq, event: &M::Event, host_grant: bool) -> Result<()> {

@@ -18,6 +18,7 @@ mod sequels;
 mod submit;
 mod tasks;
 mod timers;
+mod transact;
 mod txn;
 
 use std::{sync::Arc, time::Duration};
@@ -30,6 +31,7 @@ use quittance_store::{Batch, Recent, Store, StoreError};
 use rand::Rng;
 pub use retention::PrunePass;
 pub(crate) use submit::Sponsor;
+pub use transact::Transact;
 pub(crate) use txn::Txn;
 
 use self::{

@@ -19,7 +19,7 @@ impl Txn<'_> {
         }
     }
 
-    pub(super) fn payload(&mut self, key: CommandKey) -> Result<Arc<Payload>> {
+    pub fn payload(&mut self, key: CommandKey) -> Result<Arc<Payload>> {
         let payload = match self.rows.get(&PAYLOADS, &key.payload())?.as_deref() {
             Some(None) => self.rows.get(&LARGE_PAYLOADS, &key.payload())?,
             small => small.cloned().flatten(),

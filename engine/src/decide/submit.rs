@@ -58,14 +58,15 @@ impl Txn<'_> {
             scheduler.check_room(owner)?;
         }
 
-        let (task, task_title) = self.task_for(owner, pointer, &new)?;
+        let claim = sponsor.origin.as_ref().filter(|_| new.keeps_task);
+        let (task, task_title, keeper) = self.task_for(owner, pointer, &new, claim)?;
         let sequel = self.tie_to_earlier(owner, task, &new, sponsor.scheduler)?;
         let (origin, tag) = match sequel.filter(|sequel| sequel.relation == Relation::Answers) {
             Some(sequel) => {
                 let asker = &self.command(CommandKey { owner, seq: sequel.target })?.machine.accepted;
                 (asker.origin.clone(), asker.tag.clone())
             }
-            None => (sponsor.origin, sponsor.tag),
+            None => (sponsor.origin.or(keeper), sponsor.tag),
         };
         let is_question = is_question(&new.runtime);
         let accepted = Acceptance {
@@ -126,13 +127,14 @@ impl Txn<'_> {
         Err(Error::new(ErrorCode::CommandConflict, message))
     }
 
-    /// The number and title of the command's task, which is made if it is new.
+    /// The number, title and keeper of the command's task, which is made if it is new.
     fn task_for(
         &mut self,
         owner: OwnerId,
         pointer: Option<TaskPointer>,
         new: &Submission,
-    ) -> Result<(Seq, Option<String>)> {
+        claim: Option<&MachineRef>,
+    ) -> Result<(Seq, Option<String>, Option<MachineRef>)> {
         match pointer {
             None | Some(TaskPointer(_, TaskStatus::Deleted, _)) if new.needs_task => Err(no_such_task(&new.task_id)),
             Some(TaskPointer(_, TaskStatus::Deleted, _)) => {
@@ -147,13 +149,17 @@ impl Txn<'_> {
                         format!("task {:?} is a machine's question, and takes only its answer", task.id.as_str());
                     return Err(Error::new(ErrorCode::Conflict, message));
                 }
-                Ok((seq, task.title))
+                if claim.is_some() && claim != task.keeper.as_ref() {
+                    let message = format!("task {:?} was made by someone else", task.id.as_str());
+                    return Err(Error::new(ErrorCode::Conflict, message));
+                }
+                Ok((seq, task.title, task.keeper))
             }
             None => {
                 let seq = self.next_seq(owner)?;
                 if !new.is_unlisted {
                     let (id, runtime, title) = (new.task_id.clone(), new.runtime.clone(), new.title.clone());
-                    let task = TaskRecord { id, runtime, at: self.now, title, thread_id: None };
+                    let task = TaskRecord { id, runtime, at: self.now, title, thread_id: None, keeper: claim.cloned() };
                     self.rows.put_new(&tasks(TaskStatus::Active), &(owner.0, seq.0), task);
                 }
                 self.rows.put_new(
@@ -161,7 +167,7 @@ impl Txn<'_> {
                     &new.task_digest,
                     TaskPointer(seq, TaskStatus::Active, new.command_digest),
                 );
-                Ok((seq, None))
+                Ok((seq, None, None))
             }
         }
     }

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, ops::Bound, sync::Arc};
 
 use quittance_machines::{Machine, MachineRef, Moment, Step, command::Command};
-use quittance_store::{Batch, Order, Recent, Scan, SecretKey, Store, Transaction};
+use quittance_store::{Batch, Incarnation, Order, Recent, Scan, SecretKey, Store, Transaction};
 use rand::Rng;
 use smol_str::SmolStr;
 
@@ -123,6 +123,18 @@ impl<'a> Txn<'a> {
 
     pub fn catalog(&self) -> &'a Catalog {
         self.catalog
+    }
+
+    pub fn incarnation(&self) -> Incarnation {
+        self.store.incarnation()
+    }
+
+    pub fn now(&self) -> Timestamp {
+        self.now
+    }
+
+    pub fn random(&mut self) -> u64 {
+        self.rng.next_u64()
     }
 
     pub fn emit(&mut self, effect: Effect) {

@@ -18,7 +18,7 @@ use crate::{
     limits::check_id,
     log,
     request::{GetMachine, ListMachines},
-    tables::{MACHINE_NAMES, index_prefix, machine_key, name_digest, read_record, shelves},
+    tables::{index_prefix, machine_key, read_record, shelves},
 };
 
 /// A history longer than this is shown from its newest end.
@@ -77,8 +77,7 @@ impl From<log::Entry> for HistoryStep {
 impl Reader {
     /// A machine of a known type.
     pub fn machine_state<M: Machine>(&self, owner: OwnerId, seq: Seq) -> Result<M> {
-        let record = read_record::<M>(&self.store.view()?, &machine_key::<M>(owner, seq))?;
-        Ok(record.ok_or_else(|| Error::not_found(format_args!("{} {seq}", M::KIND)))?.machine)
+        self.records(owner)?.machine(seq)?.ok_or_else(|| Error::not_found(format_args!("{} {seq}", M::KIND)))
     }
 
     /// A page of the machines of a known type, newest first. `show` gives each one's item and its size in bytes.
@@ -100,9 +99,7 @@ impl Reader {
 
     /// The number of the machine of kind `M` with that name.
     pub fn find_machine<M: Machine>(&self, owner: OwnerId, name: &str) -> Result<Seq> {
-        check_id("id", name)?;
-        let found = self.store.view()?.get(&MACHINE_NAMES, &name_digest(self.store.secret(), M::KIND, owner, name))?;
-        found.map(|(seq, _)| seq).ok_or_else(|| Error::not_found(format_args!("{} {name:?}", M::KIND)))
+        self.records(owner)?.find::<M>(name)
     }
 
     /// Up to `limit` of a machine's numbered rows, from `first` on.

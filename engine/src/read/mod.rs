@@ -6,6 +6,7 @@ mod commands;
 mod listing;
 mod machines;
 mod questions;
+mod records;
 mod tasks;
 mod transcript;
 
@@ -19,6 +20,7 @@ pub use listing::{Page, page_limit};
 pub use machines::{HistoryStep, MachineDetail, MachineSummary};
 pub use questions::OpenQuestion;
 use quittance_store::Store;
+pub use records::Records;
 pub(crate) use tasks::no_such_task;
 pub use transcript::TranscriptItem;
 

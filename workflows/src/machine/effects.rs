@@ -85,7 +85,8 @@ pub(super) fn report(scope: &mut Scope<'_, '_>, parent: &Parent, outcome: Outcom
 fn submit_pass(scope: &mut Scope<'_, '_>, ids: CommandRef, runtime: RuntimeName, is_first: bool) -> Result<()> {
     let command = NewCommand::new(ids.task_id, ids.command_id, runtime, Json::null());
     let command = NewCommand { idempotent: true, automatic: true, retry: Some(PASS_RETRY), ..command };
-    let ties = Ties { tag: Some(PASS_TAG), directs: true, awaits_runner: !is_first, is_unlisted: true, due_at: None };
+    let ties =
+        Ties { tag: Some(PASS_TAG), directs: true, awaits_runner: !is_first, is_unlisted: true, ..Ties::default() };
     match scope.submit_with(command, ties) {
         Err(error) if !is_first && error.store_error().is_none() => {
             scope.send::<WorkflowMachine>(scope.machine(), &Event::Stall(Failure::from(error)))

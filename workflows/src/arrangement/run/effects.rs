@@ -1,11 +1,11 @@
 //! A run as the origin of its command.
 
 use quittance_engine::{
-    Clearance, CommandState, Failure, Followed, Kind, Liveness, Lookup, Result, Scope, Ties,
+    Clearance, Failure, Followed, Kind, Lookup, Result, Scope, Ties,
     machines::{Diagram, diagram},
 };
 
-use super::{Phase, Progress, RunEffect, RunEvent, RunMachine};
+use super::{Phase, RunEffect, RunEvent, RunMachine};
 use crate::arrangement::machine::{ArrangementMachine, Template, stored};
 
 impl Kind for RunMachine {
@@ -38,22 +38,7 @@ impl Kind for RunMachine {
 
     fn on_receipt(&self, command: Followed<'_>, _: &mut Lookup<'_, '_>) -> Result<Option<RunEvent>> {
         let Phase::Following(known) = self.phase else { return Ok(None) };
-        let answer = command.relation().map(|_| command.seq);
-        let is_withdrawn = command.state == CommandState::AwaitingUser && command.withdrawn;
-        let progress = if answer < known.answer {
-            // An earlier command of the turn matters only when the question that all wait on is withdrawn.
-            let ends_wait = is_withdrawn && known.state == CommandState::AwaitingUser;
-            Progress { state: if ends_wait { CommandState::Cancelled } else { known.state }, ..known }
-        } else {
-            let is_gone = command.uncertainty.as_ref().is_some_and(|doubt| doubt.liveness == Liveness::Gone);
-            Progress {
-                state: if is_withdrawn { CommandState::Cancelled } else { command.state },
-                may_have_begun: answer.is_some() || command.restored || command.generation.0 > command.false_starts,
-                // No runner can speak for a restored command, so waiting on one would stop the schedule for good.
-                is_lost: command.state == CommandState::RecoveryRequired && (is_gone || command.restored),
-                answer,
-            }
-        };
+        let progress = known.after(command.seq, &command);
         Ok((progress != known).then_some(RunEvent::Receipt(progress)))
     }
 

@@ -11,9 +11,6 @@ use crate::arrangement::{
     protocol::{RunStatus, Trigger},
 };
 
-pub(super) const SUBMITTED: Progress =
-    Progress { state: CommandState::Queued, may_have_begun: false, is_lost: false, answer: None };
-
 impl RunMachine {
     pub(super) fn take(&self, event: &RunEvent) -> Result<Step<Self>, Refusal> {
         let moved = |phase, reason: Option<&Failure>, effect: Option<RunEffect>| {
@@ -25,10 +22,12 @@ impl RunMachine {
         };
         Ok(match (self.phase, event) {
             (Phase::Waiting, RunEvent::Begin) => Step::Ignored,
-            (Phase::Waiting, RunEvent::Launch) => moved(Phase::Following(SUBMITTED), None, Some(self.submission())),
+            (Phase::Waiting, RunEvent::Launch) => {
+                moved(Phase::Following(Progress::QUEUED), None, Some(self.submission()))
+            }
             (Phase::Waiting, RunEvent::Skip(reason)) => moved(Phase::Skipped, Some(reason), None),
             (Phase::Waiting, RunEvent::Withdraw(reason)) => moved(Phase::Withdrawn, Some(reason), None),
-            (Phase::Following(SUBMITTED), RunEvent::Refuse(reason)) => moved(Phase::Refused, Some(reason), None),
+            (Phase::Following(Progress::QUEUED), RunEvent::Refuse(reason)) => moved(Phase::Refused, Some(reason), None),
             (_, RunEvent::Withdraw(_) | RunEvent::Stop | RunEvent::Receipt(_)) if self.is_finished() => Step::Ignored,
             (
                 Phase::Following(Progress { state: CommandState::Queued, answer: None, .. }),

@@ -6,7 +6,7 @@ mod samples;
 
 use quittance_engine::{
     CommandState, Failure, Refusal, Seq, TaskId, Timestamp,
-    machines::{Machine, Moment, SmolStr, Step, derived_id},
+    machines::{Machine, Moment, SmolStr, Step, command::Progress, derived_id},
     request::CommandRef,
 };
 use serde::{Deserialize, Serialize};
@@ -44,21 +44,6 @@ enum Phase {
     Withdrawn,
     Refused,
     Following(Progress),
-}
-
-/// What a run needs to know of its command.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Progress {
-    state: CommandState,
-    /// Whether an attempt was ever out, here or in the store that this one is a backup of.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    may_have_begun: bool,
-    /// Whether its outcome is unknown with nothing here at work on it.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    is_lost: bool,
-    /// The latest answer to its questions, which carries the work on.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    answer: Option<Seq>,
 }
 
 #[derive(Clone, Debug)]

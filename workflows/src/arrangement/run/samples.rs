@@ -2,7 +2,7 @@
 
 use quittance_engine::{CommandState, Failure, Seq, Timestamp, machines::Explorable};
 
-use super::{Phase, Progress, RunEvent, RunMachine, lifecycle::SUBMITTED};
+use super::{Phase, Progress, RunEvent, RunMachine};
 use crate::arrangement::protocol::Trigger;
 
 impl Explorable for RunMachine {
@@ -35,7 +35,7 @@ impl Explorable for RunMachine {
             }
             _ => &[Queued, Started, Settled, AwaitingUser, Failed, Cancelled, RecoveryRequired, Abandoned],
         };
-        let receipt = |&state| Progress { state, may_have_begun: true, ..SUBMITTED };
+        let receipt = |&state| Progress { state, may_have_begun: true, ..Progress::QUEUED };
         events.extend(next.iter().map(receipt).map(RunEvent::Receipt));
         let lost = Progress { is_lost: true, ..receipt(&RecoveryRequired) };
         events.extend(next.contains(&Abandoned).then_some(RunEvent::Receipt(lost)));
