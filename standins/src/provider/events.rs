@@ -1,6 +1,10 @@
 //! Events, and how far they have been collected.
 
-use quittance_engine::{Json, Timestamp, machines::SmolStr};
+use quittance_engine::{
+    Error, Json, Result, Timestamp,
+    limits::{check_depth, check_id, check_size},
+    machines::SmolStr,
+};
 
 super::messages! {
     /// Something that happened outside. All of it is untrusted.
@@ -80,5 +84,29 @@ impl Event {
     /// An event with nothing optional.
     pub fn new(id: impl Into<SmolStr>, text: impl Into<String>, at: Timestamp) -> Self {
         Self { id: id.into(), text: text.into(), at, ..Self::default() }
+    }
+
+    /// Refuses an event that is malformed whatever its provider, and names the field.
+    pub fn check(&self) -> Result<()> {
+        let names = [
+            ("id", Some(&self.id)),
+            ("eventType", self.event_type.as_ref()),
+            ("senderId", self.sender_id.as_ref()),
+            ("senderName", self.sender_name.as_ref()),
+            ("objectId", self.object_id.as_ref()),
+            ("version", self.version.as_ref()),
+            ("quotedMessageId", self.quoted_message_id.as_ref()),
+            ("topicId", self.topic_id.as_ref()),
+            ("position.partition", self.position.as_ref().map(|position| &position.partition)),
+        ];
+        for (field, name) in names {
+            name.map_or(Ok(()), |name| check_id(field, name))?;
+        }
+        if self.object_id.is_some() != self.version.is_some() {
+            return Err(Error::bad_request("objectId and version go together, and only one is given"));
+        }
+        let payload = self.payload.as_ref().map_or(0, |payload| payload.as_str().len());
+        check_size("text with payload", self.text.len() + payload, Self::BYTES, "bytes")?;
+        self.payload.iter().try_for_each(|payload| check_depth("payload", payload))
     }
 }
