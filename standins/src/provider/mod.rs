@@ -3,6 +3,7 @@
 //! A provider keeps no progress of its own. The host stores each page's events, and then its checkpoint.
 
 mod actions;
+mod checked;
 mod error;
 mod events;
 mod manifest;
@@ -12,6 +13,7 @@ use std::time::Duration;
 
 pub use actions::{Action, Delivered, Delivery, DeliveryError, Draft, REPLY};
 pub use async_trait::async_trait;
+pub use checked::{CURSOR_BYTES, Checked};
 pub use error::{Problem, ProviderError, ProviderResult};
 pub use events::{Collected, Event, Position, Start};
 pub use manifest::{

@@ -85,6 +85,16 @@ super::messages! {
     }
 }
 
+impl Source {
+    /// The `id` that stands for every resource of a kind, those that come later included.
+    pub const WILDCARD: &str = "*";
+
+    /// Whether it stands for every resource of its kind.
+    pub fn is_wildcard(&self) -> bool {
+        self.id == Self::WILDCARD
+    }
+}
+
 /// A text that no log shows.
 #[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]
