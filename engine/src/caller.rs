@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, ErrorCode, OwnerId, Result, RuntimeName};
+use crate::{AttemptId, Error, ErrorCode, OwnerId, Result, RuntimeName};
 
 /// The authority behind a request.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -35,6 +35,9 @@ pub enum Caller {
         #[serde(rename = "userIds")]
         owners: Vec<OwnerId>,
     },
+    /// A running command, which may only use its own tools. Its attempt's secret is its token.
+    #[serde(skip)]
+    Attempt(AttemptId),
 }
 
 impl Caller {
@@ -43,6 +46,7 @@ impl Caller {
         match self {
             Self::Device | Self::Worker { .. } => OwnerId(0),
             Self::User { owner, .. } | Self::Reader { owner } => *owner,
+            Self::Attempt(attempt) => attempt.command.owner,
         }
     }
 
@@ -51,11 +55,16 @@ impl Caller {
         allow(*self == Self::Device, || "only the device owner may do this".into())
     }
 
+    /// Refuses an attempt's secret, which is good only for tools.
+    pub fn check_is_no_attempt(&self) -> Result<()> {
+        allow(!matches!(self, Self::Attempt(_)), || "an attempt's secret is good only for its own tools".into())
+    }
+
     /// Refuses an owner that the caller has nothing to do with.
     pub fn check_may_select(&self, selected: OwnerId) -> Result<()> {
         let is_theirs = match self {
             Self::Device => true,
-            Self::User { owner, .. } | Self::Reader { owner } => *owner == selected,
+            Self::User { .. } | Self::Reader { .. } | Self::Attempt(_) => self.default_owner() == selected,
             Self::Worker { owners, .. } => owners.contains(&selected),
         };
         allow(is_theirs, || format!("this caller cannot select userId {selected}"))
@@ -68,6 +77,7 @@ impl Caller {
 
     pub(crate) fn check_may_read(&self, owner: OwnerId) -> Result<()> {
         allow(!matches!(self, Self::Worker { .. }), || "a worker's token may only poll and report".into())?;
+        self.check_is_no_attempt()?;
         self.check_may_select(owner)
     }
 
@@ -80,6 +90,15 @@ impl Caller {
         allow(matches!(self, Self::Device | Self::Worker { .. }), || {
             "polling and reporting need a worker's token".into()
         })
+    }
+
+    pub(crate) fn check_may_use_tools(&self, attempt: AttemptId, runtime: &RuntimeName) -> Result<()> {
+        match self {
+            Self::Device | Self::Worker { .. } => self.check_may_work(runtime, Some(&[attempt.command.owner])),
+            _ => allow(*self == Self::Attempt(attempt), || {
+                "tools need a worker's token, or that attempt's own secret as the token".into()
+            }),
+        }
     }
 
     /// `owners` is `None` for everyone.

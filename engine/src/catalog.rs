@@ -8,6 +8,7 @@ use std::{
     time::Duration,
 };
 
+use parking_lot::Mutex;
 use quittance_machines::command::Command;
 
 use crate::{
@@ -95,6 +96,8 @@ pub struct Catalog {
     kinds: BTreeMap<&'static str, Arc<dyn AnyKind>>,
     provided: BTreeMap<TypeId, Box<dyn Any + Send + Sync>>,
     pub(crate) tools: BTreeMap<&'static str, Arc<dyn Tools>>,
+    /// Where programs reach their tools.
+    pub(crate) url: Mutex<Option<String>>,
 }
 
 impl Default for Catalog {
@@ -107,6 +110,7 @@ impl Default for Catalog {
             kinds,
             provided: BTreeMap::new(),
             tools: BTreeMap::new(),
+            url: Mutex::default(),
         }
     }
 }

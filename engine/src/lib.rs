@@ -61,4 +61,4 @@ pub use shelf::Shelf;
 pub use tables::CommandKey;
 pub use task::{Task, TaskStatus};
 pub use tokens::{NewToken, Token};
-pub use tools::{Pending, ToolSpec, Tools};
+pub use tools::{Pending, ToolList, ToolSpec, Tools};

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, fmt, num::NonZeroU64};
 
-use quittance_machines::{present, transcript::Item};
+use quittance_machines::{SmolStr, present, transcript::Item};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -210,6 +210,22 @@ requests! {
     pub struct Reports {
         /// They are taken in order.
         pub reports: Vec<Report>,
+    }
+
+    /// Asks for a running command's tools.
+    pub struct ListTools {
+        /// The delivery's `attempt`, or a program's `QUITTANCE_ATTEMPT`.
+        pub attempt: AttemptSecret,
+    }
+
+    /// Calls one of a running command's tools.
+    pub struct CallTool {
+        /// The delivery's `attempt`, or a program's `QUITTANCE_ATTEMPT`.
+        pub attempt: AttemptSecret,
+        /// The tool.
+        pub name: SmolStr,
+        /// What its `inputSchema` describes; `{}` by default.
+        pub arguments: Option<Json>,
     }
 
     /// A worker's word on one attempt.

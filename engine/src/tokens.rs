@@ -63,7 +63,7 @@ impl TokenEdit {
     pub(crate) fn create(secret: &SecretKey, request: CreateToken) -> Result<(Self, String)> {
         check_text("name", request.name.as_deref())?;
         match &request.caller {
-            Caller::Device => {
+            Caller::Device | Caller::Attempt(_) => {
                 return Err(Error::bad_request("caller cannot be the device, whose token is in endpoint.json"));
             }
             Caller::Worker { runtimes, owners } => {

@@ -11,14 +11,22 @@ use crate::{Attempt, Engine, Json, Result};
 /// The outcome of a method of [`Tools`], once it is ready.
 pub type Pending<'a, T> = Pin<Box<dyn Future<Output = Result<T>> + Send + 'a>>;
 
-/// The tools of the commands of one kind of machine. The `engine` that they are given acts for the attempt's owner.
+/// The tools of the commands of one kind of machine. The `engine` that they are given acts for the attempt's owner,
+/// without the host grant.
 pub trait Tools: Send + Sync + 'static {
-    /// Those that this attempt may call.
+    /// Those that this attempt may call. A runner may ask before the attempt has `started`.
     fn list<'a>(&'a self, engine: Engine, attempt: &'a Attempt) -> Pending<'a, Vec<ToolSpec>>;
 
     /// Calls one. The attempt may end at any moment, so whatever changes something
     /// [checks it](crate::Lookup::at_work) in the same transaction.
     fn call<'a>(&'a self, engine: Engine, attempt: &'a Attempt, name: &'a str, arguments: Json) -> Pending<'a, Json>;
+}
+
+/// An attempt's tools.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct ToolList {
+    /// All of them.
+    pub items: Vec<ToolSpec>,
 }
 
 /// A tool as an agent is told of it.

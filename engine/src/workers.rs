@@ -112,6 +112,16 @@ impl From<Error> for Acknowledgement {
 }
 
 impl AttemptSecret {
+    /// The variable in which a program finds its secret.
+    pub const VARIABLE: &str = "QUITTANCE_ATTEMPT";
+    /// The variable in which a program finds the server that takes its secret.
+    pub const URL_VARIABLE: &str = "QUITTANCE_URL";
+
+    /// Its text.
+    pub fn expose(&self) -> &str {
+        &self.0
+    }
+
     pub(crate) fn new(secret: &SecretKey, attempt: AttemptId) -> Self {
         let AttemptId { incarnation, command, generation } = attempt;
         let address = [incarnation.0, command.owner.0, command.seq.0, generation.0.into()].map(u64::to_le_bytes);
@@ -132,6 +142,12 @@ impl AttemptSecret {
             command,
             generation: Generation(generation.try_into().ok()?),
         })
+    }
+}
+
+impl From<String> for AttemptSecret {
+    fn from(text: String) -> Self {
+        Self(text)
     }
 }
 

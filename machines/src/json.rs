@@ -21,6 +21,11 @@ impl Json {
         Self("null".into())
     }
 
+    /// JSON's `{}`.
+    pub fn empty_object() -> Self {
+        Self("{}".into())
+    }
+
     /// A JSON string that holds `text`.
     pub fn string(text: &str) -> Self {
         Self(serde_json::Value::from(text).to_string().into())

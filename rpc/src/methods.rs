@@ -1,7 +1,7 @@
 //! Every method, once. The server, the client and the OpenRPC document are all made from this list.
 
 use quittance_engine::{
-    BackupReport, Engine, NewCommand, NewToken, OutputPage, PruneReport, Receipt, Result, Task, Token,
+    BackupReport, Engine, Json, NewCommand, NewToken, OutputPage, PruneReport, Receipt, Result, Task, Token, ToolList,
     read::{Audit, Changes, MachineDetail, MachineSummary, OpenQuestion, Page, TranscriptItem},
     request as params,
     workers::{Acknowledgements, Deliveries},
@@ -120,6 +120,10 @@ methods! {
     Poll = "runtime.workers.poll", |engine, request: params::Poll| -> Deliveries { engine.poll(request).await }
     /// Takes a worker's reports.
     Report = "runtime.workers.report", |engine, request: params::Reports| -> Acknowledgements { engine.report(request).await }
+    /// Lists the tools of an attempt that is at work.
+    ListTools = "runtime.tools.list", |engine, request: params::ListTools| -> ToolList { engine.tools(request).await }
+    /// Calls a tool of an attempt that is at work, and gives what it returns.
+    CallTool = "runtime.tools.call", |engine, request: params::CallTool| -> Json { engine.call_tool(request).await }
     /// Starts a workflow, unless that id has been started with the same input.
     StartWorkflow = "runtime.workflows.start", |engine, request: workflow::StartWorkflow| -> workflow::WorkflowReceipt {
         workflows::start(&engine, request).await

@@ -1,4 +1,5 @@
 //! Refuses a call that no method can take, with a code and a next step, which jsonrpsee's own refusals lack.
+//! An attempt's secret gets no further than this, except to its tools.
 
 use std::sync::Arc;
 
@@ -8,12 +9,13 @@ use jsonrpsee::{
     core::middleware::{Batch, BatchEntry, BatchEntryErr, Notification, RpcServiceT},
     types::{ErrorObjectOwned, Request, error::METHOD_NOT_FOUND_CODE},
 };
-use quittance_engine::{Error, ErrorCode};
+use quittance_engine::{Engine, Error, ErrorCode};
 
 use crate::{
-    error::numbered,
+    error::{numbered, to_wire},
     methods::{
-        DISCOVER, ListChanges, Method, SUBSCRIBE, SUBSCRIBE_TRANSCRIPT, Transcript, UNSUBSCRIBE, UNSUBSCRIBE_TRANSCRIPT,
+        CallTool, DISCOVER, ListChanges, ListTools, Method, SUBSCRIBE, SUBSCRIBE_TRANSCRIPT, Transcript, UNSUBSCRIBE,
+        UNSUBSCRIBE_TRANSCRIPT,
     },
 };
 
@@ -39,6 +41,11 @@ impl<S> Routing<S> {
     }
 
     fn refusal(&self, call: &Request<'_>) -> Option<ErrorObjectOwned> {
+        if let Some(Err(error)) = call.extensions().get::<Engine>().map(|engine| engine.caller().check_is_no_attempt())
+            && ![ListTools::NAME, CallTool::NAME].contains(&call.method_name())
+        {
+            return Some(to_wire(error));
+        }
         let message = match call.method_name() {
             name @ (SUBSCRIBE_TRANSCRIPT | UNSUBSCRIBE_TRANSCRIPT) if call.extensions().get::<Posted>().is_some() => {
                 format!("{name} needs a WebSocket; over HTTP, call {}", Transcript::NAME)

@@ -23,6 +23,7 @@ use crate::{
     error::to_wire,
     methods::{self, Method, NoParams, Visitor},
     openrpc, params,
+    port::Port,
     routing::Routing,
     subscriptions::{ChangeSource, relay},
     tls::Tls,
@@ -50,7 +51,13 @@ impl Server {
 
     /// Serves `engine` at a loopback address, and with `tls` at any other address too.
     pub async fn start_with(engine: Engine, listen: SocketAddr, tls: Option<Tls>) -> io::Result<Self> {
-        Self::check_address(listen)?;
+        Self::start_on(engine, Port::bind(listen)?, tls).await
+    }
+
+    /// Like [`Self::start_with`], on a port that was bound before the engine started.
+    pub async fn start_on(engine: Engine, port: Port, tls: Option<Tls>) -> io::Result<Self> {
+        let url = port.url();
+        engine.served_at(&url);
         let token = blake3::Hash::from(rand::random::<[u8; 32]>()).to_string();
         let config = ServerConfig::builder()
             .max_request_body_size(MAX_REQUEST_BYTES)
@@ -71,7 +78,7 @@ impl Server {
                     RpcServiceBuilder::new().layer_fn(move |inner| Routing::new(Arc::clone(&names), inner)),
                 )
         };
-        let (server, methods) = (builder().build(listen).await?, Methods::from(module));
+        let (server, methods) = (builder().build_from_tcp(port.into_listener())?, Methods::from(module));
         let (stop, tls_handle) = stop_channel();
         let mut tls_url = None;
         if let Some(tls) = tls {
@@ -92,8 +99,7 @@ impl Server {
                 tokio::select! { () = accept => {} () = stop.shutdown() => {} }
             });
         }
-        let endpoint =
-            Endpoint { url: format!("http://{}", server.local_addr()?), token, pid: std::process::id(), tls_url };
+        let endpoint = Endpoint { url, token, pid: std::process::id(), tls_url };
         Ok(Self { handles: [server.start(methods), tls_handle], endpoint, yield_asked })
     }
 

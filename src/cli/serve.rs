@@ -21,7 +21,7 @@ const HANDOVER: Duration = Duration::from_secs(15);
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A loopback address. Port 0 picks a free one, which endpoint.json then names. For others, see [tls] in quittance.toml
+    /// A loopback address. Port 0 picks the last one again or a free one, which endpoint.json then names. For others, see [tls] in quittance.toml
     #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:0", value_parser = loopback)]
     listen: SocketAddr,
 }

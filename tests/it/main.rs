@@ -27,6 +27,7 @@ mod schedules;
 mod stopping;
 mod support;
 mod tokens;
+mod tools;
 mod workers;
 mod workflow_cli;
 mod workflows;

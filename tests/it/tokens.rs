@@ -16,8 +16,12 @@ fn token(scratch: &Scratch, options: &[&str]) -> NewToken {
 }
 
 fn call(server: &Server, token: &NewToken, method: &str, params: &Value) -> Value {
+    call_with(server, &token.token, method, params)
+}
+
+fn call_with(server: &Server, token: &str, method: &str, params: &Value) -> Value {
     let body = json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params }).to_string();
-    let headers = format!("Authorization: Bearer {}\r\nContent-Length: {}\r\n", token.token, body.len());
+    let headers = format!("Authorization: Bearer {token}\r\nContent-Length: {}\r\n", body.len());
     serde_json::from_str(&post(&server.endpoint, &headers, &body).1).unwrap()
 }
 
@@ -169,7 +173,50 @@ fn a_read_only_token_reads_and_changes_nothing_and_a_workers_only_works() {
             .contains(verb)),
         "{reads:?}"
     );
-    assert_eq!(allowed(&["--user", "8", "--worker", "w"]), ["describe", "poll", "report", "advance", "discover"]);
+    assert_eq!(
+        allowed(&["--user", "8", "--worker", "w"]),
+        ["describe", "poll", "report", "list", "advance", "discover"]
+    );
+}
+
+#[test]
+fn an_attempts_secret_is_a_token_for_its_own_tools_and_nothing_else() {
+    let scratch = Scratch::new();
+    let server = scratch.serve();
+    let methods = every_method_aimed_at_user_8(&scratch, &server);
+    let (_, list) = methods.iter().find(|(method, _)| method == "runtime.tools.list").unwrap();
+    let own = list["attempt"].as_str().unwrap();
+    let other =
+        server.result("runtime.workers.poll", json!({ "runtime": "worker:w" }))["commands"][0]["attempt"].take();
+    server.result("runtime.workers.report", json!({ "reports": [{ "attempt": other, "state": "started" }] }));
+    for (method, params) in &methods {
+        let expected = match method.as_str() {
+            "runtime.tools.list" => None,
+            "runtime.tools.call" => Some("not_found"),
+            _ => Some("permission_denied"),
+        };
+        assert_eq!(code(&call_with(&server, own, method, params)), expected, "{method}");
+        assert_eq!(
+            code(&call_with(&server, other.as_str().unwrap(), method, params)),
+            Some("permission_denied"),
+            "{method}"
+        );
+    }
+    let rpc = Rpc::connect(&Endpoint { token: own.into(), ..server.endpoint.clone() });
+    assert!(rpc.block_on(rpc.client.subscribe(&Default::default())).is_err());
+    assert!(rpc.block_on(rpc.client.follow_transcript(&TaskRef { task_id: "theirs".into() })).is_err());
+
+    let batch = r#"[{"jsonrpc":"2.0","id":1,"method":"rpc.discover"}]"#;
+    let headers = format!("Authorization: Bearer {own}\r\nContent-Length: {}\r\n", batch.len());
+    let replies: Value = serde_json::from_str(&post(&server.endpoint, &headers, batch).1).unwrap();
+    assert_eq!(code(&replies[0]), Some("permission_denied"));
+
+    for options in
+        [&["--user", "8", "--host-grant"][..], &["--user", "8", "--read-only"], &["--user", "8", "--worker", "x"]]
+    {
+        let response = call(&server, &token(&scratch, options), "runtime.tools.list", list);
+        assert_eq!(code(&response), Some("permission_denied"), "{options:?}");
+    }
 }
 
 #[test]

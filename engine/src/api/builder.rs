@@ -77,6 +77,12 @@ impl Builder {
         self
     }
 
+    /// Says where an RPC server is going to answer, so that the programs that launch at the start are told too.
+    pub fn served_at(mut self, url: impl Into<String>) -> Self {
+        *self.catalog.url.get_mut() = Some(url.into());
+        self
+    }
+
     /// Opens the store in a data folder, or makes one there, and [starts](Self::start) on it.
     pub async fn open(self, folder: impl Into<Folder>) -> Result<Engine> {
         let folder = folder.into();

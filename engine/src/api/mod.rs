@@ -6,6 +6,7 @@ mod machines;
 mod output;
 mod tasks;
 mod tokens;
+mod tools;
 mod transcript;
 mod upkeep;
 mod workers;

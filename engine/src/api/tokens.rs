@@ -2,10 +2,11 @@
 
 use super::{Engine, mismatched_reply};
 use crate::{
-    Error, ErrorCode, NewToken, Result, Token,
+    Caller, Error, ErrorCode, NewToken, Result, Token,
     decide::{Action, Reply, TokenEdit},
     read::Page,
     request::{CreateToken, ListTokens},
+    workers::AttemptSecret,
 };
 
 impl Engine {
@@ -34,8 +35,11 @@ impl Engine {
         tokio::spawn(revoke).await.map_err(|error| Error::new(ErrorCode::Unavailable, error.to_string()))?
     }
 
-    /// The same engine with the authority of a token, or `None` if that is not valid.
+    /// The same engine with the authority of a token or an attempt's secret, or `None` if that is not valid.
     pub async fn with_token(&self, secret: String) -> Result<Option<Self>> {
+        if let Some(attempt) = AttemptSecret::from(secret.clone()).open(&self.shared().secret) {
+            return Ok(Some(self.as_caller(Caller::Attempt(attempt))));
+        }
         let token = self.shared().read(move |reader| reader.token(&secret)).await?;
         Ok(token.map(|token| Self { token: Some(token.id.into()), ..self.as_caller(token.caller) }))
     }

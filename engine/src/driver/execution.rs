@@ -15,8 +15,9 @@ use tokio::sync::SetOnce;
 
 use super::{Shared, live::Sighting};
 use crate::{
-    Attempt, Binding, Engine, Error, Evidence, Payload, Permission, Result,
+    Attempt, Binding, Engine, Error, Evidence, Json, Payload, Permission, Result, ToolSpec,
     decide::{Input, Reply},
+    workers::AttemptSecret,
 };
 
 /// One [`Attempt`], and the means to speak to the engine about it.
@@ -72,6 +73,26 @@ impl Execution {
     pub async fn payload(&self) -> Result<Payload> {
         let key = self.id.command;
         self.0.shared.read(move |reader| reader.payload(key)?.ok_or_else(|| Error::not_found("input any more"))).await
+    }
+
+    /// The tools that its origin gives it.
+    pub async fn tools(&self) -> Result<Vec<ToolSpec>> {
+        self.engine().tools_of(self).await
+    }
+
+    /// Calls one of its [tools](Self::tools), which is refused unless it is `started` and not being stopped.
+    pub async fn call_tool(&self, name: impl Into<SmolStr>, arguments: Json) -> Result<Json> {
+        self.engine().call_tool_of(self.id, name.into(), arguments).await
+    }
+
+    /// Lets work in another process call this attempt's tools at [`Self::url`].
+    pub fn secret(&self) -> AttemptSecret {
+        AttemptSecret::new(&self.0.shared.secret, self.id)
+    }
+
+    /// Where the engine is served, if it is.
+    pub fn url(&self) -> Option<String> {
+        self.0.shared.catalog.url.lock().clone()
     }
 
     /// Merges live items or a page of history into the turn's transcript. They are provisional until the

@@ -2,8 +2,7 @@
 
 use std::{collections::BTreeMap, ffi::OsString, path::PathBuf};
 
-use quittance_engine::{Error, ErrorCode, Json, Payload, Result};
-use quittance_store::SecretKey;
+use quittance_engine::{Error, ErrorCode, Execution, Json, Payload, Result, workers::AttemptSecret};
 use serde::{Deserialize, Serialize};
 
 use crate::supervisor::Order;
@@ -18,7 +17,8 @@ pub struct ProcessInput {
     /// not matter where the host was started.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cwd: Option<String>,
-    /// Variables for the program. It also gets the command's secrets, and the host's PATH, HOME and locale.
+    /// Variables for the program. It also gets the command's secrets, the host's PATH, HOME and locale, and
+    /// `QUITTANCE_URL` and `QUITTANCE_ATTEMPT`, which nothing here overrides.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub env: BTreeMap<String, String>,
     /// Its standard input.
@@ -63,7 +63,7 @@ impl ProcessInput {
         Ok(input)
     }
 
-    pub(super) fn into_order(self, payload: &Payload, key: SecretKey) -> Order {
+    pub(super) fn into_order(self, payload: &Payload, execution: &Execution) -> Order {
         let is_inherited =
             |name: &str| matches!(name, "PATH" | "HOME" | "LANG" | "LANGUAGE") || name.starts_with("LC_");
         let host = std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value)));
@@ -71,9 +71,12 @@ impl ProcessInput {
             payload.secrets.0.clone().into_iter().chain(self.env).map(|(name, value)| (name, OsString::from(value)));
         let home = std::env::home_dir().filter(|home| home.is_dir()).unwrap_or_else(|| PathBuf::from("/"));
         let mut env: BTreeMap<_, _> = host.filter(|(name, _)| is_inherited(name)).chain(given).collect();
+        env.remove(AttemptSecret::URL_VARIABLE);
+        env.extend(execution.url().map(|url| (AttemptSecret::URL_VARIABLE.into(), url.into())));
+        env.insert(AttemptSecret::VARIABLE.into(), execution.secret().expose().into());
         Order {
             umask: env.remove(Self::UMASK).and_then(|umask| parse_umask(umask.to_str()?)),
-            key,
+            key: execution.key(),
             argv: self.argv,
             cwd: self.cwd.map_or(home.clone(), |cwd| home.join(cwd)).into(),
             env,

@@ -104,7 +104,7 @@ impl Runner for ProcessRunner {
 
     async fn run(&self, execution: &Execution, launch: Launch) -> Evidence {
         let order = match ProcessInput::checked(&launch.payload) {
-            Ok(input) => input.into_order(&launch.payload, execution.key()),
+            Ok(input) => input.into_order(&launch.payload, execution),
             Err(error) => {
                 return Evidence::Ended(Outcome::Failed(Failure::new(ProcessResult::NOT_STARTED, error.message), None));
             }

@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 
 use quittance::{
     CodexRunner, Engine, ProcessRunner,
-    rpc::{Endpoint, PublishedEndpoint, Server},
+    rpc::{Endpoint, Port, PublishedEndpoint, Server},
     store::StoreError,
 };
 
@@ -42,7 +42,11 @@ impl Host {
         if opened.is_new {
             notice(&format!("created a new store in {}", site.folder.display()));
         }
+        let port = Port::bind_again(listen, &site.folder)
+            .await
+            .map_err(Failure::while_trying(format!("listen on {listen}")))?;
         let engine = Engine::builder()
+            .with(&port)
             .settings(|settings| config.apply(settings))
             .settings(|settings| settings.only_submitted_tasks = role == Role::StandIn)
             .runner(ProcessRunner::RUNTIME, ProcessRunner::new(&site.folder, site.supervisor.clone()))
@@ -51,9 +55,9 @@ impl Host {
             .with(&quittance::arrangement::Arrangements)
             .start(opened.store)
             .await?;
-        let server = Server::start_with(engine.clone(), listen, tls)
+        let server = Server::start_on(engine.clone(), port, tls)
             .await
-            .map_err(Failure::while_trying(format!("listen on {listen} or the address under [tls]")))?;
+            .map_err(Failure::while_trying("listen on the address under [tls]"))?;
         let published = server
             .publish(&site.folder)
             .map_err(StoreError::from)
