@@ -96,12 +96,13 @@ async fn new_thread(
     choice: &Choice,
 ) -> Result<Joined> {
     let cwd = folder(settings.cwd.unwrap_or(""))?;
+    let tools = runner.tools.offered_to(execution).await?;
     let start = StartThread {
         settings: Settings { cwd: Some(&cwd), ..settings },
         model_provider: choice.provider.as_deref(),
         history_mode: "paginated",
         developer_instructions: runner.instructions.as_deref(),
-        dynamic_tools: runner.tools.specs(),
+        dynamic_tools: tools.iter().map(Into::into).collect(),
     };
     let joined = codex.call(&start).await.map_err(models::blame_provider)?;
     // Codex stores a thread only once it has a turn or a name, and the id that we store must be one it can find.

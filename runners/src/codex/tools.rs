@@ -1,18 +1,20 @@
-//! An embedder's tools, each call of which runs at most once.
+//! An embedder's tools and those of a command's origin, each call of which runs at most once.
 
 use std::{collections::BTreeMap, fmt::Display, io, pin::Pin, sync::Arc};
 
-use quittance_engine::{Attempt, Execution, Json};
-use schemars::{JsonSchema, Schema, generate::SchemaSettings};
+use quittance_engine::{Attempt, ErrorCode, Execution, Json, ToolSpec};
+use schemars::JsonSchema;
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::{
+    CodexResult,
     ledger::{Claim, Ledger, Verdict},
     protocol::{
-        calls::ToolSpec,
+        calls,
         events::{RequestId, ToolCall},
     },
     thread::Turn,
+    trouble::{self, Trouble},
 };
 use crate::blocking;
 
@@ -23,9 +25,7 @@ type Handler = dyn Fn(Json, Attempt) -> Pin<Box<dyn Future<Output = Verdict> + S
 /// A function in this process that the agent may call. It needs no approval, and runs outside the sandbox.
 #[derive(Clone)]
 pub struct CodexTool {
-    name: String,
-    description: String,
-    schema: Schema,
+    spec: ToolSpec,
     handler: Arc<Handler>,
 }
 
@@ -42,7 +42,6 @@ impl CodexTool {
         E: Display,
         F: Future<Output = Result<String, E>> + Send + 'static,
     {
-        let settings = SchemaSettings::default().with(|settings| settings.inline_subschemas = true);
         let handler: Arc<Handler> = Arc::new(move |arguments, attempt| {
             let work = arguments.decode().map(|arguments| handler(arguments, attempt));
             Box::pin(async move {
@@ -50,8 +49,13 @@ impl CodexTool {
                 work.await.map_err(|error| error.to_string())
             })
         });
-        let schema = settings.into_generator().into_root_schema_for::<A>();
-        Self { name: name.into(), description: description.into(), schema, handler }
+        Self { spec: ToolSpec::new::<A>(name.into(), description), handler }
+    }
+}
+
+impl<'a> From<&'a ToolSpec> for calls::ToolSpec<'a> {
+    fn from(ToolSpec { name, description, input_schema }: &'a ToolSpec) -> Self {
+        Self { name, description, input_schema }
     }
 }
 
@@ -79,14 +83,19 @@ impl Toolbox {
     }
 
     pub fn add(&mut self, tool: CodexTool) {
-        self.tools.insert(tool.name.clone(), tool);
+        self.tools.insert(tool.spec.name.to_string(), tool);
     }
 
-    pub fn specs(&self) -> Vec<ToolSpec<'_>> {
-        let tools = self.tools.values();
-        tools
-            .map(|tool| ToolSpec { name: &tool.name, description: &tool.description, input_schema: &tool.schema })
-            .collect()
+    /// For a new thread. Codex keeps this list for as long as the thread lasts.
+    pub async fn offered_to(&self, execution: &Execution) -> trouble::Result<Vec<ToolSpec>> {
+        let mut offered = execution.tools().await.map_err(|error| match error.code {
+            _ if execution.is_stop_requested() => Trouble::Unwanted { is_stop_requested: true },
+            ErrorCode::Unavailable | ErrorCode::Overloaded => Trouble::Unwanted { is_stop_requested: false },
+            _ => Trouble::unfit(CodexResult::NOT_STARTED, format!("its tools cannot be listed: {}", error.message)),
+        })?;
+        offered.retain(|spec| !self.tools.contains_key(spec.name.as_str()));
+        offered.extend(self.tools.values().map(|tool| tool.spec.clone()));
+        Ok(offered)
     }
 
     /// The call has a task of its own, so that neither a panic nor the end of the turn cuts anything else short.
@@ -97,8 +106,8 @@ impl Toolbox {
         id: RequestId,
         call: ToolCall,
     ) -> impl Future<Output = ToolReply> + use<> {
-        let (attempt, tool) = (Attempt::clone(execution), self.tools.get(&call.tool).cloned());
-        let entry = self.ledger.entry(turn, id, attempt.key());
+        let (execution, tool) = (execution.clone(), self.tools.get(&call.tool).cloned());
+        let entry = self.ledger.entry(turn, id, execution.key());
         let task = tokio::spawn(async move {
             let claimed = entry.clone();
             let claim = blocking(move || claimed.claim()).await;
@@ -107,8 +116,13 @@ impl Toolbox {
                 Claim::Finished(verdict) => return verdict,
                 Claim::CutOff => return Err(CUT_OFF.into()),
             }
-            let tool = tool.ok_or_else(|| format!("There is no tool {:?} any more.", call.tool))?;
-            let verdict = (tool.handler)(call.arguments, attempt).await;
+            let verdict = match tool {
+                Some(tool) => (tool.handler)(call.arguments, Attempt::clone(&execution)).await,
+                None => {
+                    let returned = execution.call_tool(call.tool, call.arguments).await;
+                    returned.map(|value| value.as_str().into()).map_err(|error| error.message)
+                }
+            };
             // If this is lost, a repeat is told that the call was cut off, which is safe.
             let finished = verdict.clone();
             blocking(move || entry.finish(&finished)).await.ok();

@@ -19,34 +19,36 @@ use super::{
 use crate::{
     examples::example,
     support::{DEADLINE, QUITTANCE, assert_has, files_under, wait_for, wait_until},
+    tools::desk::DeskTools,
 };
 
 /// Dropping it is a crash: the engine stops, and so does every task.
-struct Embedder {
-    engine: Engine,
-    tokio: Runtime,
+pub struct Embedder {
+    pub engine: Engine,
+    pub tokio: Runtime,
 }
 
 impl Embedder {
-    fn start<R: Runner>(rig: &Rig, wrap: impl Fn(CodexRunner) -> R) -> Self {
+    pub fn start<R: Runner>(rig: &Rig, wrap: impl Fn(CodexRunner) -> R) -> Self {
         let tokio = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build().unwrap();
         // An engine that was dropped frees its folder a moment later.
         let engine = wait_for("the folder", || {
             let runner = CodexRunner::new(rig.scratch.data(), Supervisor::at(QUITTANCE));
-            let builder = Engine::builder().runner("codex", wrap(runner.program(program()).home(rig.home())));
+            let builder =
+                Engine::builder().with(&DeskTools).runner("codex", wrap(runner.program(program()).home(rig.home())));
             tokio.block_on(builder.open(rig.scratch.data().as_path())).ok()
         });
         Self { engine, tokio }
     }
 
-    fn submit(&self, rig: &Rig, id: &str) {
+    pub fn submit(&self, rig: &Rig, id: &str) {
         let input = CodexInput { cwd: rig.scratch.path("work").to_str().map(String::from), ..CodexInput::new("hello") };
         self.tokio
             .block_on(self.engine.create(NewCommand::new("t", id, "codex", Json::encode(&input).unwrap())))
             .unwrap();
     }
 
-    fn wait(&self, id: &str) -> Value {
+    pub fn wait(&self, id: &str) -> Value {
         let waited = async { tokio::time::timeout(DEADLINE, self.engine.wait(CommandRef::new("t", id))).await };
         json!(self.tokio.block_on(waited).unwrap().unwrap())
     }
@@ -58,7 +60,7 @@ struct Letter {
 }
 
 /// Counts its calls. It never returns for `nobody`, and panics for `trouble`.
-fn post(calls: &Arc<AtomicUsize>) -> CodexTool {
+pub fn post(calls: &Arc<AtomicUsize>) -> CodexTool {
     let calls = Arc::clone(calls);
     CodexTool::new("post", "Posts a letter.", move |letter: Letter, attempt| {
         calls.fetch_add(1, SeqCst);

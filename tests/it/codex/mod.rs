@@ -9,4 +9,5 @@ mod questions;
 mod rig;
 mod server;
 mod steering;
+mod tools;
 mod turns;

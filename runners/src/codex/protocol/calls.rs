@@ -184,7 +184,7 @@ pub struct ApplicationContext<'a> {
 pub struct ToolSpec<'a> {
     pub name: &'a str,
     pub description: &'a str,
-    pub input_schema: &'a schemars::Schema,
+    pub input_schema: &'a quittance_engine::Json,
 }
 
 #[derive(Serialize)]
