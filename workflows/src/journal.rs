@@ -48,6 +48,9 @@ pub(crate) struct Entry {
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Status {
     Open,
+    /// A lone step, whose end is expected at this place among the news. Anything else that happens first rewrites it,
+    /// so once the news has come that far it has ended, and the usual step is written only once.
+    Expected(u64),
     /// That command is `recovery_required`.
     Unknown(Seq, CommandId),
     /// Its place among the workflow's news, and the machine that has its outcome.
@@ -110,9 +113,19 @@ impl std::fmt::Display for Label {
 }
 
 impl Entry {
-    pub fn read(store: &mut Lookup<'_, '_>, workflow: Seq, number: u64) -> Result<Self> {
+    pub fn read(store: &mut Lookup<'_, '_>, workflow: Seq, number: u64, news: u64) -> Result<Self> {
         let entry = store.row_of(workflow, &OPERATIONS, &Term::Number(number))?;
-        entry.map(|entry| Self::clone(&entry)).ok_or_else(|| Error::damaged("a workflow's step is missing"))
+        entry.map(|entry| Self::clone(&entry).after(news)).ok_or_else(|| Error::damaged("a workflow's step is missing"))
+    }
+
+    /// Says what has come of an expected end. `news` must have been counted no later than the entry was read.
+    pub fn after(self, news: u64) -> Self {
+        let status = match (self.status, self.machines.first()) {
+            (Status::Expected(order), Some(&command)) if order <= news => Status::Ended(order, command),
+            (Status::Expected(_), _) => Status::Open,
+            (status, _) => status,
+        };
+        Self { status, ..self }
     }
 
     pub fn has_ended(&self) -> bool {

@@ -1,6 +1,10 @@
 //! Drives one pass of a body, wherever that body is.
 
-use std::{pin::Pin, time::Duration};
+use std::{
+    pin::{Pin, pin},
+    task::{Context, Poll, Waker},
+    time::Duration,
+};
 
 use quittance_engine::{Attempt, Engine, Error, ErrorCode, Listener, Result, limits::check_id, machines::SmolStr};
 use tokio::time::{Instant, Sleep};
@@ -10,6 +14,9 @@ use crate::{
     protocol::{BodyEnd, Delivery, NewOperation},
     replay::{LONGEST_LINGER, Next, Replay},
 };
+
+/// How late a pass may learn that a step was refused.
+const QUICK_STEP: Duration = Duration::from_millis(40);
 
 pub(crate) struct Pass {
     engine: Engine,
@@ -74,6 +81,10 @@ impl Pass {
             match self.replay.next(&signals) {
                 Some(Next::Ready(delivery)) => return Ok(Some(delivery)),
                 Some(Next::Stored(read)) => return self.engine.read(read).await.map(Some),
+                None if self.replay.has_one_step_to_declare() => {
+                    self.declare_step().await?;
+                    continue;
+                }
                 None if self.declare().await? => continue,
                 None => {}
             }
@@ -88,6 +99,23 @@ impl Pass {
             }
         }
         self.engine.act_on_machine(self.replay.suspend(&signals)).await.map(|_| None)
+    }
+
+    /// Like [`Self::declare`], but sleeps through the reply, so that a quick step wakes the pass once and not twice.
+    async fn declare_step(&mut self) -> Result<()> {
+        let Some(action) = self.replay.declare() else { return Ok(()) };
+        let mut stored = pin!(self.engine.act_on_machine(action));
+        // This sends it, and leaves no waker.
+        if let Poll::Ready(stored) = stored.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+            return stored.map(drop);
+        }
+        self.linger.as_mut().reset(Instant::now() + QUICK_STEP);
+        tokio::select! {
+            biased;
+            news = self.news.next() => self.replay.hear(&*news?),
+            () = &mut self.linger => {}
+        }
+        stored.await.map(drop)
     }
 
     /// Whether there was anything new to store.

@@ -115,6 +115,7 @@ impl Replay {
         let seen = reader.machine_state::<WorkflowMachine>(owner, workflow)?.news;
         let mut replay = Self { seen, ..Self::blank(attempt, is_trusted)? };
         each_row(reader, (owner, workflow), &OPERATIONS, |number, entry| {
+            let entry = entry.after(seen);
             let ended = match entry.status {
                 Status::Ended(order, by) if order <= seen => Some((order, Source::Machine(by))),
                 _ => None,
@@ -210,6 +211,10 @@ impl Replay {
         }
         let for_work = if self.working > 0 { LINGER_FOR_WORK } else { Duration::ZERO };
         Ok(LONGEST_LINGER.min(for_work + LINGER_AN_OUTCOME * self.given))
+    }
+
+    pub(crate) fn has_one_step_to_declare(&self) -> bool {
+        self.unsent.len() == 1 && self.unsent.iter().all(|planned| planned.action.sort() == Sort::Step)
     }
 
     /// The request that stores some of the new operations, until none is left.

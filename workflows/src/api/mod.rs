@@ -71,9 +71,13 @@ pub async fn steps(engine: &Engine, ListSteps { workflow_id, cursor, limit }: Li
     let first = cursor.map_or(Ok(0), |cursor| cursor.parse());
     let first = first.map_err(|_| Error::bad_request("cursor is not a nextCursor of this list"))?;
     let (limit, seq) = (page_limit(limit)?, find(engine, workflow_id.clone()).await?);
+    let news = engine.machine_state::<WorkflowMachine>(seq).await?.news;
     let mut rows = engine.read(move |reader, owner| reader.rows((owner, seq), &OPERATIONS, first, limit + 1)).await?;
     let next_cursor = rows.split_off(rows.len().min(limit)).pop().map(|(number, _)| number.to_string());
-    Ok(Page { items: rows.into_iter().map(|(_, entry)| summary(&workflow_id, entry)).collect(), next_cursor })
+    Ok(Page {
+        items: rows.into_iter().map(|(_, entry)| summary(&workflow_id, entry.after(news))).collect(),
+        next_cursor,
+    })
 }
 
 impl StartWorkflow {
@@ -147,7 +151,7 @@ fn summary(workflow: &str, Entry { label, sort, status, .. }: Entry) -> StepSumm
         Sort::Sleep | Sort::Child => None,
     };
     let state = match status {
-        Status::Open => StepState::Open,
+        Status::Open | Status::Expected(_) => StepState::Open,
         Status::Unknown(..) => StepState::RecoveryRequired,
         Status::Ended(..) => StepState::Ended,
     };

@@ -16,7 +16,7 @@ use super::{
     unwinding,
 };
 use crate::{
-    journal::{ASK, Entry, INPUT, News, OPERATIONS, Outcome, SIGNALS, STEP, Status, Subject},
+    journal::{ASK, Entry, INPUT, News, OPERATIONS, Outcome, SIGNALS, STEP, Status},
     protocol::{Action, NewQuestion, NewStep, Sort},
 };
 
@@ -32,22 +32,23 @@ impl Kind for WorkflowMachine {
             Effect::KeepInput(input) => scope.put(&INPUT, &Term::Number(0), input),
             Effect::SubmitPass { ids, runtime, is_first } => submit_pass(scope, ids, runtime, is_first)?,
             Effect::CancelPass(ids) => scope.cancel(&ids)?,
-            Effect::Begin { workflow, now, declaration: Declaration { first, operations, is_trusted, .. } } => {
+            Effect::Begin { workflow, now, declaration: Declaration { first, operations, is_trusted, .. }, status } => {
                 for (number, planned) in (first..).zip(operations.iter()) {
-                    begin(&mut scope.on_behalf(is_trusted), &workflow, number, planned, is_trusted, now).map_err(
-                        |mut error| {
-                            error.message = format!("{:?}: {}", planned.label.to_string(), error.message);
-                            error
-                        },
-                    )?;
+                    let begun = begin(&mut scope.on_behalf(is_trusted), &workflow, number, planned, is_trusted, now);
+                    let entry = begun.map_err(|mut error| {
+                        error.message = format!("{:?}: {}", planned.label.to_string(), error.message);
+                        error
+                    })?;
+                    record(scope, number, Entry { status: status.clone(), ..entry });
                 }
             }
-            Effect::Record(number, entry, outcome) => {
-                if let (&Status::Ended(order, _), Some(outcome)) = (&entry.status, outcome) {
-                    scope.announce(News { order, about: Subject::Operation(number), outcome });
-                }
-                scope.put(&OPERATIONS, &Term::Number(number), *entry);
+            Effect::Record(number, entry) => scope.put(&OPERATIONS, &Term::Number(number), *entry),
+            Effect::StopExpecting(number) => {
+                let workflow = scope.machine();
+                let entry = read_entry(scope, workflow, number)?;
+                record(scope, number, Entry { status: Status::Open, ..entry });
             }
+            Effect::Tell(news) => scope.announce(news),
             Effect::KeepSignal(number, signal) => {
                 scope.announce(News::from(signal.clone()));
                 scope.put(&SIGNALS, &Term::Number(number), signal);
@@ -76,7 +77,7 @@ impl Kind for WorkflowMachine {
 /// Tells a workflow that the timer or child which is acting has ended.
 pub(super) fn report(scope: &mut Scope<'_, '_>, parent: &Parent, outcome: Outcome) -> Result<()> {
     let (workflow, operation) = (parent.workflow.seq, parent.operation);
-    let entry = Box::new(Entry::read(&mut scope.lookup(), workflow, operation)?);
+    let entry = Box::new(read_entry(scope, workflow, operation)?);
     let ended = Some((scope.machine(), outcome));
     scope.send::<WorkflowMachine>(workflow, &Event::Progress { operation, entry, was_unknown: false, ended })
 }
@@ -102,7 +103,7 @@ fn begin(
     planned: &Planned,
     is_trusted: bool,
     now: Timestamp,
-) -> Result<()> {
+) -> Result<Entry> {
     let Planned { label, input, action } = planned.clone();
     let (sort, undo, tag) = (action.sort(), action.undo().cloned(), Some(Term::Number(number)));
     undo.iter().try_for_each(|undo| scope.check_runtime(&undo.runtime))?;
@@ -129,13 +130,22 @@ fn begin(
         }
     };
     let is_trusted = is_trusted && undo.is_some();
-    let entry = Entry { label, sort, input, machines: vec![newly(made)?], undo, is_trusted, status: Status::Open };
-    if sort == Sort::Step {
+    Ok(Entry { label, sort, input, machines: vec![newly(made)?], undo, is_trusted, status: Status::Open })
+}
+
+/// The entry of an open step is kept at hand, since its end will soon rewrite it.
+fn record(scope: &mut Scope<'_, '_>, number: u64, entry: Entry) {
+    if entry.sort == Sort::Step && entry.status == Status::Open {
         scope.keep(&OPERATIONS, &Term::Number(number), entry)
     } else {
         scope.put(&OPERATIONS, &Term::Number(number), entry)
     }
-    Ok(())
+}
+
+pub(super) fn read_entry(scope: &mut Scope<'_, '_>, workflow: Seq, number: u64) -> Result<Entry> {
+    let machine = scope.lookup().machine::<WorkflowMachine>(workflow)?;
+    let news = machine.ok_or_else(|| Error::damaged("a workflow is missing"))?.news;
+    Entry::read(&mut scope.lookup(), workflow, number, news)
 }
 
 /// What someone else made under the same id would never report to this workflow.

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{CurrentUndo, Parent, PassState, WorkflowMachine};
 use crate::{
-    journal::{Entry, Label, Outcome, Signal},
+    journal::{Entry, Label, News, Outcome, Signal, Status},
     protocol::{Action, BodyEnd, Sort, Undo},
 };
 
@@ -36,6 +36,8 @@ pub enum Event {
         was_unknown: bool,
         ended: Option<(Seq, Outcome)>,
     },
+    /// The step that was expected to end next has.
+    EndedAsExpected(Outcome),
     Signal(SmolStr, Json),
     Cancel,
     Resume,
@@ -91,8 +93,12 @@ pub enum Effect {
         workflow: SmolStr,
         now: Timestamp,
         declaration: Declaration,
+        status: Status,
     },
-    Record(u64, Box<Entry>, Option<Outcome>),
+    Record(u64, Box<Entry>),
+    /// Other news has come than the end of this step.
+    StopExpecting(u64),
+    Tell(News),
     KeepSignal(u64, Signal),
     /// Withdraw these operations' waits, and perhaps stop their work.
     Sweep {
@@ -120,7 +126,7 @@ impl Event {
             Self::Declare(Declaration { end: Some(PassEnd::Body(BodyEnd::Returned(_))), .. }) => "return",
             Self::Declare(Declaration { end: Some(PassEnd::Body(BodyEnd::Failed(_))), .. }) => "fail",
             Self::Declare(_) | Self::Stall(_) => "stall",
-            Self::Progress { ended: Some(_), .. } => "outcome",
+            Self::Progress { ended: Some(_), .. } | Self::EndedAsExpected(_) => "outcome",
             Self::Progress { .. } => "progress",
             Self::Signal(..) => "signal",
             Self::Cancel => "cancel",

@@ -56,9 +56,14 @@ impl WorkflowMachine {
         if command.state.is_pending() && self.unknown == 0 && command.relation().is_none() {
             return Ok(None);
         }
-        let mut entry = Box::new(Entry::read(store, store.asker(), operation)?);
-        let (before, ended) =
-            (entry.status.clone(), Outcome::of_command(&command).map(|outcome| (command.seq, outcome)));
+        let ended = match Outcome::of_command(&command) {
+            Some(outcome) if self.expected == Some(operation) && command.relation().is_none() => {
+                return Ok(Some(Event::EndedAsExpected(outcome)));
+            }
+            outcome => outcome.map(|outcome| (command.seq, outcome)),
+        };
+        let mut entry = Box::new(Entry::read(store, store.asker(), operation, self.news)?);
+        let before = entry.status.clone();
         if command.state == CommandState::RecoveryRequired {
             entry.status = Status::Unknown(command.seq, command.accepted.id.clone());
         } else if ended.is_some() || matches!(before, Status::Unknown(seq, _) if seq == command.seq) {

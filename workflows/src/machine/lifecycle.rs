@@ -7,10 +7,10 @@ use quittance_engine::{
     request::CommandRef,
 };
 
-use super::{Declaration, Effect, Event, NAMED_WAITS, PassEnd, PassState, Phase, WorkflowMachine};
+use super::{Declaration, Effect, Event, NAMED_WAITS, PassEnd, PassState, Phase, Planned, WorkflowMachine};
 use crate::{
-    journal::{Entry, Outcome, Signal, Status},
-    protocol::{BodyEnd, Ending, UndoError},
+    journal::{Entry, News, Outcome, Signal, Status, Subject},
+    protocol::{Action, BodyEnd, Ending, UndoError},
 };
 
 /// The most operations that one workflow has open. Each queued step takes memory.
@@ -43,13 +43,15 @@ pub(super) fn step(before: &WorkflowMachine, event: &Event, now: Timestamp) -> R
         (Event::Declare(_), _) => return Err(ErrorCode::StaleAttempt.because("that pass of the workflow is over")),
         (Event::Progress { operation, entry, was_unknown, ended }, _) => {
             turn.count_unknown(*operation, entry, *was_unknown);
+            turn.machine.expected.take_if(|expected| expected == operation);
             let mut entry = entry.clone();
-            if let Some((by, _)) = ended {
-                turn.machine.open = before.open.saturating_sub(1);
-                entry.status = Status::Ended(before.news + 1, *by);
-            }
-            turn.effects.push(Effect::Record(*operation, entry, ended.clone().map(|(_, outcome)| outcome)));
-            ended.iter().for_each(|_| turn.take_news());
+            ended.iter().for_each(|(by, _)| entry.status = Status::Ended(before.news + 1, *by));
+            turn.effects.push(Effect::Record(*operation, entry));
+            ended.iter().for_each(|(_, outcome)| turn.end_operation(*operation, outcome));
+        }
+        (Event::EndedAsExpected(outcome), _) => {
+            let Some(operation) = turn.machine.expected.take() else { return Ok(Step::Ignored) };
+            turn.end_operation(operation, outcome);
         }
         (Event::Signal(name, value), _) if has_body => {
             let signal = Signal { order: before.news + 1, name: name.clone(), value: value.clone() };
@@ -117,12 +119,17 @@ impl Turn {
                 return Err(ErrorCode::TooLarge
                     .because(format!("a workflow may have {OPEN_OPERATIONS} operations open at most")));
             }
+            let mut status = Status::Open;
+            if let ([Planned { action: Action::Step(_), .. }], 0) = (&*declaration.operations, machine.open) {
+                (machine.expected, status) = (Some(declaration.first), Status::Expected(machine.news + 1));
+            }
             (machine.operations, machine.open) = (machine.operations + count, machine.open + count);
             machine.has_undo |= declaration.operations.iter().any(|planned| planned.action.undo().is_some());
             self.effects.push(Effect::Begin {
                 workflow: machine.id.clone(),
                 now: self.now,
                 declaration: declaration.clone(),
+                status,
             });
         }
         match &declaration.end {
@@ -151,7 +158,15 @@ impl Turn {
         }
     }
 
+    fn end_operation(&mut self, operation: u64, outcome: &Outcome) {
+        let (order, about) = (self.machine.news + 1, Subject::Operation(operation));
+        self.effects.push(Effect::Tell(News { order, about, outcome: outcome.clone() }));
+        self.machine.open = self.machine.open.saturating_sub(1);
+        self.take_news();
+    }
+
     fn take_news(&mut self) {
+        self.effects.extend(self.machine.expected.take().map(Effect::StopExpecting));
         self.machine.news += 1;
         match self.machine.phase {
             Phase::Waiting(_) => self.begin_pass(),

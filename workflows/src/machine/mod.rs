@@ -54,6 +54,9 @@ pub struct WorkflowMachine {
     /// Endings and signals so far.
     #[serde(rename = "n")]
     pub(crate) news: u64,
+    /// The step whose end is [expected](crate::journal::Status::Expected) to be the next news.
+    #[serde(rename = "e", default, skip_serializing_if = "Option::is_none")]
+    expected: Option<u64>,
     #[serde(default, skip_serializing_if = "is_default")]
     signals: u64,
     /// The operations whose outcome is unknown, and the commands of the first few.
@@ -146,6 +149,7 @@ impl WorkflowMachine {
             operations: 0,
             open: 0,
             news: 0,
+            expected: None,
             signals: 0,
             unknown: 0,
             unknown_commands: BTreeMap::new(),

@@ -6,6 +6,7 @@ use quittance_engine::{Json, NewCommand, Result, Scope, Ties};
 
 use super::{
     CurrentUndo, Event, WorkflowMachine,
+    effects::read_entry,
     following::UNDO_TAG,
     timer::{TimerEvent, TimerMachine},
 };
@@ -17,7 +18,7 @@ use crate::{
 pub(super) fn sweep(scope: &mut Scope<'_, '_>, operations: Range<u64>, stops_work: bool) -> Result<()> {
     let workflow = scope.machine();
     for number in operations {
-        let entry = Entry::read(&mut scope.lookup(), workflow, number)?;
+        let entry = read_entry(scope, workflow, number)?;
         for &machine in entry.machines.iter().filter(|_| !entry.has_ended()) {
             match entry.sort {
                 Sort::Sleep => scope.send::<TimerMachine>(machine, &TimerEvent::Cancel)?,
@@ -33,7 +34,7 @@ pub(super) fn sweep(scope: &mut Scope<'_, '_>, operations: Range<u64>, stops_wor
 pub(super) fn undo_last(scope: &mut Scope<'_, '_>, id: &str, operations: Range<u64>) -> Result<()> {
     let workflow = scope.machine();
     for number in operations.clone().rev() {
-        let entry = Entry::read(&mut scope.lookup(), workflow, number)?;
+        let entry = read_entry(scope, workflow, number)?;
         let Some((Undo { runtime, retry, idempotent }, result)) = undo_of(scope, &entry)? else { continue };
         let task_id = entry.label.task_id(id);
         let current =

@@ -1,7 +1,10 @@
 //! Fan-out, joins and races.
 
 use futures_util::{StreamExt, future::try_join_all, stream::FuturesUnordered};
-use quittance_workflows::protocol::WorkflowState::*;
+use quittance_workflows::{
+    api,
+    protocol::{ListSteps, StepState, WorkflowState::*},
+};
 
 use crate::{host::*, world::until};
 
@@ -76,6 +79,34 @@ async fn a_race_has_the_same_winner_in_every_pass() {
         }
         assert_eq!(host.result().await, winner);
     }
+}
+
+#[tokio::test]
+async fn a_signal_that_overtakes_a_lone_step_is_not_taken_for_its_end() {
+    let mut host = Host::holding(&["slow"], |flow| async move {
+        flow.act("quick").await?;
+        let won = tokio::select! {
+            biased;
+            slow = flow.act("slow") => slow?,
+            word = flow.signal("word") => word?,
+        };
+        flow.pause().await;
+        Ok(won)
+    })
+    .await;
+    let states = async |host: &Host| {
+        let steps = api::steps(&host.engine, ListSteps { workflow_id: "w".into(), cursor: None, limit: None });
+        steps.await.unwrap().items.into_iter().map(|step| step.state).collect::<Vec<_>>()
+    };
+    host.world.began("slow").await;
+    assert_eq!(states(&host).await, [StepState::Ended, StepState::Open]);
+    host.signal("word", "first").await;
+    assert_eq!(states(&host).await, [StepState::Ended, StepState::Open]);
+    host.world.release("slow");
+    until("its end", async || (states(&host).await == [StepState::Ended; 2]).then_some(())).await;
+    host.restart().await;
+    host.go().await;
+    assert_eq!(host.result().await, "first");
 }
 
 #[tokio::test]
