@@ -11,7 +11,7 @@ use std::{
 };
 
 use fjall::{
-    AbstractTree, Database, Keyspace, KeyspaceCreateOptions, PersistMode, Readable,
+    AbstractTree, Database, Keyspace, KeyspaceCreateOptions, OwnedWriteBatch, PersistMode, Readable,
     compaction::Leveled,
     config::{BlockSizePolicy, CompressionPolicy},
 };
@@ -84,15 +84,16 @@ fn name(space: Space) -> &'static str {
 
 fn options(space: Space) -> KeyspaceCreateOptions {
     let is_large = matches!(space, Space::Records | Space::Log | Space::Shelves);
+    let is_busy = matches!(space, Space::Hashed | Space::Records | Space::Machines);
+    let compaction = match space {
+        Space::Hashed => Leveled::default().with_table_target_size(64 * MIB),
+        // Where rows are appended, each compaction rewrites the last table, so tables are small and compactions rare.
+        _ => Leveled::default().with_table_target_size(8 * MIB).with_l0_threshold(8),
+    };
     KeyspaceCreateOptions::default()
         // What is not flushed is read back into memory at every start.
-        .max_memtable_size(if matches!(space, Space::Hashed | Space::Records) { 4 * MIB } else { 2 * MIB })
-        // Where rows are appended, each compaction rewrites the last table, so tables are kept small.
-        .compaction_strategy(Arc::new(Leveled::default().with_table_target_size(if space == Space::Hashed {
-            64 * MIB
-        } else {
-            16 * MIB
-        })))
+        .max_memtable_size(if is_busy { 4 * MIB } else { 2 * MIB })
+        .compaction_strategy(Arc::new(compaction))
         .data_block_size_policy(BlockSizePolicy::all(if is_large { 16 << 10 } else { 4 << 10 }))
         // Ciphertext does not compress.
         .data_block_compression_policy(CompressionPolicy::disabled())
@@ -108,7 +109,8 @@ impl KeyValue for Fjall {
     fn commit(&self, batch: Batch) -> Result<()> {
         let is_written = |space: &Space| batch.writes.iter().any(|write| write.space == *space);
         let written: Vec<_> = Space::ALL.into_iter().filter(is_written).collect();
-        let mut writes = self.database.batch().durability(Some(PersistMode::SyncData));
+        let mut writes = OwnedWriteBatch::with_capacity(self.database.clone(), batch.writes.len())
+            .durability(Some(PersistMode::SyncData));
         for write in batch.writes {
             let space = &self.spaces[write.space as usize];
             match write.value {
