@@ -3,7 +3,7 @@
 use std::{
     sync::{
         Arc,
-        mpsc::{Receiver, Sender, channel},
+        mpsc::{Receiver, RecvTimeoutError, Sender, channel},
     },
     thread::{self, Scope},
     time::{Duration, Instant},
@@ -14,10 +14,13 @@ use quittance_store::{Batch, Store};
 use super::{courier::Courier, inbox::ReplyTo, writer::cannot_start};
 use crate::{Error, ErrorCode, Result, decide::Held};
 
+const GLANCE: Duration = Duration::from_micros(100);
+
 pub(super) struct Committer {
     jobs: Sender<Job>,
     outcomes: Receiver<Result<Duration>>,
     is_busy: bool,
+    took: Option<Duration>,
 }
 
 pub(super) struct Job {
@@ -38,7 +41,7 @@ impl Committer {
         };
         let serve = move || queued.into_iter().map(commit).try_for_each(|outcome| report.send(outcome));
         thread::Builder::new().name("quittance-commit".into()).spawn_scoped(scope, serve).map_err(cannot_start)?;
-        Ok(Self { jobs, outcomes, is_busy: false })
+        Ok(Self { jobs, outcomes, is_busy: false, took: None })
     }
 
     pub fn begin(&mut self, job: Job) -> Result<()> {
@@ -46,9 +49,27 @@ impl Committer {
         self.jobs.send(job).map_err(gone)
     }
 
-    /// Waits for the batch that is on its way, if there is one, and says how long that took to commit.
+    /// Waits for the batch that is on its way, if there is one, and says how long the last took to commit.
     pub fn finish(&mut self) -> Result<Option<Duration>> {
-        std::mem::take(&mut self.is_busy).then(|| self.outcomes.recv().map_err(gone)?).transpose()
+        self.wait_for(Duration::MAX).map(|()| self.took.take())
+    }
+
+    /// Waits for the batch that is on its way, until there is something better to do.
+    pub fn wait_unless(&mut self, mut has_work: impl FnMut() -> bool) -> Result<()> {
+        while self.is_busy && !has_work() {
+            self.wait_for(GLANCE)?;
+        }
+        Ok(())
+    }
+
+    fn wait_for(&mut self, timeout: Duration) -> Result<()> {
+        if std::mem::take(&mut self.is_busy) {
+            match self.outcomes.recv_timeout(timeout) {
+                Err(RecvTimeoutError::Timeout) => self.is_busy = true,
+                outcome => self.took = Some(outcome.map_err(gone)??),
+            }
+        }
+        Ok(())
     }
 }
 

@@ -16,6 +16,7 @@ const MOST_INPUTS: usize = 4096;
 const MOST_BYTES: usize = 16 << 20;
 /// So many are worth deciding during a commit.
 const CROWD: usize = 32;
+const LARGE_BATCH: usize = 96;
 const STAY_AWAKE: Duration = Duration::from_micros(80);
 
 pub(super) struct Intake {
@@ -58,6 +59,12 @@ impl Intake {
     pub fn is_crowded(&mut self) -> bool {
         self.drain();
         self.waiting.len() >= CROWD
+    }
+
+    /// Whether a crowd is likely during the commit of so many `inputs`. While batches are small for a quick disk, a
+    /// large one is seldom all, since the callers of the one before are still at work.
+    pub fn expects_crowd(&mut self, inputs: usize) -> bool {
+        self.is_crowded() || (inputs >= LARGE_BATCH && self.batch_inputs < 2 * FEWEST_INPUTS)
     }
 
     /// Whether the last batch has been taken.

@@ -104,6 +104,7 @@ impl Writer {
     fn take_batches(&mut self, committer: &mut Committer, courier: &Courier) -> Result<()> {
         let (mut rng, mut deadline) = (rand::rng(), Some(Duration::ZERO));
         while !self.intake.is_spent() {
+            committer.wait_unless(|| self.intake.is_crowded())?;
             let envelopes =
                 self.intake.next_batch(deadline.map(|deadline| deadline.saturating_sub(self.opened.elapsed())));
             self.shared.inbox.refund(envelopes.iter().map(|sent| sent.bytes).sum());
@@ -113,7 +114,7 @@ impl Writer {
             let (deciding, is_empty) =
                 (began.elapsed().saturating_sub(self.store.take_time_waited()), batch.writes.is_empty());
             let mut committing = committer.finish()?;
-            if self.intake.is_crowded() {
+            if self.intake.expects_crowd(reply_to.len()) {
                 let held = self.core.hand_over()?;
                 deadline = held.deadline;
                 committer.begin(Job { batch, held, reply_to })?;
