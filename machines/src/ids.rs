@@ -1,6 +1,6 @@
 //! Newtypes for the things that have names and numbers.
 
-use std::fmt;
+use std::fmt::{self, Write};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -90,11 +90,13 @@ pub struct MachineRef {
 
 /// How long an id may be.
 pub const MAX_ID_BYTES: usize = 256;
+const USUAL_ID_BYTES: usize = 64;
 
 /// The id of one part of something: `whole/name`, or `whole/name#key`. Different parts never share one, whatever
 /// their names hold. An id that would be too long ends in its hash.
 pub fn derived_id(whole: impl fmt::Display, part: Option<(&str, Option<&str>)>) -> String {
-    let mut id = whole.to_string();
+    let mut id = String::with_capacity(USUAL_ID_BYTES);
+    write!(id, "{whole}").ok();
     let (name, key) = part.unzip();
     for (separator, text) in [('/', name), ('#', key.flatten())] {
         id.extend(text.map(|_| separator));

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 use smol_str::SmolStr;
 
 /// An encoded key. Most fit without an allocation.
-pub type KeyBytes = SmallVec<[u8; 40]>;
+pub type KeyBytes = SmallVec<[u8; 32]>;
 
 /// Something that can be part of a key. Keys are not encrypted, so users' text goes in only as a digest.
 pub trait Key: Sized {

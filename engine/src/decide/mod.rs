@@ -54,9 +54,6 @@ use crate::{
 };
 pub use crate::{admission::Submission, tokens::TokenEdit};
 
-/// About how many rows a submission stages.
-const ROWS_AN_INPUT: usize = 6;
-
 /// Every decision of one partition.
 pub struct Core {
     store: Arc<Store>,
@@ -172,7 +169,7 @@ impl Core {
 
 impl State {
     fn decide(&mut self, mut txn: Txn<'_>, inputs: Vec<Input>, now: Now) -> Result<(Batch, Decided)> {
-        txn.rows.reserve(inputs.len() * ROWS_AN_INPUT);
+        txn.reserve(inputs.len());
         prefetch(&mut txn, &inputs)?;
         self.leases.advance_to(now);
         for key in std::mem::take(&mut self.from_backup) {

@@ -82,6 +82,14 @@ impl<'a> Txn<'a> {
         })
     }
 
+    /// Makes room for what so many inputs usually lead to.
+    pub(super) fn reserve(&mut self, inputs: usize) {
+        self.rows.reserve(4 * inputs);
+        self.log.reserve(4 * inputs);
+        self.changed.reserve(3 * inputs);
+        self.effects.reserve(inputs);
+    }
+
     pub(super) fn finish(mut self) -> Result<Finished> {
         for (owner, head) in self.heads {
             if self.rows.get(&LOG_HEADS, &owner.0)?.map_or(Seq(0), |stored| *stored) != head {

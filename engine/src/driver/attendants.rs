@@ -4,8 +4,9 @@
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
+use futures_util::future::{AbortHandle, Abortable};
 use parking_lot::Mutex;
-use tokio::{runtime::Handle, sync::Notify, task::AbortHandle};
+use tokio::{runtime::Handle, sync::Notify};
 use tracing::Instrument;
 
 use super::{Execution, Runners, Shared};
@@ -129,10 +130,13 @@ impl Shared {
             generation = attempt.id.generation.0,
         );
         let execution = Execution::new(self, attempt);
-        let work = Arc::clone(self).see_through(execution.clone(), launch).instrument(span);
-        let task = self.attendants.tokio.spawn(work).abort_handle();
+        let (task, dismissal) = AbortHandle::new_pair();
         roll.in_process += usize::from(in_process);
-        roll.present.insert(execution.id, Attendant { execution, task, in_process });
+        roll.present.insert(execution.id, Attendant { execution: execution.clone(), task, in_process });
+        // Quick work may end on another thread at once, and would find the roll locked.
+        drop(roll);
+        let work = Arc::clone(self).see_through(execution, launch).instrument(span);
+        self.attendants.tokio.spawn(Abortable::new(work, dismissal));
     }
 
     async fn see_through(self: Arc<Self>, execution: Execution, launch: Option<Launch>) {

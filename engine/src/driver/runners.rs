@@ -90,8 +90,9 @@ impl<R: Runner> AnyRunner for Arc<R> {
     }
 }
 
-async fn contained<T>(work: impl Future<Output = T>) -> Option<T> {
-    AssertUnwindSafe(work).catch_unwind().await.ok()
+/// As an `async fn` it would hold `work` twice.
+fn contained<T>(work: impl Future<Output = T>) -> impl Future<Output = Option<T>> {
+    AssertUnwindSafe(work).catch_unwind().map(std::result::Result::ok)
 }
 
 /// What a runner said, cut down to what can be stored.
