@@ -31,6 +31,26 @@ def test_plain_and_async_functions_see_their_jobs(client, app, serve):
     assert run(client, "worker:other", 2, task_id="b").result == [2, "b"]
 
 
+def test_plain_and_async_functions_reach_their_tools_until_they_end(client, app, serve):
+    used = []
+
+    @app.function
+    async def awaited(_):
+        used.append(current_job().tools)
+        with pytest.raises(quittance.NotFound, match="note"):
+            await current_job().tools.call("note", {"text": "hello"})
+        return await current_job().tools.list()
+
+    @app.function
+    def plain(_):
+        with pytest.raises(quittance.PermissionDenied):
+            asyncio.run(used[0].list())
+        return asyncio.run(current_job().tools.list())
+
+    serve(app)
+    assert [run(client, function).result for function in (awaited, plain)] == [[], []]
+
+
 def test_a_failure_is_repeated_only_on_request(client, app, serve):
     calls = []
 

@@ -48,7 +48,7 @@ class Endpoint:
 
 
 class Locator:
-    """Finds the endpoint afresh each time, because a folder's port and token change at every start."""
+    """Finds the endpoint afresh each time, because a folder's token changes at every start, and its port may."""
 
     def __init__(self, data_dir: Folder | None, url: str | None, token: str | None) -> None:
         self._token = token

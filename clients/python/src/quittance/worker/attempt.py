@@ -14,6 +14,7 @@ from .failures import INTERRUPTED, describe, failure
 from .handler import Handler
 from .job import Ask, Cancelled, Failed, Job, running_job
 from .reporter import Reporter
+from .tools import Tools
 
 log = logging.getLogger("quittance")
 
@@ -26,7 +27,7 @@ class Attempt:
         self.handler, self._session, self._reporter = handler, session, reporter
         self._secret: str = delivery["attempt"]
         self._renew_every = min(delivery["leaseMs"] / 3000, _LONGEST_SILENCE)
-        self._job = read(Job, delivery)
+        self._job = read(Job, {**delivery, "tools": Tools(session, self._secret)})
         self._work: asyncio.Task[Encoded] | None = None
         self._is_interrupted = False
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..commands import Answer, Question
+from .tools import Tools
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -22,6 +23,8 @@ class Job:
     """Set, in place of an input, when the command answers a question that this function asked."""
     context: Any = field(default=None, repr=False)
     """What the command's origin added."""
+    tools: Tools = field(repr=False)
+    """What the command's origin lets it ask for."""
     stop_requested: threading.Event = field(default_factory=threading.Event, repr=False)
     """A function in a thread can heed this by raising `Cancelled`. An async one is cancelled as any task is."""
 
