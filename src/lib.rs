@@ -37,6 +37,9 @@ mod manual {
     #[doc = include_str!("../docs/machines.md")]
     struct Machines;
 
+    #[doc = include_str!("../docs/tools.md")]
+    struct Tools;
+
     #[cfg(feature = "workflows")]
     #[doc = include_str!("../docs/workflows.md")]
     struct Workflows;

@@ -4,14 +4,14 @@ use std::{sync::Arc, time::Duration};
 
 use http::{HeaderMap, HeaderValue, header};
 use jsonrpsee::{
-    client_transport::ws::{Url, WsTransportClientBuilder},
+    client_transport::ws::{Url, WsHandshakeError, WsTransportClientBuilder},
     core::{
         client::{self, ClientT, Subscription, SubscriptionClientT},
         traits::ToRpcParams,
     },
 };
 use quittance_engine::{
-    Error, OwnerId,
+    Error, ErrorCode, OwnerId,
     read::{Change, TranscriptItem},
     request::TaskRef,
 };
@@ -64,16 +64,26 @@ impl From<client::Error> for ClientError {
 impl Client {
     /// Connects to a server.
     pub async fn connect(endpoint: &Endpoint) -> Result<Self, ClientError> {
+        Self::connect_to(&endpoint.url, &endpoint.token).await
+    }
+
+    pub(crate) async fn connect_to(url: &str, token: &str) -> Result<Self, ClientError> {
         let failed = |error: &dyn std::error::Error| ClientError::Disconnected(error.to_string());
-        let url = Url::parse(&endpoint.url.replacen("http", "ws", 1)).map_err(|error| failed(&error))?;
-        let token = HeaderValue::try_from(format!("Bearer {}", endpoint.token)).map_err(|error| failed(&error))?;
+        let url = Url::parse(&url.replacen("http", "ws", 1)).map_err(|error| failed(&error))?;
+        let token = HeaderValue::try_from(format!("Bearer {token}")).map_err(|error| failed(&error))?;
         let (sender, receiver) = WsTransportClientBuilder::default()
             .set_headers(HeaderMap::from_iter([(header::AUTHORIZATION, token)]))
             .max_request_size(MAX_REQUEST_BYTES)
             .max_response_size(MAX_RESPONSE_BYTES)
             .build(url)
             .await
-            .map_err(|error| failed(&error))?;
+            .map_err(|error| match error {
+                WsHandshakeError::Rejected { status_code: 401 } => ClientError::Refused(Error::new(
+                    ErrorCode::PermissionDenied,
+                    "the server does not accept the token (HTTP 401)",
+                )),
+                other => failed(&other),
+            })?;
         let connection = client::ClientBuilder::default()
             .request_timeout(NO_TIMEOUT)
             .max_concurrent_requests(4096)

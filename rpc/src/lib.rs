@@ -6,6 +6,8 @@ mod client;
 mod endpoint;
 mod error;
 mod feed;
+#[cfg(feature = "mcp")]
+mod mcp;
 pub mod methods;
 mod openrpc;
 mod params;
@@ -18,6 +20,8 @@ mod tls;
 pub use client::{Client, ClientError};
 pub use endpoint::{Endpoint, PublishedEndpoint};
 pub use feed::Feed;
+#[cfg(feature = "mcp")]
+pub use mcp::Mcp;
 pub use port::Port;
 pub use server::Server;
 pub use tls::Tls;

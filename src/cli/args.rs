@@ -57,6 +57,8 @@ pub enum Subcommand {
     Questions(questions::ListArgs),
     /// Answer a question, and follow the work from there
     Answer(questions::AnswerArgs),
+    /// Give an agent its running command's tools, as an MCP server on stdio
+    Mcp,
     /// Run programs on a schedule, never twice for one time
     #[command(subcommand)]
     Schedule(schedule::Args),

@@ -6,6 +6,7 @@ mod config;
 mod failure;
 mod hosting;
 mod list;
+mod mcp;
 mod questions;
 mod resolve;
 mod run;
@@ -19,7 +20,7 @@ mod upkeep;
 mod watch;
 mod workflow;
 
-use std::{process::ExitCode, time::Duration};
+use std::{path::PathBuf, process::ExitCode, time::Duration};
 
 use clap::Parser;
 use quittance::Supervisor;
@@ -58,7 +59,12 @@ fn main() -> ExitCode {
 
 fn start(args: Args, supervisor: Supervisor) -> Result<u8> {
     start_logging(matches!(args.subcommand, Subcommand::Serve(_)))?;
-    let site = Site { folder: args.common.data_folder()?, supervisor };
+    let folder = match args.subcommand {
+        // It uses none, and may have no home in which to look for one.
+        Subcommand::Mcp => PathBuf::new(),
+        _ => args.common.data_folder()?,
+    };
+    let site = Site { folder, supervisor };
     let runtime = tokio::runtime::Runtime::new().map_err(Failure::while_trying("start"))?;
     let outcome = runtime.block_on(dispatch(args, site));
     // A write to a pipe that nobody reads must not keep the process alive.
@@ -79,6 +85,7 @@ async fn dispatch(Args { common, subcommand }: Args, site: Site) -> Result<u8> {
         Subcommand::Send(args) => send::send(&mut session, args, &common).await,
         Subcommand::Questions(args) => questions::questions(&mut session, args, &common).await.map(|()| 0),
         Subcommand::Answer(args) => questions::answer(&mut session, args, &common).await,
+        Subcommand::Mcp => mcp::mcp().await.map(|()| 0),
         Subcommand::Schedule(args) => schedule::schedule(&mut session, args, &common).await,
         Subcommand::Workflow(args) => workflow::workflow(&mut session, args, &common).await.map(|()| 0),
         Subcommand::Token(args) => token::token(&mut session, args, &common).await.map(|()| 0),

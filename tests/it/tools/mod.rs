@@ -1,12 +1,13 @@
 //! A running command's tools, over RPC and through `quittance mcp`. Codex's are tested with Codex.
 
 pub mod desk;
+mod mcp;
 mod programs;
 mod rpc;
 
 use quittance::{
-    Engine, Json, NewCommand, ProcessRunner, Supervisor,
-    request::{Poll, Report, Reports},
+    Engine, Json, NewCommand, ProcessRunner, Receipt, Supervisor,
+    request::{CommandRef, Poll, Report, Reports},
     rpc::{Port, Server},
     workers::{AttemptSecret, ReportedState},
 };
@@ -46,6 +47,10 @@ impl Office {
 
     fn notes(&self) -> Vec<String> {
         self.block_on(Desk::notes(&self.engine))
+    }
+
+    fn wait(&self, id: &str) -> Receipt {
+        self.block_on(self.engine.wait(CommandRef::new(id, id))).unwrap()
     }
 
     /// Takes a command as its worker, without reporting on it.
