@@ -12,7 +12,8 @@
 //! |---|---|
 //! | `process` | the runners for programs and for Codex, and their supervisor |
 //! | `workflows` | schedules, and workflows as async code |
-//! | `rpc` | the JSON-RPC server and client, and `workflows` |
+//! | `standins` | agents that handle incoming events, and `workflows` |
+//! | `rpc` | the JSON-RPC server and client, and `standins` |
 //! | `cli` (default) | all of those, and the `quittance` binary |
 //! | `sled` | sled as a storage engine |
 
@@ -24,6 +25,8 @@ pub use quittance_runners::{
     ApprovalPolicy, CodexInput, CodexModel, CodexModels, CodexResult, CodexRunner, CodexTool, ProcessInput,
     ProcessResult, ProcessRunner, Sandbox, Supervisor, supervise,
 };
+#[cfg(feature = "standins")]
+pub use quittance_standins as standins;
 pub use quittance_store as store;
 #[cfg(feature = "workflows")]
 pub use quittance_workflows::{self as workflows, Flow, Workflow, arrangement};

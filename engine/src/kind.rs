@@ -129,7 +129,7 @@ impl Outline {
             problem,
             latest: record.latest,
             is_finished: machine.is_finished(),
-            parent: machine.parent().cloned(),
+            parent: machine.parent(),
         }
     }
 

@@ -12,6 +12,7 @@ use crate::{
     AttemptId, CommandId, CommandKey, Identity, Kind, NewCommand, OwnerId, Payload, Profile, Question, Result,
     RuntimeName, Seq, Shelf, TaskId, Timestamp,
     decide::{Effect, Sponsor, Txn},
+    read::Source,
     request::CommandRef,
     tables::{Authority, shelves},
 };
@@ -85,6 +86,11 @@ impl<'a> Scope<'_, 'a> {
         self.txn.try_part(|txn| part(&mut Scope { txn, owner, machine, authority }))
     }
 
+    /// Starts afresh the count of what one input may lead to. It is for a loop over stored records, which ends.
+    pub fn begin_cascade(&mut self) {
+        self.txn.begin_cascade();
+    }
+
     /// A fresh random number.
     pub fn random(&mut self) -> u64 {
         self.txn.random()
@@ -147,6 +153,11 @@ impl<'a> Scope<'_, 'a> {
     /// Like [`Self::cancel`], for the command with that number.
     pub fn cancel_numbered(&mut self, seq: Seq) -> Result<()> {
         self.txn.step_command(CommandKey { owner: self.owner, seq }, &command::Event::Cancel).map(drop)
+    }
+
+    /// Cancels a command that is queued, and says why.
+    pub fn revoke(&mut self, seq: Seq, reason: String) -> Result<()> {
+        self.txn.step_command(CommandKey { owner: self.owner, seq }, &command::Event::Revoke(reason)).map(drop)
     }
 
     /// Starts another machine with this one's authority, unless there is one with that identity.
@@ -245,6 +256,11 @@ impl<'a> Lookup<'_, 'a> {
     /// The number of the machine of kind `M` with that name.
     pub fn find<M: Machine>(&mut self, name: &str) -> Result<Seq> {
         self.txn.find_machine::<M>(self.owner, name)
+    }
+
+    /// The unfinished machines of kind `M` that were in this state at the last commit. It may wait for that commit.
+    pub fn committed_in<M: Machine>(&mut self, state: &str) -> Result<Vec<Seq>> {
+        Source::Open(M::KIND.into(), state.into(), self.owner).newest(self.txn.rows().before()?, u64::MAX, usize::MAX)
     }
 
     /// A row of the machine that is asking.

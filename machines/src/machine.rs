@@ -57,7 +57,7 @@ pub trait Machine: Clone + Serialize + DeserializeOwned + Send + Sync + 'static 
     }
 
     /// The machine that refers to this one, and so keeps it from being pruned while that is unfinished.
-    fn parent(&self) -> Option<&MachineRef> {
+    fn parent(&self) -> Option<MachineRef> {
         None
     }
 

@@ -40,6 +40,12 @@ pub enum ErrorCode {
     StaleAttempt,
     /// The feed cannot go on from that cursor without a gap.
     CursorExpired,
+    /// The snapshot is not the open one, or what it showed has changed. Take another.
+    StaleContext,
+    /// The work has a question open.
+    WorkAwaitingUser,
+    /// The work has a turn under way.
+    WorkBusy,
     /// A queue is full. Nothing was stored, so try again later.
     Overloaded,
     /// The store is not whole. Repeating the call does not help.

@@ -13,6 +13,7 @@ use std::{
 use quittance::{
     CodexModels, CodexRunner, ProcessRunner, Rate, RunnerLimits, Settings,
     rpc::Tls,
+    standins::StandIns,
     store::{Backend, Folder, files},
 };
 use serde::Deserialize;
@@ -28,6 +29,7 @@ pub struct Config {
     store: Backend,
     retention: Option<WrittenDuration>,
     worker_lease: Option<WrittenDuration>,
+    batch_window: Option<WrittenDuration>,
     tls: Option<TlsFiles>,
     runners: Runners,
     models: Option<CodexModels>,
@@ -101,6 +103,13 @@ impl Config {
             )
         };
         self.tls.as_ref().map(read).transpose().map_err(Failure::while_trying("set up TLS"))
+    }
+
+    pub fn stand_ins(&self) -> StandIns {
+        let mut stand_ins = StandIns::default();
+        stand_ins.batch_window =
+            self.batch_window.as_ref().map_or(stand_ins.batch_window, |WrittenDuration(time)| *time);
+        stand_ins
     }
 
     pub fn apply(&self, settings: &mut Settings) {

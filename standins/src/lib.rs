@@ -1,3 +1,86 @@
 //! Stand-ins: agents that handle a person's incoming events, each event once.
+//!
+//! Intake stores [events](event) and makes no work. The [Router](coordination::router) plans from a snapshot of those
+//! that are pending, and a commit carries the plan out: an event becomes [work], returns to the work that it replies
+//! to, or joins a batch for [assessment]. Each call of [`api`] is one transaction.
 
+pub mod api;
+pub mod assessment;
+pub mod continuation;
+pub mod coordination;
+mod desk;
+pub mod event;
+mod id;
+pub mod intake;
+mod lanes;
+mod once;
+mod prompt;
 pub mod provider;
+mod records;
+pub mod settings;
+pub mod tools;
+pub mod work;
+
+use std::time::Duration;
+
+pub use desk::Desk;
+pub use id::Id;
+use quittance_engine::{Builder, Catalog, Part, Result};
+
+use crate::{assessment::Assessment, continuation::Continuation, event::EventMachine, tools::Toolbox, work::Work};
+
+/// Registers the machines and tools of stand-ins.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct StandIns {
+    /// How long the built-in Router gathers a source's events for one assessment, from the first that is pending.
+    pub batch_window: Duration,
+}
+
+impl Default for StandIns {
+    fn default() -> Self {
+        Self { batch_window: Duration::from_secs(300) }
+    }
+}
+
+impl StandIns {
+    /// Registers the machines, for a core that is driven without an engine.
+    pub fn add_to_catalog(&self, catalog: &mut Catalog) -> Result<()> {
+        catalog.provide(self.clone());
+        catalog.add_kind::<Desk>()?;
+        catalog.add_kind::<EventMachine>()?;
+        catalog.add_kind::<Assessment>()?;
+        catalog.add_kind::<Work>()?;
+        catalog.add_kind::<Continuation>()
+    }
+}
+
+impl Part for StandIns {
+    fn add_to(&self, builder: Builder) -> Builder {
+        builder.catalog(|catalog| self.add_to_catalog(catalog)).tools::<Assessment>(Toolbox).tools::<Work>(Toolbox)
+    }
+}
+
+/// Declares requests and replies. As JSON they have the same fields in camelCase.
+macro_rules! messages {
+    ($($message:item)*) => {$(
+        #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+        #[serde(rename_all = "camelCase", deny_unknown_fields)]
+        $message
+    )*};
+}
+pub(crate) use messages;
+
+/// Declares enums whose variants are words. Over RPC and in the store they are in snake_case.
+macro_rules! words {
+    ($($word:item)*) => {$(
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+        #[serde(rename_all = "snake_case")]
+        $word
+    )*};
+}
+pub(crate) use words;
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

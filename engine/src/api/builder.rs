@@ -60,14 +60,19 @@ impl Builder {
     }
 
     /// Registers a kind of machine.
-    pub fn kind<M: Kind>(mut self) -> Self {
-        self.mistake = self.mistake.or(self.catalog.add_kind::<M>().err());
-        self
+    pub fn kind<M: Kind>(self) -> Self {
+        self.catalog(Catalog::add_kind::<M>)
     }
 
     /// Gives machines a fixed value, which they [look up](crate::Lookup::provided) by its type.
     pub fn provide<T: Send + Sync + 'static>(mut self, value: T) -> Self {
         self.catalog.provide(value);
+        self
+    }
+
+    /// Adds to the catalog directly. An error is returned when the engine starts.
+    pub fn catalog(mut self, add: impl FnOnce(&mut Catalog) -> Result<()>) -> Self {
+        self.mistake = self.mistake.or(add(&mut self.catalog).err());
         self
     }
 

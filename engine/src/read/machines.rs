@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
 use super::{
-    Page, Reader,
+    Among, Page, Reader,
     listing::{Source, Window},
 };
 use crate::{
@@ -18,7 +18,7 @@ use crate::{
     limits::check_id,
     log,
     request::{GetMachine, ListMachines},
-    tables::{index_prefix, machine_key, read_record, shelves},
+    tables::shelves,
 };
 
 /// A history longer than this is shown from its newest end.
@@ -87,14 +87,9 @@ impl Reader {
         request: &ListMachines,
         show: impl Fn(Seq, M) -> (T, usize),
     ) -> Result<Page<T>> {
-        let (view, source) = (self.store.view()?, Source::of_kind(M::KIND, request.state.as_deref(), owner));
-        let candidates =
-            |before, limit| Ok(source.newest(&view, before, limit)?.into_iter().map(|seq| (seq, ())).collect());
-        Window::new(request.cursor.as_deref(), request.limit)?.fill(candidates, |seq, ()| {
-            let machine = read_record::<M>(&view, &machine_key::<M>(owner, seq))?.map(|record| record.machine);
-            let is_wanted = |machine: &M| request.state.as_ref().is_none_or(|state| state == machine.state_name());
-            Ok(machine.filter(is_wanted).map(|machine| show(seq, machine)))
-        })
+        let among = request.state.as_deref().map_or(Among::All, Among::State);
+        self.records(owner)?
+            .page(among, request.cursor.as_deref(), request.limit, |seq, machine| Ok(Some(show(seq, machine))))
     }
 
     /// The number of the machine of kind `M` with that name.
@@ -123,11 +118,7 @@ impl Reader {
         entry: &IndexEntry,
         cursor: Option<&str>,
     ) -> Result<Page<Seq>> {
-        let view = self.store.view()?;
-        let source = Source::Declared(index_prefix(self.store.secret(), M::KIND, owner, entry));
-        let candidates =
-            |before, limit| Ok(source.newest(&view, before, limit)?.into_iter().map(|seq| (seq, ())).collect());
-        Window::new(cursor, None)?.fill(candidates, |seq, ()| Ok(Some((seq, 0))))
+        self.records(owner)?.page(Among::Declaring(entry), cursor, None, |seq, _: M| Ok(Some((seq, 0))))
     }
 
     /// A machine and its history.

@@ -20,7 +20,7 @@ pub use listing::{Page, page_limit};
 pub use machines::{HistoryStep, MachineDetail, MachineSummary};
 pub use questions::OpenQuestion;
 use quittance_store::Store;
-pub use records::Records;
+pub use records::{Among, Records};
 pub(crate) use tasks::no_such_task;
 pub use transcript::TranscriptItem;
 

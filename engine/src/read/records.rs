@@ -1,13 +1,16 @@
 //! One owner's machines and rows, all as of one commit.
 
-use quittance_machines::{Machine, Term};
+use quittance_machines::{IndexEntry, Machine, Term};
 use quittance_store::{SecretKey, Value, View};
 
-use super::Reader;
+use super::{
+    Page, Reader,
+    listing::{Source, Window},
+};
 use crate::{
     Error, OwnerId, Result, Seq, Shelf,
     limits::check_id,
-    tables::{MACHINE_NAMES, machine_key, name_digest, read_record, shelves},
+    tables::{MACHINE_NAMES, index_prefix, machine_key, name_digest, read_record, shelves},
 };
 
 /// What [`Lookup`](crate::Lookup) is within a transaction. Some stores commit nothing while one is held.
@@ -15,6 +18,17 @@ pub struct Records<'a> {
     view: View<'a>,
     reader: &'a Reader,
     owner: OwnerId,
+}
+
+/// Which index a page is taken from.
+#[derive(Clone, Copy, Debug)]
+pub enum Among<'a> {
+    /// Every machine of the kind.
+    All,
+    /// Those in this state.
+    State(&'a str),
+    /// Those that declare this entry.
+    Declaring(&'a IndexEntry),
 }
 
 impl Reader {
@@ -50,6 +64,27 @@ impl Records<'_> {
     /// A row of any machine.
     pub fn row_of<V: Value>(&self, machine: Seq, shelf: &Shelf<V>, term: &Term) -> Result<Option<V>> {
         Ok(self.view.get(&shelves::<V>(), &shelf.key(self.secret(), self.owner, machine, term))?)
+    }
+
+    /// A page of machines of kind `M`, newest first. `show` gives each one's item and its size in bytes, or leaves it out.
+    pub fn page<M: Machine, T>(
+        &self,
+        among: Among<'_>,
+        cursor: Option<&str>,
+        limit: Option<usize>,
+        mut show: impl FnMut(Seq, M) -> Result<Option<(T, usize)>>,
+    ) -> Result<Page<T>> {
+        let source = match among {
+            Among::All => Source::of_kind(M::KIND, None, self.owner),
+            Among::State(state) => Source::of_kind(M::KIND, Some(state), self.owner),
+            Among::Declaring(entry) => Source::Declared(index_prefix(self.secret(), M::KIND, self.owner, entry)),
+        };
+        let candidates =
+            |before, limit| Ok(source.newest(&self.view, before, limit)?.into_iter().map(|seq| (seq, ())).collect());
+        let is_wanted = |machine: &M| !matches!(among, Among::State(state) if state != machine.state_name());
+        Window::new(cursor, limit)?.fill(candidates, |seq, ()| {
+            self.machine(seq)?.filter(is_wanted).map_or(Ok(None), |machine| show(seq, machine))
+        })
     }
 
     fn secret(&self) -> &SecretKey {

@@ -355,8 +355,8 @@ impl Machine for Command {
         Some(Self { result: None, questions: Vec::new(), error, pruned: true, ..self.clone() })
     }
 
-    fn parent(&self) -> Option<&MachineRef> {
-        self.accepted.origin.as_ref()
+    fn parent(&self) -> Option<MachineRef> {
+        self.accepted.origin.clone()
     }
 
     fn subject(&self) -> Vec<(&'static str, SmolStr)> {

@@ -45,6 +45,23 @@ impl Progress {
         }
     }
 
+    /// One of each sort that can follow, for an origin's [samples](crate::Explorable).
+    pub fn sample_successors(self) -> Vec<Self> {
+        use CommandState::*;
+        let next: &[_] = match self.state {
+            Queued => &[Dispatching, Cancelled, RecoveryRequired],
+            AwaitingUser => &[Queued, Cancelled],
+            Dispatching | Started => &[Queued, Started, Settled, AwaitingUser, Failed, Cancelled, RecoveryRequired],
+            RecoveryRequired => {
+                &[Queued, Started, Settled, AwaitingUser, Failed, Cancelled, RecoveryRequired, Abandoned]
+            }
+            Settled | Failed | Cancelled | Abandoned => &[],
+        };
+        let begun = |&state| Self { state, may_have_begun: true, ..Self::QUEUED };
+        let lost = (self.state == RecoveryRequired).then(|| Self { is_lost: true, ..begun(&RecoveryRequired) });
+        next.iter().map(begun).chain(lost).collect()
+    }
+
     /// Whether nothing more will come of it.
     pub fn is_over(self) -> bool {
         self.state.is_finished() && self.state != CommandState::AwaitingUser

@@ -9,7 +9,7 @@ use super::{Event, ProviderError, Source};
 /// The action that answers an event where it came from. Its input is `{text}`.
 pub const REPLY: &str = "reply";
 
-super::messages! {
+crate::messages! {
     /// What an agent asks for.
     pub struct Action {
         /// Where it is to be done.

@@ -6,7 +6,7 @@ use quittance_engine::{
     machines::SmolStr,
 };
 
-super::messages! {
+crate::messages! {
     /// Something that happened outside. All of it is untrusted.
     #[derive(Default)]
     pub struct Event {

@@ -4,7 +4,7 @@ use std::num::NonZeroU32;
 
 use quittance_engine::{Json, machines::SmolStr};
 
-super::messages! {
+crate::messages! {
     /// What a provider can do. It grants nothing.
     #[derive(Default)]
     pub struct Manifest {

@@ -68,13 +68,3 @@ pub trait Provider: Send + Sync + 'static {
         Err(DeliveryError::NotBegun(ProviderError::new(Problem::Unsupported, "this provider has no actions")))
     }
 }
-
-/// Declares what passes between a provider and the host. A provider that is a program gets the same fields as JSON.
-macro_rules! messages {
-    ($($message:item)*) => {$(
-        #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
-        #[serde(rename_all = "camelCase", deny_unknown_fields)]
-        $message
-    )*};
-}
-pub(crate) use messages;

@@ -6,7 +6,7 @@ use quittance_engine::{Json, machines::SmolStr};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-super::messages! {
+crate::messages! {
     /// A login with one provider.
     pub struct Account {
         /// Its owner's name for it.

@@ -268,8 +268,8 @@ impl Machine for WorkflowMachine {
         Some(Self { conclusion, undo_errors: Vec::new(), pruned: true, ..self.clone() })
     }
 
-    fn parent(&self) -> Option<&MachineRef> {
-        self.parent.as_ref().map(|parent| &parent.workflow)
+    fn parent(&self) -> Option<MachineRef> {
+        self.parent.as_ref().map(|parent| parent.workflow.clone())
     }
 
     fn problem(&self) -> Option<String> {

@@ -74,8 +74,8 @@ impl Machine for TimerMachine {
         self.ended.is_none().then_some(self.at)
     }
 
-    fn parent(&self) -> Option<&MachineRef> {
-        Some(&self.parent.workflow)
+    fn parent(&self) -> Option<MachineRef> {
+        Some(self.parent.workflow.clone())
     }
 }
 

@@ -1,0 +1,93 @@
+//! Saving the settings, and all that a change ends.
+
+use std::collections::BTreeMap;
+
+use quittance_engine::{Error, ErrorCode, NewCommand, Result, Scope, Timestamp, decide::Transact};
+
+use super::{
+    Enablement, SETTINGS, Settings, StandIn, check,
+    check::{CONNECTIONS, place},
+};
+use crate::{
+    Desk, assessment, continuation,
+    desk::{DeskEvent, tell},
+    lanes,
+    prompt::{self, Purpose},
+    provider::{Position, Source},
+    records::{ONLY, Records},
+    work,
+};
+
+crate::messages! {
+    /// New settings.
+    #[schemars(rename = "SaveSettings")]
+    pub struct Save {
+        /// What `get` returned, with the changes.
+        pub settings: Settings,
+    }
+}
+
+impl Save {
+    /// The request as the core takes it. `boundaries` are the present positions of the sources that it newly connects.
+    pub fn transaction(self, boundaries: BTreeMap<Source, Position>) -> Result<Transact<Settings>> {
+        check(&self.settings)?;
+        Ok(Transact::redefining::<Desk>(move |desk| save(desk, self.settings, &boundaries)))
+    }
+}
+
+/// Stores settings that have passed [`check`].
+pub fn save(
+    desk: &mut Scope<'_, '_>,
+    mut settings: Settings,
+    boundaries: &BTreeMap<Source, Position>,
+) -> Result<Settings> {
+    let earlier = desk.settings()?;
+    if settings.version != earlier.version {
+        let (given, stored) = (settings.version, earlier.version);
+        let message = format!("the settings are at version {stored}, not {given}; get them again and redo the change");
+        return Err(Error::new(ErrorCode::Conflict, message));
+    }
+    for (index, stand_in) in settings.stand_ins().enumerate() {
+        let is_unchanged = earlier.stand_in(&stand_in.id).is_ok_and(|earlier| earlier.execution == stand_in.execution);
+        if stand_in.enabled || !is_unchanged {
+            let name_it = |error: Error| Error::new(error.code, format!("{}.execution: {error}", place(index)));
+            check_execution(desk, stand_in).map_err(name_it)?;
+        }
+    }
+    set_cutoffs(&mut settings, &earlier, desk.lookup().now(), boundaries);
+    let has_changed = settings != *earlier;
+    settings.version += 1;
+    desk.keep(&SETTINGS, &ONLY, settings.clone());
+    continuation::outdate_proposals(desk)?;
+    if has_changed {
+        assessment::outdate_all(desk)?;
+        lanes::drain_retired(desk)?;
+        work::revoke_unauthorized(desk)?;
+        tell(desk, &DeskEvent::Nudge)?;
+    }
+    Ok(settings)
+}
+
+fn check_execution(desk: &mut Scope<'_, '_>, stand_in: &StandIn) -> Result<()> {
+    let input = prompt::input(stand_in, Purpose::Conversation, "Hello.", &[])?;
+    desk.check_command(NewCommand::new("check", "check", stand_in.execution.runtime.clone(), input))
+}
+
+/// Whatever the caller sent for these is dropped, since an earlier cutoff would replay history.
+fn set_cutoffs(settings: &mut Settings, earlier: &Settings, now: Timestamp, boundaries: &BTreeMap<Source, Position>) {
+    let kept: BTreeMap<_, _> =
+        earlier.links().map(|link| ((link.stand_in.id.clone(), link.connection.source()), link.connection)).collect();
+    let mut unused = (earlier.version * CONNECTIONS as u64..).map(Enablement);
+    for stand_in in settings.stand_ins_mut() {
+        stand_in.fill_in_policies();
+        for connection in &mut stand_in.connections {
+            let source = connection.source();
+            (connection.enablement, connection.enabled_after, connection.boundary) =
+                match kept.get(&(stand_in.id.clone(), source.clone())) {
+                    _ if !stand_in.enabled => (None, None, None),
+                    Some(kept) => (kept.enablement, kept.enabled_after, kept.boundary.clone()),
+                    None => (unused.next(), Some(now), boundaries.get(&source).cloned()),
+                };
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! Whose authority a tool call has. It is worked out afresh from the store at every call.
+
+use std::sync::Arc;
+
+use quittance_engine::{
+    AttemptId, Error, ErrorCode, Result, Seq,
+    machines::{Machine, SmolStr, command::Command},
+};
+
+use crate::{
+    Id,
+    assessment::{Assessment, EVENTS},
+    event::EventMachine,
+    records::{ONLY, Records},
+    settings::{PRIMARY, Settings, StandIn},
+    work::{Work, WorkKind},
+};
+
+pub struct Actor {
+    pub settings: Arc<Settings>,
+    pub role: SmolStr,
+    /// The command that began its turn.
+    pub turn: Seq,
+    pub post: Post,
+}
+
+/// The machine that submitted the command, with its number.
+pub enum Post {
+    Batch(Seq, Assessment),
+    Work(Seq, Work),
+}
+
+impl Actor {
+    pub fn of(records: &mut impl Records, attempt: AttemptId) -> Result<Self> {
+        let (settings, command) = (records.settings()?, records.stored::<Command>(attempt.command.seq)?);
+        let post = match &command.accepted.origin {
+            Some(origin) if origin.kind == Assessment::KIND => Post::Batch(origin.seq, records.stored(origin.seq)?),
+            Some(origin) if origin.kind == Work::KIND => Post::Work(origin.seq, records.stored(origin.seq)?),
+            _ => return Err(denied("the command is not a stand-in's")),
+        };
+        let role = match &post {
+            Post::Batch(_, batch) if batch.is_stale => {
+                return Err(denied("the settings have changed since this batch began"));
+            }
+            Post::Batch(_, Assessment { role, .. }) | Post::Work(_, Work { role, .. }) => role.clone(),
+        };
+        settings.stand_in(&role).map_err(|_| denied("the stand-in has been removed"))?;
+        Ok(Self { settings, role, turn: command.turn(attempt.command.seq), post })
+    }
+
+    pub fn stand_in(&self) -> Result<&StandIn> {
+        self.settings.stand_in(&self.role)
+    }
+
+    /// The id of its batch or work.
+    pub fn id(&self) -> Id {
+        match self.post {
+            Post::Batch(seq, _) => Id::of::<Assessment>(seq),
+            Post::Work(seq, _) => Id::of::<Work>(seq),
+        }
+    }
+
+    pub fn is_batch(&self) -> bool {
+        matches!(self.post, Post::Batch(..))
+    }
+
+    pub fn is_conversation(&self) -> bool {
+        matches!(&self.post, Post::Work(_, work) if work.kind == WorkKind::Conversation)
+    }
+
+    /// Whether it may read and continue some work. Outside text reaches no work that is not confined.
+    pub fn oversees(&self, work: &Work) -> bool {
+        let is_connected =
+            self.settings.stand_in(&work.role).is_ok_and(|stand_in| stand_in.reaches(&work.group.sources));
+        match &self.post {
+            Post::Batch(..) => work.role == self.role && work.kind == WorkKind::Outside && is_connected,
+            _ if self.is_conversation() => {
+                work.kind != WorkKind::Conversation && [PRIMARY, &work.role].contains(&&*self.role)
+            }
+            Post::Work(..) => false,
+        }
+    }
+
+    /// The work with that id, if it oversees that. Any other is refused alike, whether or not it exists.
+    pub fn overseen(&self, records: &mut impl Records, id: &Id) -> Result<(Seq, Work)> {
+        match records.identified::<Work>(id) {
+            Ok((seq, work)) if self.oversees(&work) => Ok((seq, work)),
+            Err(error) if error.code != ErrorCode::NotFound => Err(error),
+            _ => Err(denied(format!("{id} is not among the work that read_work lists"))),
+        }
+    }
+
+    /// Whether an event's stand-in is still connected to its source.
+    pub fn may_read(&self, event: &EventMachine) -> bool {
+        self.settings.stand_in(&event.role).is_ok_and(|stand_in| stand_in.connection(&event.source).is_some())
+    }
+}
+
+pub fn batch_events(records: &mut impl Records, batch: Seq) -> Result<Vec<(Seq, EventMachine)>> {
+    records
+        .shelved(batch, &EVENTS, &ONLY)?
+        .unwrap_or_default()
+        .iter()
+        .map(|&seq| Ok((seq, records.stored(seq)?)))
+        .collect()
+}
+
+/// The event that `name` means: that with this `recordId`, or else the only one with this `id`.
+pub fn select<'e>(events: &'e [(Seq, EventMachine)], name: &str) -> Result<&'e (Seq, EventMachine)> {
+    let record = Id(name.into()).seq::<EventMachine>();
+    if let Some(exact) = events.iter().find(|(seq, _)| Some(*seq) == record) {
+        return Ok(exact);
+    }
+    match events.iter().filter(|(_, event)| event.id == name).collect::<Vec<_>>()[..] {
+        [only] => Ok(only),
+        [] => Err(denied(format!("\"{name:.256}\" is not one of the events here"))),
+        ref several => {
+            let records: Vec<_> = several.iter().take(20).map(|(seq, _)| Id::of::<EventMachine>(*seq).0).collect();
+            Err(Error::bad_request(format!("the id {name:?} is ambiguous; give a recordId: {}", records.join(", "))))
+        }
+    }
+}
+
+pub fn denied(message: impl Into<String>) -> Error {
+    Error::new(ErrorCode::PermissionDenied, message)
+}

@@ -1,0 +1,174 @@
+//! The work machine's transitions.
+
+use quittance_engine::{
+    CommandState, Failure, Refusal, Seq, TaskId,
+    machines::{Step, command::Progress},
+};
+
+use super::{Cause, Entry, Group, Message, Turn, Work, WorkKind};
+use crate::lanes::Seat;
+
+#[derive(Clone, Debug)]
+pub enum WorkEvent {
+    /// It has submitted a command.
+    Opened {
+        turn: Turn,
+        task_id: TaskId,
+        group: Group,
+        message: Message,
+    },
+    /// It could not.
+    Refused {
+        group: Group,
+        error: Failure,
+    },
+    /// The owner has sent a command to its task themselves.
+    Joined {
+        command: Seq,
+        message: Message,
+    },
+    Receipt(Receipt),
+    /// Something to show the owner, and to tell the agent at its next turn.
+    Noted(Message),
+    Regrouped(Group),
+    Stop,
+}
+
+/// A change in a turn.
+#[derive(Clone, Debug)]
+pub struct Receipt {
+    /// The command that began it.
+    pub command: Seq,
+    pub progress: Progress,
+    /// Whether someone has asked that it stop.
+    pub is_called_off: bool,
+    /// Once it is over, what the agent said last.
+    pub reply: Option<Message>,
+    pub error: Option<Failure>,
+}
+
+pub enum Effect {
+    Keep(u64, Entry),
+    Cancel(Seq),
+    LeaveSeat(Seat),
+    /// No work began on these events after all.
+    CancelEvents(Vec<Seq>),
+    /// Pass this on to its stand-in's conversation.
+    Report(CommandState, String),
+    TellContinuation(Seq, Progress),
+    /// It has room for the replies that were held back.
+    MakeRoom,
+}
+
+impl WorkEvent {
+    pub(super) fn name(&self) -> &'static str {
+        match self {
+            Self::Opened { .. } => "turn",
+            Self::Refused { .. } => "refuse",
+            Self::Joined { .. } => "message",
+            Self::Receipt(_) => "receipt",
+            Self::Noted(_) => "note",
+            Self::Regrouped(_) => "organize",
+            Self::Stop => "cancel",
+        }
+    }
+}
+
+impl Work {
+    pub(super) fn take(&self, event: &WorkEvent) -> Result<Step<Self>, Refusal> {
+        let (mut next, mut effects) = (self.clone(), Vec::new());
+        match event.clone() {
+            WorkEvent::Opened { turn, task_id, group, message } => {
+                match turn.cause {
+                    Cause::Owner => next.set_request(Some(turn.command), &mut effects),
+                    Cause::Result => next.unprompted_turns += 1,
+                    _ => {}
+                }
+                effects.push(next.log.append(message, Some(turn.command)));
+                next.turns.push(turn);
+                (next.task_id, next.group, next.revision) = (Some(task_id), group, self.revision + 1);
+            }
+            WorkEvent::Refused { group, error } => {
+                (next.group, next.ended, next.error) = (group, Some(CommandState::Failed), Some(error));
+            }
+            WorkEvent::Joined { command, message } => {
+                next.set_request(Some(command), &mut effects);
+                effects.push(next.log.append(message, Some(command)));
+            }
+            WorkEvent::Receipt(receipt) => next.follow(receipt, &mut effects),
+            WorkEvent::Noted(message) => effects.push(next.log.append(message, None)),
+            WorkEvent::Regrouped(group) => (next.group, next.revision) = (group, self.revision + 1),
+            WorkEvent::Stop if self.turns.is_empty() && self.request.is_none() => return Ok(Step::Ignored),
+            WorkEvent::Stop => {
+                next.request = None;
+                let commands =
+                    self.turns.iter().flat_map(|turn| [turn.command].into_iter().chain(turn.progress.answer));
+                effects.extend(commands.map(Effect::Cancel));
+            }
+        }
+        Ok(Step::Moved { next, effects })
+    }
+
+    /// What was to go on with the earlier request no longer does.
+    fn set_request(&mut self, request: Option<Seq>, effects: &mut Vec<Effect>) {
+        (self.request, self.unprompted_turns) = (request, 0);
+        let is_overtaken =
+            |turn: &&Turn| matches!(turn.cause, Cause::Continuation { .. }) && turn.progress == Progress::QUEUED;
+        effects.extend(self.turns.iter().filter(is_overtaken).map(|turn| Effect::Cancel(turn.command)));
+    }
+
+    fn follow(
+        &mut self,
+        Receipt { command, progress, is_called_off, reply, error }: Receipt,
+        effects: &mut Vec<Effect>,
+    ) {
+        let (was_asking, was_full) = (self.is_asking(), self.is_full());
+        // A caller's own commands are followed only from their launch, so that no number of them swells the record.
+        let place = self.turns.iter().position(|turn| turn.command == command);
+        let mut turn = place.map_or_else(|| Turn::new(command, Cause::Agent), |place| self.turns.remove(place));
+        let is_for_request = match turn.cause {
+            Cause::Continuation { request, .. } => self.request == Some(request),
+            _ => self.request == Some(command),
+        };
+        if is_called_off && is_for_request {
+            self.set_request(None, effects);
+        }
+        if progress.state == CommandState::Dispatching && progress.answer.is_none() {
+            turn.heard = self.log.length;
+        }
+        if let Cause::Continuation { machine, .. } = turn.cause {
+            effects.push(Effect::TellContinuation(machine, progress));
+        }
+        effects.extend(turn.seat.take().map(Effect::LeaveSeat));
+        turn.progress = progress;
+        if progress.is_over() {
+            self.end(turn, reply, error, effects);
+        } else {
+            self.turns.insert(place.unwrap_or(self.turns.len()), turn);
+        }
+        self.revision += u64::from(was_asking != self.is_asking());
+        effects.extend((was_full && !self.is_full()).then_some(Effect::MakeRoom));
+    }
+
+    fn end(&mut self, turn: Turn, reply: Option<Message>, error: Option<Failure>, effects: &mut Vec<Effect>) {
+        let Progress { state, may_have_begun, .. } = turn.progress;
+        if state == CommandState::Settled {
+            self.log.told = self.log.told.max(turn.heard);
+        }
+        let said = reply.as_ref().map(|reply| reply.text.clone()).filter(|text| !text.is_empty());
+        let outcome = error.as_ref().map(|error| error.message.clone()).into_iter().chain(said).collect::<Vec<_>>();
+        (self.ended, self.error) = (Some(state), error);
+        if !may_have_begun {
+            effects.push(Effect::CancelEvents(turn.events));
+            return;
+        }
+        effects.extend(reply.map(|reply| self.log.append(reply, Some(turn.command))));
+        effects.extend((self.kind != WorkKind::Conversation).then(|| Effect::Report(state, outcome.join("\n"))));
+    }
+}
+
+impl Turn {
+    pub(super) fn new(command: Seq, cause: Cause) -> Self {
+        Self { command, progress: Progress::QUEUED, cause, events: Vec::new(), seat: None, heard: 0 }
+    }
+}
