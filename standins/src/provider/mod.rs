@@ -4,6 +4,7 @@
 
 mod actions;
 mod checked;
+mod conformance;
 mod error;
 mod events;
 mod manifest;
@@ -14,6 +15,7 @@ use std::time::Duration;
 pub use actions::{Action, Delivered, Delivery, DeliveryError, Draft, REPLY};
 pub use async_trait::async_trait;
 pub use checked::{CURSOR_BYTES, Checked};
+pub use conformance::{Breach, Rule, Trial};
 pub use error::{Problem, ProviderError, ProviderResult};
 pub use events::{Collected, Event, Position, Start};
 pub use manifest::{
@@ -67,4 +69,10 @@ pub trait Provider: Send + Sync + 'static {
     async fn execute(&self, _account: &Account, _delivery: &Delivery) -> Result<Delivered, DeliveryError> {
         Err(DeliveryError::NotBegun(ProviderError::new(Problem::Unsupported, "this provider has no actions")))
     }
+}
+
+/// A value as [`Json`], for a schema or a checkpoint that is written with `json!`.
+pub fn literal(value: serde_json::Value) -> Json {
+    // Every value can be written.
+    Json::encode(&value).unwrap_or_else(|_| Json::null())
 }
