@@ -1,0 +1,17 @@
+//! JSON to and from other programs.
+
+use quittance_engine::{Json, without_position};
+use quittance_standins::provider::{Problem, ProviderError, ProviderResult};
+use serde::{Serialize, de::DeserializeOwned};
+
+/// Reads `what`, or fails with `problem` and names the field.
+pub(crate) fn decode<T: DeserializeOwned>(what: &str, json: &Json, problem: Problem) -> ProviderResult<T> {
+    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json.as_str())).map_err(|error| {
+        let (place, cause) = (error.path(), without_position(error.inner()));
+        ProviderError::new(problem, format!("{what} cannot be used, at {place}: {cause}"))
+    })
+}
+
+pub(crate) fn encode(value: &impl Serialize) -> ProviderResult<Json> {
+    Json::encode(value).map_err(|error| ProviderError::new(Problem::BadData, error.to_string()))
+}
