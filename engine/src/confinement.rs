@@ -14,7 +14,12 @@ use serde::{Deserialize, Serialize};
 pub struct Confinement {
     /// Whether it may write in its workspace. It may write nowhere else.
     pub may_write: bool,
-    /// What else it may read.
+    /// What else it may read. A relative path starts from the home folder.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub readable: Vec<PathBuf>,
+}
+
+impl Confinement {
+    /// The `error.code` of a command that its runner could not confine, and so never began.
+    pub const UNENFORCEABLE: &str = "cannot_confine";
 }

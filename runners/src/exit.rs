@@ -1,10 +1,12 @@
 //! The record of how a program ended, and what that means for its command.
 
+use std::{os::unix::process::ExitStatusExt, process::ExitStatus};
+
 use quittance_engine::{Failure, Json, Outcome};
 use rustix::process::Signal;
 use serde::{Deserialize, Serialize};
 
-use crate::ProcessResult;
+use crate::{ProcessResult, confinement::unenforceable};
 
 /// The most of one stream that is kept for the result.
 pub(crate) const KEPT_BYTES: usize = 4 << 20;
@@ -19,11 +21,18 @@ pub(crate) struct ExitRecord {
     pub is_left_open: bool,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) enum End {
     Exited(i32),
     Signalled(i32),
     NotStarted(String),
+    NotConfined(String),
+}
+
+impl From<ExitStatus> for End {
+    fn from(status: ExitStatus) -> Self {
+        status.code().map_or(Self::Signalled(status.signal().unwrap_or(0)), Self::Exited)
+    }
 }
 
 /// Why the supervisor signalled the program.
@@ -52,14 +61,8 @@ impl Captured {
 }
 
 impl ExitRecord {
-    pub fn not_started(reason: String) -> Self {
-        Self {
-            end: End::NotStarted(reason),
-            disturbance: None,
-            is_left_open: false,
-            stdout: Captured::default(),
-            stderr: Captured::default(),
-        }
+    pub fn without_output(end: End) -> Self {
+        Self { end, disturbance: None, is_left_open: false, stdout: Captured::default(), stderr: Captured::default() }
     }
 
     pub fn outcome(self) -> serde_json::Result<Outcome> {
@@ -67,6 +70,7 @@ impl ExitRecord {
             End::NotStarted(reason) => {
                 return Ok(Outcome::Failed(Failure::new(ProcessResult::NOT_STARTED, reason), None));
             }
+            End::NotConfined(cause) => return Ok(Outcome::Failed(unenforceable(cause), None)),
             End::Exited(code) => (Some(code), None, format!("the program exited with code {code}")),
             End::Signalled(signal) => (None, Some(signal), format!("the program was ended by signal {signal}")),
         };

@@ -11,7 +11,7 @@ use std::{
 };
 
 use quittance::{
-    CodexModels, CodexRunner, ProcessRunner, Rate, RunnerLimits, Settings,
+    CodexModels, CodexRunner, ProcessRunner, Rate, RunnerLimits, Settings, Supervisor,
     rpc::Tls,
     standins::StandIns,
     store::{Backend, Folder, files},
@@ -26,6 +26,7 @@ pub struct Config {
     max_running: Option<NonZeroUsize>,
     max_queued: Option<NonZeroUsize>,
     key_file: Option<PathBuf>,
+    workspaces: Option<PathBuf>,
     store: Backend,
     retention: Option<WrittenDuration>,
     worker_lease: Option<WrittenDuration>,
@@ -91,6 +92,14 @@ impl Config {
             folder.key_file = locate(key_file, data_folder);
         }
         folder
+    }
+
+    pub fn process_runner(&self, data_folder: &Path, supervisor: Supervisor) -> ProcessRunner {
+        let runner = ProcessRunner::new(self.folder(data_folder), supervisor);
+        match &self.workspaces {
+            Some(workspaces) => runner.workspaces(locate(workspaces, data_folder)),
+            None => runner,
+        }
     }
 
     pub fn tls(&self, data_folder: &Path) -> Result<Option<Tls>> {

@@ -5,6 +5,7 @@
 mod backups;
 mod codex;
 mod config;
+mod confinement;
 mod crashes;
 mod damage;
 mod examples;

@@ -18,7 +18,7 @@ pub struct CodexInput {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub instructions: Option<String>,
     /// Where the agent works. The default is where the thread last worked, or else the home folder, which a
-    /// relative path also starts from.
+    /// relative path also starts from. Confined work defaults to a folder that is kept for its task.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cwd: Option<String>,
     /// A model's name, resolved at launch. The default is the model that Codex is configured with.
@@ -36,7 +36,7 @@ pub struct CodexInput {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Sandbox {
-    /// Read files.
+    /// Read files, except the data folder and the key.
     #[default]
     ReadOnly,
     /// Also write in the working folder and the temporary one.
@@ -70,7 +70,7 @@ impl CodexResult {
     pub const NOT_STARTED: &str = "not_started";
     /// The error code when the model is missing or disabled, or the thread cannot use it.
     pub const MODEL_UNAVAILABLE: &str = "model_unavailable";
-    /// The error code when something outside Quittance has queued input on the thread.
+    /// The error code when something outside Quittance has queued input on the thread, or holds it open.
     pub const THREAD_IN_USE: &str = "thread_in_use";
     /// The error code when Codex reports that the turn failed.
     pub const TURN_FAILED: &str = "turn_failed";

@@ -42,6 +42,10 @@ const SETTINGS: &[&str] = &[
     "features.daemon_auto_start=false",
     // Without it the agent can ask questions only in plan mode.
     "features.default_mode_request_user_input=true",
+    // A thread takes new permissions only as it is loaded, and one whose turn failed is never loaded afresh.
+    "thread_unload_delay_secs=0",
+    // With a path denied, even an approved command stays in a sandbox. This is how the agent asks for the network.
+    "features.request_permissions_tool=true",
     "features.daemon_updates=false",
     "check_for_update_on_startup=false",
     "analytics.enabled=false",

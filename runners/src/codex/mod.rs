@@ -11,6 +11,7 @@ mod input;
 pub(crate) mod keeper;
 mod ledger;
 mod models;
+mod permissions;
 mod program;
 mod prompt;
 mod protocol;
@@ -28,10 +29,11 @@ use std::{path::PathBuf, sync::Arc, time::Duration};
 pub use input::{ApprovalPolicy, CodexInput, CodexResult, Sandbox};
 pub use models::{CodexModel, CodexModels};
 use quittance_engine::{Evidence, Execution, Launch, Payload, Profile, Result, Runner};
+use quittance_store::Folder;
 pub use tools::CodexTool;
 
 use self::{models::ModelSource, server::Server, thread::Turn, tools::Toolbox, trouble::Trouble};
-use crate::Supervisor;
+use crate::{Supervisor, absolute, confinement::Grounds};
 
 /// Each is a conversation with a model, and the programs that it runs.
 const MAX_RUNNING: usize = 16;
@@ -40,6 +42,7 @@ const MAX_RUNNING: usize = 16;
 #[must_use]
 pub struct CodexRunner {
     server: Server,
+    grounds: Grounds,
     instructions: Option<String>,
     tools: Toolbox,
     models: ModelSource,
@@ -49,11 +52,13 @@ impl CodexRunner {
     /// The runtime's name.
     pub const RUNTIME: &str = "codex";
 
-    /// A runner whose server is found through `codex` in the engine's data folder.
-    pub fn new(data_folder: impl Into<PathBuf>, supervisor: Supervisor) -> Self {
-        let server = Server::new(absolute(data_folder.into().join("codex")), supervisor);
+    /// A runner whose server is found through `codex` in the engine's data folder. If the key is not in there, pass
+    /// the [`Folder`] that says so, or the agent is not kept from it.
+    pub fn new(data_folder: impl Into<Folder>, supervisor: Supervisor) -> Self {
+        let grounds = Grounds::around(data_folder.into());
+        let server = Server::new(grounds.data_folder.join("codex"), supervisor);
         let tools = Toolbox::new(server.folder.ledger());
-        Self { server, instructions: None, tools, models: Arc::new(|| Ok(None)) }
+        Self { server, grounds, instructions: None, tools, models: Arc::new(|| Ok(None)) }
     }
 
     /// Sets Codex's executable. A bare name, such as the default `codex`, is looked for on PATH.
@@ -65,6 +70,12 @@ impl CodexRunner {
     /// Sets the folder that holds Codex's configuration, login and threads. The default is Codex's own.
     pub fn home(mut self, home: impl Into<PathBuf>) -> Self {
         self.server.home = Some(absolute(home.into()));
+        self
+    }
+
+    /// Sets where confined tasks get their folders. The default is beside the data folder.
+    pub fn workspaces(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.grounds.workspaces = absolute(folder.into());
         self
     }
 
@@ -99,7 +110,13 @@ impl CodexRunner {
 
 impl Runner for CodexRunner {
     fn profile(&self) -> Profile {
-        Profile { needs_host_grant: true, converses: true, max_running: Some(MAX_RUNNING), ..Profile::default() }
+        Profile {
+            needs_host_grant: true,
+            converses: true,
+            confines: true,
+            max_running: Some(MAX_RUNNING),
+            ..Profile::default()
+        }
     }
 
     fn check(&self, payload: &Payload) -> Result<()> {
@@ -133,8 +150,4 @@ impl Runner for CodexRunner {
             self.tools.forget(&turn).await;
         }
     }
-}
-
-fn absolute(path: PathBuf) -> PathBuf {
-    std::path::absolute(&path).unwrap_or(path)
 }

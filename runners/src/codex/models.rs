@@ -7,7 +7,7 @@ use serde::Deserialize;
 use super::{
     CodexResult,
     connection::Connection,
-    protocol::calls::{ListModels, ListedModel, ReadConfig},
+    protocol::calls::{Config, ListModels, ListedModel},
     trouble::{Result, Trouble},
 };
 
@@ -59,14 +59,13 @@ pub(super) async fn look_up<'a>(source: &ModelSource, name: Option<&'a str>) -> 
 
 impl Named<'_> {
     /// It always names a model. Otherwise a thread would go on with its last one, which may be disabled by now.
-    pub async fn resolve(self, codex: &mut Connection, cwd: Option<&str>) -> Result<Choice> {
-        let config = codex.call(&ReadConfig { cwd }).await?.config;
-        let (model, provider) = match (self, config.model) {
+    pub async fn resolve(self, codex: &mut Connection, config: &Config) -> Result<Choice> {
+        let (model, provider) = match (self, config.model.clone()) {
             (Self::Configured(CodexModel { model, provider, .. }), _) => (model, provider),
             (Self::LeftToCodex(name), Some(model)) if name.is_none_or(|name| name == model) => (model, None),
             (Self::LeftToCodex(name), _) => (listed(codex, name).await?, None),
         };
-        Ok(Choice { model, provider: provider.or(config.model_provider) })
+        Ok(Choice { model, provider: provider.or_else(|| config.model_provider.clone()) })
     }
 }
 

@@ -18,9 +18,16 @@ pub(super) fn native(program: &Path) -> Result<PathBuf, String> {
     let real = fs::canonicalize(&found).map_err(|error| format!("{found:?}: {error}"))?;
     if !real.ends_with("bin/codex.js") {
         // Not the link's target: a version manager's shim goes by the name that it was called under.
-        return Ok(super::absolute(found));
+        return Ok(crate::absolute(found));
     }
     behind_launcher(&real).ok_or_else(|| format!("the npm package of {found:?} has no executable for this machine"))
+}
+
+/// The executable, which Codex runs inside its own sandbox, with the tools that come with it.
+pub(super) fn installation(program: &Path) -> Option<PathBuf> {
+    let executable = native(program).ok()?.canonicalize().ok()?;
+    let package = executable.ancestors().nth(2).filter(|folder| folder.join("codex-package.json").exists());
+    Some(package.unwrap_or(&executable).into())
 }
 
 /// The platform's package is inside the launcher's or beside it, depending on how that was installed.

@@ -1,47 +1,59 @@
 //! A command that starts a turn.
 
-use std::path::PathBuf;
-
-use quittance_engine::{Binding, Evidence, Execution, Launch};
+use quittance_engine::{Attempt, Binding, Evidence, Execution, Launch};
 
 use super::{
     CodexInput, CodexResult, CodexRunner,
     connection::Connection,
     evidence::message_id,
     models::{self, Choice},
+    permissions::{self, Confined},
     protocol::{
         calls::{
-            ApplicationContext, Context, Joined, NameThread, RevertThread, Reviewer, Settings, StartThread, StartTurn,
-            Text,
+            ApplicationContext, Context, Joined, LeaveThread, NameThread, ReadConfig, RevertThread, Reviewer, Settings,
+            StartThread, StartTurn, Text,
         },
         events::{Event, News},
     },
-    thread::{self, MOMENT, Turn},
+    thread::{self, MOMENT, Turn, WAITS_FOR_AN_UNLOAD},
     trouble::{self, Result, Trouble},
     watch::Watch,
 };
+use crate::{blocking, confinement::unenforceable};
 
 pub(super) async fn run(runner: &CodexRunner, execution: &Execution, launch: &Launch) -> Result<Evidence> {
     let input = CodexInput::at_launch(&launch.payload)?;
-    let cwd = input.cwd.as_deref().map(folder).transpose()?;
+    let confined = confine(runner, execution, launch, &input).await?;
+    let cwd = match &confined {
+        Some(confined) => Some(confined.workspace()?),
+        None => input.cwd.as_deref().map(folder).transpose()?,
+    };
     let named = models::look_up(&runner.models, input.model.as_deref()).await?;
     let mut codex = runner.server.connect().await?;
-    let choice = named.resolve(&mut codex, cwd.as_deref()).await?;
+    let own = codex.call(&ReadConfig { cwd: cwd.as_deref() }).await?.config;
+    let choice = named.resolve(&mut codex, &own).await?;
+    let config = match &confined {
+        Some(confined) => confined.config(&input, &own)?,
+        None => permissions::ordinary(&runner.grounds.secrets(), execution, &input, &own)?,
+    };
     let settings = Settings {
         cwd: cwd.as_deref(),
         model: &choice.model,
-        sandbox: input.sandbox.unwrap_or_default(),
+        permissions: &config.default_permissions,
+        config: &config,
         approval_policy: input.approval_policy.unwrap_or_default(),
         approvals_reviewer: Reviewer::User,
     };
 
-    let joined = match rejoin(&mut codex, &launch.earlier, settings).await? {
+    let joined = match rejoin(&mut codex, &launch.earlier, settings).await.transpose() {
         Some(joined) => joined,
-        None => new_thread(runner, &mut codex, execution, settings, &choice).await?,
+        None => new_thread(runner, &mut codex, execution, settings, &choice).await,
     };
+    let joined = joined.map_err(|trouble| if confined.is_some() { blame_sandbox(trouble) } else { trouble })?;
     choice.check_provider(&joined.model_provider)?;
-    let thread_id = joined.thread.id;
+    let thread_id = joined.thread.id.clone();
     wait_until_idle(&mut codex, execution, &thread_id).await?;
+    load_profile(&mut codex, execution, joined, settings).await?;
     if let Some(replaced) = Turn::of(&launch.earlier).filter(|_| launch.payload.supersedes.is_some()) {
         // Naming the thread drops the turn from the transcript, so that waits until Codex has dropped it.
         trouble::begin(execution, Binding::default()).await?;
@@ -53,7 +65,6 @@ pub(super) async fn run(runner: &CodexRunner, execution: &Execution, launch: &La
     }
     trouble::begin(execution, Binding { thread_id: Some(thread_id.clone()), turn_id: None }).await?;
 
-    // A thread that is still loaded ignores the settings that it is resumed with, so the turn repeats them.
     let start = StartTurn {
         thread_id: &thread_id,
         client_user_message_id: &message_id(execution),
@@ -65,7 +76,7 @@ pub(super) async fn run(runner: &CodexRunner, execution: &Execution, launch: &La
         model: settings.model,
         approval_policy: settings.approval_policy,
         approvals_reviewer: settings.approvals_reviewer,
-        sandbox_policy: joined.sandbox.or_plain(settings.sandbox),
+        permissions: settings.permissions,
     };
     let turn = match codex.call(&start).await {
         Ok(reply) => Turn { thread_id, id: reply.turn.id },
@@ -75,6 +86,43 @@ pub(super) async fn run(runner: &CodexRunner, execution: &Execution, launch: &La
     // The reply does not matter: the watch hears of a stop, and an engine that is closing must leave the turn be.
     execution.started(turn.binding()).await;
     Ok(Watch::new(runner, execution, codex, turn).run(None).await.unwrap_or_else(Trouble::during_the_work))
+}
+
+async fn confine(
+    runner: &CodexRunner,
+    execution: &Execution,
+    launch: &Launch,
+    input: &CodexInput,
+) -> Result<Option<Confined>> {
+    let Some(terms) = launch.confinement.clone() else { return Ok(None) };
+    let (grounds, program) = (runner.grounds.clone(), runner.server.program.clone());
+    let (attempt, cwd) = (Attempt::clone(execution), input.cwd.clone());
+    Ok(Some(blocking(move || Ok(Confined::new(&grounds, &attempt, cwd.as_deref(), &terms, &program))).await??))
+}
+
+/// Loading a thread tries out its sandbox, because that is where Codex reads the workspace's instructions.
+fn blame_sandbox(trouble: Trouble) -> Trouble {
+    if trouble.says("sandbox") || trouble.says("filesystem") { unenforceable(trouble).into() } else { trouble }
+}
+
+/// Codex takes a thread's configuration only as it loads it, and unloads it once it is idle and has no subscriber.
+async fn load_profile(
+    codex: &mut Connection,
+    execution: &Execution,
+    mut joined: Joined,
+    settings: Settings<'_>,
+) -> Result<()> {
+    let thread_id = &joined.thread.id.clone();
+    for _ in 0..WAITS_FOR_AN_UNLOAD {
+        if joined.profile() == settings.permissions {
+            return Ok(());
+        }
+        codex.call(&LeaveThread { thread_id }).await?;
+        trouble::pause(execution).await?;
+        joined = thread::join(codex, thread_id, Some(settings)).await?;
+    }
+    let message = format!("Codex keeps other permissions on its thread {thread_id}; another client may have it open");
+    Err(Trouble::unfit(CodexResult::THREAD_IN_USE, message))
 }
 
 async fn rejoin(codex: &mut Connection, earlier: &Binding, settings: Settings<'_>) -> Result<Option<Joined>> {
@@ -131,8 +179,7 @@ async fn wait_until_idle(codex: &mut Connection, execution: &Execution, thread_i
 }
 
 fn folder(cwd: &str) -> Result<String> {
-    let home = std::env::home_dir().filter(|home| home.is_dir()).unwrap_or_else(|| PathBuf::from("/"));
-    let path = home.join(cwd);
+    let path = crate::home().join(cwd);
     let usable = path.to_str().filter(|_| path.is_dir()).map(String::from);
     usable.ok_or_else(|| Trouble::unfit(CodexResult::NOT_STARTED, format!("cwd {path:?} is not a folder")))
 }

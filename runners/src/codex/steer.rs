@@ -9,14 +9,17 @@ use super::{
     CodexInput, CodexResult, CodexRunner,
     connection::Connection,
     evidence::message_id,
+    permissions::name_prefix,
     protocol::{
         calls::{SteerTurn, Text},
         events::News,
+        profile::READ_ONLY,
     },
     thread::{self, Turn},
     timeline::{self, Record, Standing, Wanted},
     trouble::{self, Result, Trouble},
 };
+use crate::confinement::unenforceable;
 
 const RECHECK: Duration = Duration::from_secs(2);
 /// How many moments the steered command gets to have its turn begin.
@@ -27,7 +30,12 @@ pub(super) async fn run(runner: &CodexRunner, execution: &Execution, launch: &La
     let turn =
         Turn::of(&launch.earlier).ok_or_else(|| Trouble::unfit(CodexResult::STEER_MISSED, "no turn is running"))?;
     let mut codex = runner.server.connect().await?;
-    thread::join(&mut codex, &turn.thread_id, None).await?;
+    let joined = thread::join(&mut codex, &turn.thread_id, None).await?;
+    // A thread that was loaded just now has no turn, and Codex refuses the steer.
+    let is_of_other_terms = |terms| joined.profile() != READ_ONLY && !joined.profile().starts_with(&name_prefix(terms));
+    if launch.confinement.as_ref().is_some_and(is_of_other_terms) {
+        return Err(Trouble::Unfit(unenforceable("the turn that it would steer has other permissions")));
+    }
     wait_until_recorded(&mut codex, execution, &turn).await?;
     trouble::begin(execution, turn.binding()).await?;
     let steer = SteerTurn {

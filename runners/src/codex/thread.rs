@@ -14,12 +14,16 @@ use super::{
     protocol::{
         calls::{InterruptTurn, Joined, ListQueue, ReadThread, ResumeThread, Settings, ThreadStatus, TurnsWanted},
         events::Event,
+        profile::READ_ONLY,
     },
     trouble::{Result, Trouble},
 };
 
 /// How long to leave Codex between two looks at something that is about to change.
 pub(super) const MOMENT: Duration = Duration::from_millis(100);
+
+/// How many moments Codex gets to unload a thread.
+pub(super) const WAITS_FOR_AN_UNLOAD: usize = 100;
 
 #[derive(Clone)]
 pub(super) struct Turn {
@@ -73,5 +77,14 @@ pub(super) async fn join(codex: &mut Connection, thread_id: &str, settings: Opti
     }
     // The timeline lacks unfinished items, such as the patch that an approval is about.
     let initial_turns_page = is_active.then_some(TurnsWanted { limit: 1, items_view: "full" });
-    codex.call(&ResumeThread { thread_id, settings, exclude_turns: true, initial_turns_page }).await
+    // Codex stores only the name of a thread's profile, so loading needs another. A running turn keeps its own.
+    let permissions = settings.is_none().then_some(READ_ONLY);
+    let resume = ResumeThread { thread_id, settings, permissions, exclude_turns: true, initial_turns_page };
+    for _ in 0..WAITS_FOR_AN_UNLOAD {
+        match codex.call(&resume).await {
+            Err(trouble) if trouble.says("is closing") => tokio::time::sleep(MOMENT).await,
+            other => return other,
+        }
+    }
+    Err(Trouble::lost(format!("it is still closing the thread {thread_id}")))
 }

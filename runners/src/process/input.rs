@@ -1,6 +1,6 @@
 //! What a `process` command takes.
 
-use std::{collections::BTreeMap, ffi::OsString, path::PathBuf};
+use std::{collections::BTreeMap, ffi::OsString};
 
 use quittance_engine::{Error, ErrorCode, Execution, Json, Payload, Result, workers::AttemptSecret};
 use serde::{Deserialize, Serialize};
@@ -14,7 +14,7 @@ pub struct ProcessInput {
     /// The program and its arguments. No shell reads them.
     pub argv: Vec<String>,
     /// Where it runs. The default is the home folder, which a relative path also starts from, so that it does
-    /// not matter where the host was started.
+    /// not matter where the host was started. Confined work defaults to a folder that is kept for its task.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cwd: Option<String>,
     /// Variables for the program. It also gets the command's secrets, the host's PATH, HOME and locale, and
@@ -69,7 +69,7 @@ impl ProcessInput {
         let host = std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value)));
         let given =
             payload.secrets.0.clone().into_iter().chain(self.env).map(|(name, value)| (name, OsString::from(value)));
-        let home = std::env::home_dir().filter(|home| home.is_dir()).unwrap_or_else(|| PathBuf::from("/"));
+        let home = crate::home();
         let mut env: BTreeMap<_, _> = host.filter(|(name, _)| is_inherited(name)).chain(given).collect();
         env.remove(AttemptSecret::URL_VARIABLE);
         env.extend(execution.url().map(|url| (AttemptSecret::URL_VARIABLE.into(), url.into())));
@@ -81,6 +81,7 @@ impl ProcessInput {
             cwd: self.cwd.map_or(home.clone(), |cwd| home.join(cwd)).into(),
             env,
             stdin: self.prompt,
+            sandbox: None,
         }
     }
 }

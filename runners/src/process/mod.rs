@@ -4,6 +4,7 @@ mod evidence;
 mod input;
 mod output;
 mod result;
+mod sandbox;
 
 use std::{
     collections::HashSet,
@@ -17,7 +18,7 @@ use quittance_engine::{
     Attempt, AttemptId, Binding, Evidence, Execution, Failure, Launch, Outcome, OutputPage, Payload, Permission,
     Profile, Result, Runner,
 };
-use quittance_store::Incarnation;
+use quittance_store::{Folder, Incarnation};
 pub use result::ProcessResult;
 use rustix::process::Signal;
 use tokio::{
@@ -27,9 +28,11 @@ use tokio::{
 
 use self::output::Bells;
 use crate::{
-    Supervisor,
+    Supervisor, absolute,
     attempt_folder::{AttemptFolder, Pipe},
-    blocking, spool,
+    blocking,
+    confinement::{Grounds, unenforceable},
+    spool,
     supervisor::Order,
 };
 
@@ -39,6 +42,7 @@ const MAX_RUNNING: usize = 64;
 /// Runs programs so that killing the runtime never loses their outcome.
 pub struct ProcessRunner {
     folder: PathBuf,
+    grounds: Grounds,
     supervisor: Supervisor,
     bells: Bells,
 }
@@ -47,10 +51,33 @@ impl ProcessRunner {
     /// The runtime's name.
     pub const RUNTIME: &str = "process";
 
-    /// A runner that keeps its evidence under `processes` in the engine's data folder.
-    pub fn new(data_folder: impl Into<PathBuf>, supervisor: Supervisor) -> Self {
-        let folder = data_folder.into().join("processes");
-        Self { folder: std::path::absolute(&folder).unwrap_or(folder), supervisor, bells: Bells::default() }
+    /// A runner that keeps its evidence under `processes` in the engine's data folder. If the key is not in there,
+    /// pass the [`Folder`] that says so, or confined work is not kept from it.
+    pub fn new(data_folder: impl Into<Folder>, supervisor: Supervisor) -> Self {
+        let grounds = Grounds::around(data_folder.into());
+        Self { folder: grounds.data_folder.join("processes"), grounds, supervisor, bells: Bells::default() }
+    }
+
+    /// Sets where confined tasks without a `cwd` get their folders. The default is beside the data folder.
+    #[must_use]
+    pub fn workspaces(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.grounds.workspaces = absolute(folder.into());
+        self
+    }
+
+    async fn order(&self, execution: &Execution, launch: &Launch) -> std::result::Result<Order, Failure> {
+        let input = ProcessInput::checked(&launch.payload);
+        let input = input.map_err(|error| Failure::new(ProcessResult::NOT_STARTED, error.message))?;
+        let cwd = input.cwd.clone();
+        let mut order = input.into_order(&launch.payload, execution);
+        let Some(terms) = launch.confinement.clone() else { return Ok(order) };
+        let (grounds, supervisor, attempt) = (self.grounds.clone(), self.supervisor.clone(), Attempt::clone(execution));
+        let confine = move || {
+            let reach = grounds.reach(&attempt, cwd.as_deref(), &terms)?;
+            sandbox::confine(&mut order, reach, terms.may_write, &supervisor.executable());
+            Ok(order)
+        };
+        tokio::task::spawn_blocking(confine).await.map_err(unenforceable)?
     }
 
     fn folder_of(&self, attempt: AttemptId) -> AttemptFolder {
@@ -95,7 +122,7 @@ impl ProcessRunner {
 
 impl Runner for ProcessRunner {
     fn profile(&self) -> Profile {
-        Profile { needs_host_grant: true, max_running: Some(MAX_RUNNING), ..Profile::default() }
+        Profile { needs_host_grant: true, confines: true, max_running: Some(MAX_RUNNING), ..Profile::default() }
     }
 
     fn check(&self, payload: &Payload) -> Result<()> {
@@ -103,11 +130,9 @@ impl Runner for ProcessRunner {
     }
 
     async fn run(&self, execution: &Execution, launch: Launch) -> Evidence {
-        let order = match ProcessInput::checked(&launch.payload) {
-            Ok(input) => input.into_order(&launch.payload, execution),
-            Err(error) => {
-                return Evidence::Ended(Outcome::Failed(Failure::new(ProcessResult::NOT_STARTED, error.message), None));
-            }
+        let order = match self.order(execution, &launch).await {
+            Ok(order) => order,
+            Err(failure) => return Evidence::Ended(Outcome::Failed(failure, None)),
         };
         let folder = self.folder_of(execution.id);
         let new = folder.clone();
@@ -123,8 +148,14 @@ impl Runner for ProcessRunner {
             };
         }
         let started = self.start_supervisor(&folder, &order).await;
+        let is_confined = order.sandbox.is_some();
         drop((order, launch));
-        match (self.follow(execution).await, started) {
+        let evidence = self.follow(execution).await;
+        if is_confined && matches!(evidence, Evidence::Ended(_)) {
+            // This takes only an empty folder, which the task's next command makes again.
+            std::fs::remove_dir(self.grounds.folder_of_task(execution)).ok();
+        }
+        match (evidence, started) {
             (Evidence::NeverBegan { .. }, Err(error)) => {
                 Evidence::NeverBegan { reason: format!("its supervisor cannot be started: {error}") }
             }

@@ -1,5 +1,7 @@
 //! The process that stands between the runtime and a program, and outlives the runtime.
 
+mod inside;
+mod program;
 mod watch;
 
 use std::{
@@ -16,7 +18,7 @@ use quittance_store::SecretKey;
 use rustix::fs::{Mode, OFlags};
 use serde::{Deserialize, Serialize};
 
-use self::watch::Watch;
+use self::{program::Program, watch::Watch};
 use crate::{attempt_folder::AttemptFolder, codex::keeper, exit::ExitRecord, group::Group};
 
 /// The first argument of a process that is to be a supervisor. The second is the attempt's folder.
@@ -33,12 +35,14 @@ pub struct Supervisor {
 /// In a process that was started as a supervisor it does that job and exits. In any other it returns at once.
 pub fn supervise() -> Supervisor {
     let mut arguments = std::env::args_os().skip(1);
-    let flag = arguments.next().filter(|first| first == FLAG || first == keeper::FLAG);
-    if let (Some(flag), Some(folder)) = (flag, arguments.next()) {
+    let flag = arguments.next().filter(|first| [FLAG, keeper::FLAG, inside::FLAG].iter().any(|flag| first == flag));
+    if let (Some(flag), Some(path)) = (flag, arguments.next()) {
         let rest: Vec<_> = arguments.collect();
         // On a thread of its own, because `main` may already be inside a tokio runtime.
-        let job = std::thread::Builder::new().spawn(move || {
-            if flag == FLAG { run(&AttemptFolder(folder.into())) } else { keeper::run(folder.into(), &rest) }
+        let job = std::thread::Builder::new().spawn(move || match flag.to_str() {
+            Some(FLAG) => run(&AttemptFolder(path.into())),
+            Some(keeper::FLAG) => keeper::run(path.into(), &rest),
+            _ => inside::run(path.as_ref(), &rest).inspect_err(|error| eprintln!("{error}")),
         });
         std::process::exit(if matches!(job.map(|job| job.join()), Ok(Ok(Ok(())))) { 0 } else { 1 });
     }
@@ -50,6 +54,10 @@ impl Supervisor {
     /// Another executable that calls [`supervise`], such as the `quittance` binary of the same version.
     pub fn at(executable: impl Into<PathBuf>) -> Self {
         Self { executable: executable.into() }
+    }
+
+    pub(crate) fn executable(&self) -> PathBuf {
+        self.executable.canonicalize().unwrap_or_default()
     }
 
     pub(crate) fn command(&self, folder: &Path) -> Command {
@@ -78,6 +86,8 @@ pub(crate) struct Order {
     pub env: BTreeMap<String, std::ffi::OsString>,
     pub stdin: Option<String>,
     pub umask: Option<u32>,
+    /// The options for bubblewrap, if the program is confined.
+    pub sandbox: Option<Vec<std::ffi::OsString>>,
 }
 
 fn run(folder: &AttemptFolder) -> io::Result<()> {
@@ -112,9 +122,9 @@ async fn carry_out(folder: &AttemptFolder, order: Order) -> io::Result<()> {
     if let Some(umask) = order.umask {
         rustix::process::umask(Mode::from_raw_mode(umask));
     }
-    let record = match spawn(&order) {
-        Ok(child) => watch.until_exit(child, order.stdin).await?,
-        Err(error) => ExitRecord::not_started(explain(&order, &error)),
+    let record = match Program::start(&order).await {
+        Ok(program) => watch.until_exit(program, order.stdin).await?,
+        Err(end) => ExitRecord::without_output(end),
     };
     // This process alone knows the outcome, so it outwaits a full disk.
     while folder.write_exit(&key, &record).is_err() && folder.0.exists() {
@@ -122,29 +132,4 @@ async fn carry_out(folder: &AttemptFolder, order: Order) -> io::Result<()> {
     }
     drop((lock, record));
     watch.linger().await
-}
-
-fn spawn(order: &Order) -> io::Result<tokio::process::Child> {
-    let (program, arguments) = order.argv.split_first().ok_or(io::ErrorKind::InvalidInput)?;
-    tokio::process::Command::new(program)
-        .args(arguments)
-        .current_dir(&order.cwd)
-        .env_clear()
-        .envs(&order.env)
-        .process_group(0)
-        .stdin(if order.stdin.is_some() { Stdio::piped() } else { Stdio::null() })
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .spawn()
-}
-
-fn explain(order: &Order, error: &io::Error) -> String {
-    let program = order.argv.first().map_or("", String::as_str);
-    match error.kind() {
-        _ if !Path::new(&order.cwd).is_dir() => {
-            format!("cannot start {program:?}: cwd {:?} is not a folder", order.cwd)
-        }
-        io::ErrorKind::NotFound if !program.contains('/') => format!("cannot start {program:?}: not found on PATH"),
-        _ => format!("cannot start {program:?}: {error}"),
-    }
 }

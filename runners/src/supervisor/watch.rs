@@ -1,12 +1,6 @@
 //! Watches one program: carries its output, stops it on request, and sees it end.
 
-use std::{
-    fs::File,
-    io,
-    os::{fd::OwnedFd, unix::process::ExitStatusExt},
-    process::ExitStatus,
-    time::Duration,
-};
+use std::{fs::File, io, os::fd::OwnedFd, time::Duration};
 
 use quittance_engine::Stream;
 use quittance_store::SecretKey;
@@ -14,11 +8,11 @@ use rustix::process::Signal;
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::unix::pipe::Receiver,
-    process::Child,
     signal::unix::{self, SignalKind},
     time::{Instant, sleep},
 };
 
+use super::program::Program;
 use crate::{
     attempt_folder::{AttemptFolder, Pipe},
     exit::{Captured, Disturbance, End, ExitRecord},
@@ -70,7 +64,8 @@ impl Watch {
         &self.group
     }
 
-    pub async fn until_exit(&mut self, mut child: Child, stdin: Option<String>) -> io::Result<ExitRecord> {
+    pub async fn until_exit(&mut self, mut program: Program, stdin: Option<String>) -> io::Result<ExitRecord> {
+        let child = &mut program.child;
         if let Some((mut pipe, text)) = child.stdin.take().zip(stdin) {
             // A program is free not to read it.
             tokio::spawn(async move { pipe.write_all(text.as_bytes()).await.ok() });
@@ -78,11 +73,10 @@ impl Watch {
         self.outputs[0].connect(child.stdout.take().map(|pipe| pipe.into_owned_fd()))?;
         self.outputs[1].connect(child.stderr.take().map(|pipe| pipe.into_owned_fd()))?;
 
-        let (status, disturbance) = self.carry(&mut child).await?;
+        let (end, disturbance) = self.carry(&mut program).await?;
         for output in &mut self.outputs {
             output.drain(&mut self.spool);
         }
-        let end = status.code().map_or(End::Signalled(status.signal().unwrap_or(0)), End::Exited);
         let [stdout, stderr] = self.outputs.each_mut().map(|output| std::mem::take(&mut output.captured));
         let is_left_open = self.outputs.iter().any(|output| output.pipe.is_some());
         Ok(ExitRecord { end, disturbance, stdout, stderr, is_left_open })
@@ -105,8 +99,8 @@ impl Watch {
         Ok(())
     }
 
-    async fn carry(&mut self, child: &mut Child) -> io::Result<(ExitStatus, Option<Disturbance>)> {
-        let (mut exit, mut disturbance, mut kill_at) = (None::<(ExitStatus, Instant)>, None, None::<Instant>);
+    async fn carry(&mut self, program: &mut Program) -> io::Result<(End, Option<Disturbance>)> {
+        let (mut exit, mut disturbance, mut kill_at) = (None::<(End, Instant)>, None, None::<Instant>);
         let (mut wish, mut last_activity) = ([0], (Instant::now(), 0));
         loop {
             if kill_at.is_some_and(|kill_at| Instant::now() >= kill_at) {
@@ -118,16 +112,16 @@ impl Watch {
             if exit.is_none() || bytes != last_activity.1 || is_open && self.group.is_busy() {
                 last_activity = (Instant::now(), bytes);
             }
-            if let Some((status, at)) = exit
-                && (!is_open || at.max(last_activity.0).elapsed() >= TRAILING_IDLE || at.elapsed() >= TRAILING_OUTPUT)
+            if let Some((end, at)) = &exit
+                && (!is_open || last_activity.0.max(*at).elapsed() >= TRAILING_IDLE || at.elapsed() >= TRAILING_OUTPUT)
                 // A stop is confirmed only once the whole group has gone.
                 && (kill_at.is_none() || !self.group.is_alive().unwrap_or(false))
             {
-                return Ok((status, disturbance));
+                return Ok((end.clone(), disturbance));
             }
             let has_room = self.spool.make_room();
             tokio::select! {
-                status = child.wait(), if exit.is_none() => exit = Some((status?, Instant::now())),
+                end = program.wait(), if exit.is_none() => exit = Some((end?, Instant::now())),
                 length = stdout.read(), if has_room => stdout.keep(length, &mut self.spool),
                 length = stderr.read(), if has_room => stderr.keep(length, &mut self.spool),
                 _ = self.stop.read(&mut wish), if exit.is_none() && kill_at.is_none() => {

@@ -33,7 +33,10 @@ impl Config {
         let Section { program, home, idle_timeout, .. } = &self.runners.codex;
         let folder = data_folder.to_owned();
         let current_models = move || Self::load(&folder).map(|config| config.models).map_err(|error| error.message);
-        let mut runner = CodexRunner::new(data_folder, supervisor).models(current_models);
+        let mut runner = CodexRunner::new(self.folder(data_folder), supervisor).models(current_models);
+        if let Some(workspaces) = &self.workspaces {
+            runner = runner.workspaces(locate(workspaces, data_folder));
+        }
         if let Some(program) = program {
             let is_bare_name = program.components().count() == 1;
             runner = runner.program(if is_bare_name { program.clone() } else { locate(program, data_folder) });

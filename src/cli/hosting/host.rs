@@ -49,7 +49,7 @@ impl Host {
             .with(&port)
             .settings(|settings| config.apply(settings))
             .settings(|settings| settings.only_submitted_tasks = role == Role::StandIn)
-            .runner(ProcessRunner::RUNTIME, ProcessRunner::new(&site.folder, site.supervisor.clone()))
+            .runner(ProcessRunner::RUNTIME, config.process_runner(&site.folder, site.supervisor.clone()))
             .runner(CodexRunner::RUNTIME, config.codex_runner(&site.folder, site.supervisor.clone()))
             .with(&quittance::workflows::Workflows)
             .with(&quittance::arrangement::Arrangements)

@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::json;
 
 use super::{
-    mock::{Step, escalate},
+    mock::{Step, escalate, shell},
     rig::{Outsider, Rig, answer, assert_fails, assert_says, assert_state, only_question, text},
 };
 use crate::support::{Signal, assert_has, files_under, wait_until};
@@ -119,7 +119,7 @@ fn a_thread_that_another_process_holds_is_not_taken_for_dead() {
     task.0.kill();
     rig.codex().kill();
     let mut outsider = Outsider::start(&rig);
-    outsider.call("thread/resume", json!({ "threadId": thread, "excludeTurns": true }));
+    outsider.call("thread/resume", json!({ "threadId": thread, "excludeTurns": true, "permissions": ":read-only" }));
 
     let task = rig.serve();
     let unsure = task.wait("a");
@@ -161,7 +161,8 @@ fn a_crashed_turn_is_not_taken_for_alive_while_a_later_one_runs() {
 
     rig.model.will([Step::Hold]);
     let later = json!({ "threadId": unknown["native"]["threadId"], "input": [{ "type": "text", "text": "later" }] });
-    let _client = rig.call_from_outside("turn/start", later);
+    let resume = json!({ "threadId": later["threadId"], "sandbox": "read-only" });
+    let _client = rig.call_from_outside(&[("thread/resume", resume), ("turn/start", later)]);
     rig.model.wait_for_calls(2);
     // An abandonment looks again, and proof of life would refuse it.
     task.abandon(&unknown);
@@ -174,9 +175,9 @@ fn a_subshell_that_outlives_codex_acts_once_and_settles_nothing() {
     let rig = Rig::new();
     let task = rig.serve();
     let script = "(echo x > began; while [ -e ../hold ]; do sleep 0.05; done; echo x >> effects) & wait";
-    rig.model.will([escalate(script)]).will([Step::Hold]);
-    let asked = task.prompt("a", "do it");
-    task.submit("b", answer(&asked, only_question(&asked), json!("accept")));
+    rig.model.will([shell(script)]).will([Step::Hold]);
+    // A sandbox would end with Codex.
+    task.submit("b", json!({ "input": { "prompt": "do it", "sandbox": "danger-full-access" } }));
     wait_until("the subshell to begin", || rig.scratch.read("work/began") == "x\n");
     rig.codex().kill();
     assert_state(&task.wait("b"), "recovery_required");

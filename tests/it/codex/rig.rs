@@ -2,7 +2,7 @@
 
 use std::{
     fs,
-    io::{BufRead, BufReader, Write},
+    io::{BufRead, BufReader, Read, Write},
     os::unix::net::UnixStream,
     path::PathBuf,
     process::{Child, ChildStdout, Command, Stdio},
@@ -45,7 +45,6 @@ impl Rig {
             "feedback.enabled = false",
             "web_search = 'disabled'",
             "[features]",
-            "request_permissions_tool = true",
         ];
         let off =
             "apps plugins remote_plugin daemon_auto_start daemon_updates shell_snapshot unbounded_connection_retries";
@@ -78,19 +77,24 @@ impl Rig {
         wait_for("a turn id", || Some(task.get("a")).filter(|receipt| receipt["native"]["turnId"].is_string()))
     }
 
-    /// Calls the server as another of its clients would. The call stands for as long as the socket is open.
-    pub fn call_from_outside(&self, method: &str, params: Value) -> UnixStream {
+    /// Calls the server as another of its clients would. The calls stand for as long as the socket is open.
+    pub fn call_from_outside(&self, calls: &[(&str, Value)]) -> UnixStream {
         let mut socket = UnixStream::connect(self.scratch.path("data/codex/socket")).unwrap();
         let upgrade = "GET / HTTP/1.1\r\nHost: localhost\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\
             Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n\r\n";
         socket.write_all(upgrade.as_bytes()).unwrap();
         BufReader::new(&socket).lines().map(Result::unwrap).find(String::is_empty).unwrap();
         let hello = json!({ "clientInfo": { "name": "outsider", "version": "1" } });
-        for (id, (method, params)) in [("initialize", hello), (method, params)].into_iter().enumerate() {
+        for (id, (method, params)) in [("initialize", hello)].iter().chain(calls).enumerate() {
             // A text frame with a 16-bit length, and a mask of zeros.
             let text = format!("{:126}", json!({ "id": id, "method": method, "params": params }).to_string());
             let length = u16::try_from(text.len()).unwrap().to_be_bytes();
-            socket.write_all(&[&[0x81, 0xFE], &length[..], &[0; 4], text.as_bytes()].concat()).unwrap();
+            let error = wait_for("a thread to finish closing", || {
+                socket.write_all(&[&[0x81, 0xFE], &length[..], &[0; 4], text.as_bytes()].concat()).unwrap();
+                let reply = std::iter::repeat_with(|| read_frame(&socket)).find(|message| message["method"].is_null());
+                Some(reply?["error"].take()).filter(|error| !error.to_string().contains("is closing"))
+            });
+            assert_eq!(error, Value::Null);
         }
         socket
     }
@@ -126,6 +130,19 @@ impl Drop for Rig {
             self.scratch.path(folder).join("codex/socket").read_link().and_then(fs::remove_file).ok();
         }
     }
+}
+
+fn read_frame(mut socket: &UnixStream) -> Value {
+    let mut read = |count: usize| {
+        let mut bytes = vec![0; count];
+        socket.read_exact(&mut bytes).map(|()| bytes).unwrap()
+    };
+    let length = match read(2)[1] {
+        126 => read(2),
+        127 => read(8),
+        short => vec![short],
+    };
+    serde_json::from_slice(&read(length.iter().fold(0, |length, byte| length << 8 | usize::from(*byte)))).unwrap()
 }
 
 pub struct Task(pub Server);

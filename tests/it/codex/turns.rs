@@ -151,7 +151,7 @@ fn an_interrupt_from_outside_is_neither_a_cancellation_nor_retried() {
     task.submit("a", json!({ "input": { "prompt": "hello" }, "retry": { "maxAttempts": 3 } }));
     rig.model.wait_for_calls(1);
     wait_until("a turn id", || task.get("a")["native"]["turnId"].is_string());
-    let _client = rig.call_from_outside("turn/interrupt", task.get("a")["native"].take());
+    let _client = rig.call_from_outside(&[("turn/interrupt", task.get("a")["native"].take())]);
     assert_fails(&task.wait("a"), "interrupted");
     assert_eq!(rig.model.calls(), 1);
 }

@@ -6,6 +6,7 @@ mod process;
 mod rpc;
 mod scratch;
 mod server;
+mod warden;
 
 use std::time::{Duration, Instant};
 
@@ -15,6 +16,7 @@ pub use rpc::{Rpc, history, process_result};
 pub use rustix::process::Signal;
 pub use scratch::{BEGIN, Began, HOLD, QUITTANCE, Scratch, files_under, mode_of};
 pub use server::{Server, post, refusal_of};
+pub use warden::{Confiner, assert_cannot_confine};
 
 pub const DEADLINE: Duration = Duration::from_secs(90);
 

@@ -1,14 +1,18 @@
 //! What we ask of Codex, and its replies.
 
+use std::collections::BTreeMap;
+
 use serde::{
     Deserialize, Serialize,
     de::{DeserializeOwned, IgnoredAny},
 };
-use serde_json::{Map, Value};
 use smol_str::SmolStr;
 
-use super::items::{Entry, ThreadItem};
-use crate::codex::{ApprovalPolicy, Sandbox};
+use super::{
+    items::{Entry, ThreadItem},
+    profile::{ThreadConfig, WorkspaceWrite},
+};
+use crate::codex::ApprovalPolicy;
 
 pub trait Call: Serialize + Sync {
     const METHOD: &'static str;
@@ -53,9 +57,12 @@ calls! {
         pub thread_id: &'a str,
         #[serde(flatten)]
         pub settings: Option<Settings<'a>>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub permissions: Option<&'static str>,
         pub exclude_turns: bool,
         pub initial_turns_page: Option<TurnsWanted>,
     }
+    "thread/unsubscribe" -> IgnoredAny, LeaveThread<'a> { pub thread_id: &'a str }
     "thread/name/set" -> IgnoredAny, NameThread<'a> { pub thread_id: &'a str, pub name: &'a str }
     "thread/read" -> ThreadReply, ReadThread<'a> { pub thread_id: &'a str }
     "thread/queue/list" -> Page<IgnoredAny>, ListQueue<'a> { pub thread_id: &'a str }
@@ -74,7 +81,7 @@ calls! {
         pub model: &'a str,
         pub approval_policy: ApprovalPolicy,
         pub approvals_reviewer: Reviewer,
-        pub sandbox_policy: SandboxPolicy,
+        pub permissions: &'a str,
     }
     "turn/steer" -> IgnoredAny, SteerTurn<'a> {
         pub thread_id: &'a str,
@@ -93,19 +100,29 @@ replies! {
     pub struct Thread { pub id: SmolStr, pub status: ThreadStatus }
     pub struct TurnReply { pub turn: LiveTurn }
     pub struct LiveTurn { pub id: SmolStr, #[serde(default)] pub items: Vec<ThreadItem> }
+    pub struct ActiveProfile { pub id: String }
     pub struct Joined {
         pub thread: Thread,
         pub model_provider: String,
-        pub sandbox: SandboxPolicy,
+        pub active_permission_profile: Option<ActiveProfile>,
         pub initial_turns_page: Option<Page<LiveTurn>>,
     }
 }
 
-/// The keys of Codex's own configuration that choose a model.
+impl Joined {
+    /// The name of the permission profile that the thread has now.
+    pub fn profile(&self) -> &str {
+        self.active_permission_profile.as_ref().map_or("", |profile| &profile.id)
+    }
+}
+
+/// The keys of Codex's own configuration that choose a model, or bear on a sandbox.
 #[derive(Deserialize)]
 pub struct Config {
     pub model: Option<String>,
     pub model_provider: Option<String>,
+    pub sandbox_workspace_write: Option<WorkspaceWrite>,
+    pub mcp_servers: Option<BTreeMap<String, IgnoredAny>>,
 }
 
 #[derive(Deserialize, PartialEq)]
@@ -121,7 +138,8 @@ pub enum ThreadStatus {
 pub struct Settings<'a> {
     pub cwd: Option<&'a str>,
     pub model: &'a str,
-    pub sandbox: Sandbox,
+    pub permissions: &'a str,
+    pub config: &'a ThreadConfig,
     pub approval_policy: ApprovalPolicy,
     pub approvals_reviewer: Reviewer,
 }
@@ -131,27 +149,6 @@ pub struct Settings<'a> {
 #[serde(rename_all = "snake_case")]
 pub enum Reviewer {
     User,
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct SandboxPolicy {
-    #[serde(rename = "type")]
-    kind: String,
-    /// What Codex's configuration adds, such as further writable folders.
-    #[serde(flatten)]
-    details: Map<String, Value>,
-}
-
-impl SandboxPolicy {
-    /// This policy if it is of the wanted kind, or else a plain one that is.
-    pub fn or_plain(self, wanted: Sandbox) -> Self {
-        let kind = match wanted {
-            Sandbox::ReadOnly => "readOnly",
-            Sandbox::WorkspaceWrite => "workspaceWrite",
-            Sandbox::DangerFullAccess => "dangerFullAccess",
-        };
-        if self.kind == kind { self } else { Self { kind: kind.into(), details: Map::new() } }
-    }
 }
 
 #[derive(Serialize)]

@@ -3,3 +3,4 @@
 pub(super) mod calls;
 pub(super) mod events;
 pub(super) mod items;
+pub(super) mod profile;
