@@ -6,7 +6,7 @@ use quittance_machines::{
     Machine, MachineRef, SmolStr, Term,
     command::{self, Command},
 };
-use quittance_store::Value;
+use quittance_store::{Incarnation, Value};
 
 use crate::{
     AttemptId, CommandId, CommandKey, Identity, Kind, NewCommand, OwnerId, Payload, Profile, Question, Result,
@@ -61,6 +61,11 @@ impl<'a> Scope<'_, 'a> {
     /// Reads what the transaction holds so far.
     pub fn lookup(&mut self) -> Lookup<'_, 'a> {
         Lookup { txn: self.txn, owner: self.owner, machine: self.machine.seq }
+    }
+
+    /// Whether this machine may use what runs on this host.
+    pub fn has_host_grant(&self) -> bool {
+        self.authority.host_grant
     }
 
     /// The same scope, with the host grant only if `is_trusted`. It is for what someone else chose to run.
@@ -220,6 +225,11 @@ impl<'a> Lookup<'_, 'a> {
     /// The value of this type that the engine was [provided](crate::Builder::provide) with.
     pub fn provided<T: Send + Sync + 'static>(&self) -> Option<&'a T> {
         self.txn.catalog().provided()
+    }
+
+    /// This life of the store. A restored backup is another.
+    pub fn incarnation(&self) -> Incarnation {
+        self.txn.incarnation()
     }
 
     /// The profile of a runner of this host.

@@ -46,6 +46,12 @@ pub enum ErrorCode {
     WorkAwaitingUser,
     /// The work has a turn under way.
     WorkBusy,
+    /// An outside service has refused the account's login.
+    AuthRequired,
+    /// A provider, an account or something that they need is missing, disabled or wrongly set up.
+    SetupRequired,
+    /// An outside service cannot be reached, or has answered with something that cannot be used.
+    ProviderFailed,
     /// A queue is full. Nothing was stored, so try again later.
     Overloaded,
     /// The store is not whole. Repeating the call does not help.

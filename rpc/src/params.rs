@@ -10,6 +10,7 @@ use serde::{
 use serde_json::value::RawValue;
 
 pub(crate) const USER_ID: &str = "userId";
+const SECRETS: [(&str, &str); 2] = [("secrets", "a map of strings"), ("secret", "a string")];
 
 /// Members stay raw text until their own types read them, so that no number in a payload is rounded.
 pub(crate) fn parse<P: DeserializeOwned>(params: Option<&str>) -> Result<(Option<OwnerId>, P)> {
@@ -25,9 +26,9 @@ pub(crate) fn parse<P: DeserializeOwned>(params: Option<&str>) -> Result<(Option
     let params = serde_path_to_error::deserialize(MapDeserializer::<_, serde_json::Error>::new(members.into_iter()));
     params.map(|params| (owner, params)).map_err(|error| {
         // serde's own message would quote the value.
-        let is_secret = error.path().iter().any(|field| field.to_string() == "secrets");
-        let is_about_value = is_secret && error.inner().to_string().starts_with("invalid");
-        let cause = if is_about_value { "must be a map of strings".into() } else { without_position(error.inner()) };
+        let secret = SECRETS.iter().find(|(name, _)| error.path().iter().any(|field| field.to_string() == *name));
+        let secret = secret.filter(|_| error.inner().to_string().starts_with("invalid"));
+        let cause = secret.map_or_else(|| without_position(error.inner()), |(_, form)| format!("must be {form}"));
         bad(if error.path().iter().len() == 0 { cause } else { format!("{}: {cause}", error.path()) })
     })
 }

@@ -1,6 +1,6 @@
 //! The calls on stand-ins. Each of their RPC methods is one of these.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::sync::Arc;
 
 use quittance_engine::{
     Engine, Result,
@@ -8,6 +8,7 @@ use quittance_engine::{
 };
 
 use crate::{
+    connections,
     continuation::{GetProposal, OpenProposal, Proposal, ResolveProposal},
     coordination::{
         self,
@@ -29,8 +30,11 @@ pub async fn settings(engine: &Engine) -> Result<Settings> {
 }
 
 /// Saves settings that were made from the latest version. From then on, stand-ins' commands have this caller's authority.
+///
+/// Each source that they newly connect is first asked for its present, and if one cannot say, nothing is saved.
 pub async fn save(engine: &Engine, settings: Settings) -> Result<Settings> {
-    engine.transact(Save { settings }.transaction(BTreeMap::new())?).await
+    let starts = connections::start_new(engine, &settings).await?;
+    engine.transact(Save { settings }.transaction(starts)?).await
 }
 
 /// Stores a page of events for each stand-in that is connected to its channel.
@@ -112,6 +116,7 @@ pub async fn proposal(engine: &Engine, request: GetProposal) -> Result<OpenPropo
 /// Confirms or declines a proposal.
 pub async fn resolve_proposal(engine: &Engine, request: ResolveProposal) -> Result<Proposal> {
     engine.send(request.answer()?).await?;
+    connections::start_waiting(engine).await?;
     read(engine, move |records| request.read(records)).await
 }
 

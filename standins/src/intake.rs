@@ -68,19 +68,20 @@ impl Push {
         for (index, event) in self.events.iter().enumerate() {
             event.check().map_err(|error| Error::new(error.code, format!("events[{index}].{error}")))?;
         }
-        let size = |event: &Event| event.text.len() + event.payload.as_ref().map_or(0, |json| json.as_str().len());
-        let bytes = self.events.iter().map(size).sum();
+        let bytes = self.events.iter().map(weight).sum();
         check_size("events", bytes, RESULT_BYTES, "bytes")?;
         Ok(Transact::new::<Desk>(move |desk| store(desk, &channel(self.source.id), &self.events)).weighing(bytes))
     }
 }
 
+pub(crate) fn weight(event: &Event) -> usize {
+    event.text.len() + event.payload.as_ref().map_or(0, |json| json.as_str().len())
+}
+
+/// Checks a built-in source. The others are checked against their providers' manifests when they are first saved.
 pub(crate) fn check_source(source: &Source) -> Result<()> {
     if source.provider_id != PUSH {
-        return Err(Error::bad_request(format!(
-            "providerId {:?} is unknown; this host has: {PUSH}",
-            source.provider_id
-        )));
+        return Ok(());
     }
     check_id("id", &source.id)?;
     if *source != channel(source.id.clone()) {

@@ -6,6 +6,7 @@
 
 pub mod api;
 pub mod assessment;
+pub mod connections;
 pub mod continuation;
 pub mod coordination;
 mod desk;
@@ -35,18 +36,27 @@ use crate::{assessment::Assessment, continuation::Continuation, event::EventMach
 pub struct StandIns {
     /// How long the built-in Router gathers a source's events for one assessment, from the first that is pending.
     pub batch_window: Duration,
+    /// How often a source is collected, unless its provider knows better.
+    pub collect_every: Duration,
+    providers: connections::Providers,
 }
 
 impl Default for StandIns {
     fn default() -> Self {
-        Self { batch_window: Duration::from_secs(300) }
+        Self {
+            batch_window: Duration::from_secs(300),
+            collect_every: Duration::from_secs(15),
+            providers: connections::Providers::default(),
+        }
     }
 }
 
 impl StandIns {
     /// Registers the machines, for a core that is driven without an engine.
     pub fn add_to_catalog(&self, catalog: &mut Catalog) -> Result<()> {
+        self.providers.check()?;
         catalog.provide(self.clone());
+        catalog.add_kind::<connections::Subscription>()?;
         catalog.add_kind::<Desk>()?;
         catalog.add_kind::<EventMachine>()?;
         catalog.add_kind::<Assessment>()?;
@@ -57,6 +67,7 @@ impl StandIns {
 
 impl Part for StandIns {
     fn add_to(&self, builder: Builder) -> Builder {
+        let builder = builder.service(connections::collect);
         builder.catalog(|catalog| self.add_to_catalog(catalog)).tools::<Assessment>(Toolbox).tools::<Work>(Toolbox)
     }
 }

@@ -7,11 +7,12 @@ use quittance_engine::{
     machines::{Machine, Term},
     read,
 };
-use quittance_store::Value;
+use quittance_store::{Incarnation, Value};
 use serde::Serialize;
 
 use crate::{
     Desk, Id,
+    connections::Providers,
     settings::{SETTINGS, Settings},
 };
 
@@ -20,6 +21,10 @@ pub const ONLY: Term = Term::Number(0);
 
 pub trait Records {
     fn owner_id(&mut self) -> OwnerId;
+
+    fn life(&mut self) -> Incarnation;
+
+    fn providers(&mut self) -> Providers;
 
     fn fetch<M: Machine>(&mut self, seq: Seq) -> Result<Option<M>>;
 
@@ -57,6 +62,14 @@ pub trait Records {
 }
 
 impl Records for Lookup<'_, '_> {
+    fn life(&mut self) -> Incarnation {
+        self.incarnation()
+    }
+
+    fn providers(&mut self) -> Providers {
+        Providers::of(self.provided())
+    }
+
     fn owner_id(&mut self) -> OwnerId {
         self.owner()
     }
@@ -75,6 +88,14 @@ impl Records for Lookup<'_, '_> {
 }
 
 impl Records for Scope<'_, '_> {
+    fn life(&mut self) -> Incarnation {
+        self.lookup().life()
+    }
+
+    fn providers(&mut self) -> Providers {
+        self.lookup().providers()
+    }
+
     fn owner_id(&mut self) -> OwnerId {
         self.lookup().owner()
     }
@@ -93,6 +114,14 @@ impl Records for Scope<'_, '_> {
 }
 
 impl Records for &read::Records<'_> {
+    fn life(&mut self) -> Incarnation {
+        self.incarnation()
+    }
+
+    fn providers(&mut self) -> Providers {
+        Providers::of(self.provided())
+    }
+
     fn owner_id(&mut self) -> OwnerId {
         self.owner()
     }

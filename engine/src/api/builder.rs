@@ -1,6 +1,6 @@
 //! Setting up an engine.
 
-use std::sync::Arc;
+use std::{pin::Pin, sync::Arc};
 
 use quittance_store::{Folder, Store};
 
@@ -18,8 +18,11 @@ use crate::{
 pub struct Builder {
     catalog: Catalog,
     runners: Runners,
+    services: Vec<Service>,
     mistake: Option<Error>,
 }
+
+type Service = Box<dyn FnOnce(Engine) -> Pin<Box<dyn Future<Output = ()> + Send>> + Send>;
 
 /// Something that registers its own runners and kinds, such as a workflow.
 pub trait Part {
@@ -82,6 +85,17 @@ impl Builder {
         self
     }
 
+    /// Runs `service` in the background from the start, and drops it when the engine closes or stops. Its handle is
+    /// the device owner's, and keeps no engine running. A host that launches
+    /// [only its own clients' tasks](Settings::only_submitted_tasks) runs none.
+    pub fn service<F>(mut self, service: impl FnOnce(Engine) -> F + Send + 'static) -> Self
+    where
+        F: Future<Output = ()> + Send + 'static,
+    {
+        self.services.push(Box::new(|engine| Box::pin(service(engine))));
+        self
+    }
+
     /// Says where an RPC server is going to answer, so that the programs that launch at the start are told too.
     pub fn served_at(mut self, url: impl Into<String>) -> Self {
         *self.catalog.url.get_mut() = Some(url.into());
@@ -103,6 +117,16 @@ impl Builder {
         let shared = driver::start(store, self.catalog, self.runners).await?;
         let engine = Engine { _running: Some(Arc::new(Running(Arc::clone(&shared)))), ..Engine::borrowed(&shared) };
         shared.recovered().await?;
+        for service in self.services.into_iter().filter(|_| !shared.catalog.settings.only_submitted_tasks) {
+            let engine = Engine::borrowed(&shared);
+            tokio::spawn(async move {
+                tokio::select! {
+                    () = service(engine.clone()) => {}
+                    () = engine.closing() => {}
+                    _ = engine.stopped() => {}
+                }
+            });
+        }
         Ok(engine)
     }
 }

@@ -71,6 +71,12 @@ impl Engine {
         Ok(Listener::new(self.shared(), self.owner, machine))
     }
 
+    /// Like [`Self::listen`], to every machine of every owner. It is for the device owner.
+    pub fn listen_to_all<T: Any + Send + Sync>(&self) -> Result<Listener<T>> {
+        self.caller.check_is_device()?;
+        Ok(Listener::to_all(self.shared()))
+    }
+
     /// Starts or signals a machine, and returns its number once that is synced.
     pub async fn act_on_machine(&self, mut action: MachineAction) -> Result<Seq> {
         action.token.clone_from(&self.token);

@@ -75,6 +75,21 @@ impl Engine {
         &self.caller
     }
 
+    /// Whose records this handle is for.
+    pub fn owner(&self) -> OwnerId {
+        self.owner
+    }
+
+    /// Refuses a caller who could change none of this owner's records. Ask before doing anything outside for them.
+    pub fn check_may_change(&self) -> Result<()> {
+        self.caller.check_may_change(self.owner)
+    }
+
+    /// The value of this type that the engine was [provided](Builder::provide) with.
+    pub fn provided<T: Send + Sync + 'static>(&self) -> Option<&T> {
+        self.shared.catalog.provided()
+    }
+
     /// Stops launching, gives running functions [`close_grace`](crate::Settings::close_grace) to end, and
     /// closes the store. Programs run on under their supervisors. The error is why it had stopped before.
     pub async fn close(&self) -> Result<()> {

@@ -17,7 +17,8 @@ use crate::{
 };
 
 type Notice = Arc<dyn Any + Send + Sync>;
-type Topic = (OwnerId, Seq, TypeId);
+/// One machine's notices of a type, or every machine's.
+type Topic = (Option<(OwnerId, Seq)>, TypeId);
 type Listening = HashMap<Topic, Vec<UnboundedSender<Notice>>>;
 
 /// `None` once the writer has ended.
@@ -40,7 +41,9 @@ impl Listeners {
     }
 
     pub(super) fn announce(&self, owner: OwnerId, machine: Seq, notice: &Notice) {
-        self.retain(&(owner, machine, (**notice).type_id()), |sender| sender.send(Arc::clone(notice)).is_ok());
+        for speaker in [Some((owner, machine)), None] {
+            self.retain(&(speaker, (**notice).type_id()), |sender| sender.send(Arc::clone(notice)).is_ok());
+        }
     }
 
     fn retain(&self, topic: &Topic, is_kept: impl FnMut(&UnboundedSender<Notice>) -> bool) {
@@ -54,8 +57,12 @@ impl Listeners {
     }
 
     pub(super) fn add(&self, machine: Seq, Ear(owner, notice, sender): Ear) {
+        self.plug((Some((owner, machine)), notice), sender);
+    }
+
+    fn plug(&self, topic: Topic, sender: UnboundedSender<Notice>) {
         if let Some(listening) = self.0.lock().as_mut().filter(|_| !sender.is_closed()) {
-            listening.entry((owner, machine, notice)).or_default().push(sender);
+            listening.entry(topic).or_default().push(sender);
         }
     }
 
@@ -71,19 +78,25 @@ impl<T: Any + Send + Sync> Listener<T> {
         listener
     }
 
+    pub(crate) fn to_all(shared: &Arc<Shared>) -> Self {
+        let (topic, (sender, notices)) = ((None, TypeId::of::<T>()), unbounded_channel());
+        shared.listeners.plug(topic, sender);
+        Self { shared: Arc::clone(shared), topic, notices, notice: PhantomData }
+    }
+
     /// Has a request about a machine decided, and listens to that machine from the same batch on.
     pub(crate) async fn asking(shared: &Arc<Shared>, owner: OwnerId, input: Input) -> Result<(Reply, Self)> {
         let (mut listener, ear) = Self::unplugged(shared, owner, Seq(0));
         let reply = shared.ask_with(input, ReplyTo { ear: Some(ear), ..ReplyTo::default() }).await?;
         if let Reply::Machine(seq) | Reply::MachineAgain(seq) = reply {
-            listener.topic.1 = seq;
+            listener.topic.0 = Some((owner, seq));
         }
         Ok((reply, listener))
     }
 
     fn unplugged(shared: &Arc<Shared>, owner: OwnerId, machine: Seq) -> (Self, Ear) {
-        let (topic, (sender, notices)) = ((owner, machine, TypeId::of::<T>()), unbounded_channel());
-        (Self { shared: Arc::clone(shared), topic, notices, notice: PhantomData }, Ear(owner, topic.2, sender))
+        let (topic, (sender, notices)) = ((Some((owner, machine)), TypeId::of::<T>()), unbounded_channel());
+        (Self { shared: Arc::clone(shared), topic, notices, notice: PhantomData }, Ear(owner, topic.1, sender))
     }
 
     /// The next notice, or why the engine has stopped. Dropping the future loses none.

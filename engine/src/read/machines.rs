@@ -18,7 +18,7 @@ use crate::{
     limits::check_id,
     log,
     request::{GetMachine, ListMachines},
-    tables::shelves,
+    tables::{OPEN_BY_STATE, shelves},
 };
 
 /// A history longer than this is shown from its newest end.
@@ -90,6 +90,14 @@ impl Reader {
         let among = request.state.as_deref().map_or(Among::All, Among::State);
         self.records(owner)?
             .page(among, request.cursor.as_deref(), request.limit, |seq, machine| Ok(Some(show(seq, machine))))
+    }
+
+    /// Every owner's unfinished machines of kind `M`.
+    pub fn unfinished<M: Machine>(&self) -> Result<Vec<(OwnerId, Seq)>> {
+        let prefix = SmolStr::new_static(M::KIND);
+        let all = Scan { prefix: &prefix, from: Bound::Unbounded, order: Order::Ascending, limit: usize::MAX };
+        let found = self.store.view()?.scan(&OPEN_BY_STATE, all)?;
+        Ok(found.into_iter().map(|((_, _, owner, seq), ())| (OwnerId(owner), Seq(seq))).collect())
     }
 
     /// The number of the machine of kind `M` with that name.

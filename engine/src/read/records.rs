@@ -1,7 +1,7 @@
 //! One owner's machines and rows, all as of one commit.
 
 use quittance_machines::{IndexEntry, Machine, Term};
-use quittance_store::{SecretKey, Value, View};
+use quittance_store::{Incarnation, SecretKey, Value, View};
 
 use super::{
     Page, Reader,
@@ -47,6 +47,11 @@ impl Records<'_> {
     /// The value of this type that the engine was [provided](crate::Builder::provide) with.
     pub fn provided<T: Send + Sync + 'static>(&self) -> Option<&T> {
         self.reader.catalog.provided()
+    }
+
+    /// This life of the store. A restored backup is another.
+    pub fn incarnation(&self) -> Incarnation {
+        self.reader.store.incarnation()
     }
 
     /// The machine of kind `M` with that number.

@@ -73,15 +73,18 @@ macro_rules! methods {
     };
 }
 
+mod connections;
 mod runtime;
 mod stand_ins;
 
+pub use connections::*;
 pub use runtime::*;
 pub use stand_ins::*;
 
 pub(crate) fn visit_all(visitor: &mut impl Visitor) {
     runtime::visit(visitor);
     stand_ins::visit(visitor);
+    connections::visit(visitor);
 }
 
 /// The parameters of a method that has none.

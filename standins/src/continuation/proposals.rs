@@ -113,6 +113,7 @@ pub fn propose(
     (settings, changes): (Settings, String),
 ) -> Result<Proposal> {
     settings::check(&settings)?;
+    crate::connections::check_added(desk, &settings)?;
     if let Some(earlier) = open_of(desk, &role)? {
         desk.send::<Continuation>(earlier, &ContinuationEvent::Outdate)?;
     }

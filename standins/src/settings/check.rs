@@ -36,7 +36,7 @@ pub fn check(settings: &Settings) -> Result<()> {
 }
 
 /// Where the stand-in with this index among [`Settings::stand_ins`] is in the document.
-pub(super) fn place(index: usize) -> String {
+pub fn place(index: usize) -> String {
     index.checked_sub(1).map_or(PRIMARY.into(), |role| format!("roles[{role}]"))
 }
 

@@ -5,7 +5,7 @@ mod save;
 
 use std::{collections::BTreeMap, path::PathBuf};
 
-pub(crate) use check::check;
+pub(crate) use check::{check, place};
 use quittance_engine::{Error, Json, Result, RuntimeName, Shelf, Timestamp, machines::SmolStr};
 pub use save::Save;
 pub(crate) use save::save;

@@ -9,11 +9,11 @@ use super::{
     check::{CONNECTIONS, place},
 };
 use crate::{
-    Desk, assessment, continuation,
+    Desk, assessment, connections, continuation,
     desk::{DeskEvent, tell},
     lanes,
     prompt::{self, Purpose},
-    provider::{Position, Source},
+    provider::{Source, Start},
     records::{ONLY, Records},
     work,
 };
@@ -28,19 +28,16 @@ crate::messages! {
 }
 
 impl Save {
-    /// The request as the core takes it. `boundaries` are the present positions of the sources that it newly connects.
-    pub fn transaction(self, boundaries: BTreeMap<Source, Position>) -> Result<Transact<Settings>> {
+    /// The request as the core takes it. `starts` mark the present in the sources that it newly connects. The
+    /// collector does that for any that has none.
+    pub fn transaction(self, starts: BTreeMap<Source, Start>) -> Result<Transact<Settings>> {
         check(&self.settings)?;
-        Ok(Transact::redefining::<Desk>(move |desk| save(desk, self.settings, &boundaries)))
+        Ok(Transact::redefining::<Desk>(move |desk| save(desk, self.settings, &starts)))
     }
 }
 
 /// Stores settings that have passed [`check`].
-pub fn save(
-    desk: &mut Scope<'_, '_>,
-    mut settings: Settings,
-    boundaries: &BTreeMap<Source, Position>,
-) -> Result<Settings> {
+pub fn save(desk: &mut Scope<'_, '_>, mut settings: Settings, starts: &BTreeMap<Source, Start>) -> Result<Settings> {
     let earlier = desk.settings()?;
     if settings.version != earlier.version {
         let (given, stored) = (settings.version, earlier.version);
@@ -54,10 +51,12 @@ pub fn save(
             check_execution(desk, stand_in).map_err(name_it)?;
         }
     }
-    set_cutoffs(&mut settings, &earlier, desk.lookup().now(), boundaries);
+    connections::check_added(desk, &settings)?;
+    set_cutoffs(&mut settings, &earlier, desk.lookup().now(), starts);
     let has_changed = settings != *earlier;
     settings.version += 1;
     desk.keep(&SETTINGS, &ONLY, settings.clone());
+    connections::follow_settings(desk, &earlier, starts)?;
     continuation::outdate_proposals(desk)?;
     if has_changed {
         assessment::outdate_all(desk)?;
@@ -74,7 +73,7 @@ fn check_execution(desk: &mut Scope<'_, '_>, stand_in: &StandIn) -> Result<()> {
 }
 
 /// Whatever the caller sent for these is dropped, since an earlier cutoff would replay history.
-fn set_cutoffs(settings: &mut Settings, earlier: &Settings, now: Timestamp, boundaries: &BTreeMap<Source, Position>) {
+fn set_cutoffs(settings: &mut Settings, earlier: &Settings, now: Timestamp, starts: &BTreeMap<Source, Start>) {
     let kept: BTreeMap<_, _> =
         earlier.links().map(|link| ((link.stand_in.id.clone(), link.connection.source()), link.connection)).collect();
     let mut unused = (earlier.version * CONNECTIONS as u64..).map(Enablement);
@@ -86,7 +85,7 @@ fn set_cutoffs(settings: &mut Settings, earlier: &Settings, now: Timestamp, boun
                 match kept.get(&(stand_in.id.clone(), source.clone())) {
                     _ if !stand_in.enabled => (None, None, None),
                     Some(kept) => (kept.enablement, kept.enabled_after, kept.boundary.clone()),
-                    None => (unused.next(), Some(now), boundaries.get(&source).cloned()),
+                    None => (unused.next(), Some(now), starts.get(&source).and_then(|start| start.position.clone())),
                 };
         }
     }
