@@ -1,5 +1,7 @@
 //! What each sort of token reaches, and what never gets through the door.
 
+mod every_method;
+
 use std::process::Command;
 
 use quittance::{
@@ -9,6 +11,7 @@ use quittance::{
 };
 use serde_json::{Value, json};
 
+use self::every_method::{MAKERS, READING_VERBS, assert_finds_nothing, every_method_aimed_at_user_8};
 use crate::support::{BEGIN, HOLD, Rpc, Scratch, Server, post};
 
 fn token(scratch: &Scratch, options: &[&str]) -> NewToken {
@@ -33,85 +36,6 @@ fn connect(server: &Server, token: &NewToken) -> Rpc {
     Rpc::connect(&Endpoint { token: token.token.clone(), ..server.endpoint.clone() })
 }
 
-/// The methods that make a record of the caller's own, under whatever id they are given.
-const MAKERS: [&str; 3] = ["runtime.tasks.create", "runtime.workflows.start", "runtime.automations.create"];
-
-/// Gives user 8 an open question, a running workflow, a queued command and an automation, with `theirs` in every id
-/// and text. It gives every method with parameters that aim at them.
-fn every_method_aimed_at_user_8(scratch: &Scratch, server: &Server) -> Vec<(String, Value)> {
-    let create = |task: &str| {
-        let new = json!({
-            "userId": 8, "taskId": task, "commandId": "theirs", "runtime": "worker:w", "input": "theirs", "title": "theirs",
-        });
-        server.result("runtime.tasks.create", new)
-    };
-    let receipt = create("theirs");
-    let poll =
-        || server.result("runtime.workers.poll", json!({ "runtime": "worker:w" }))["commands"][0]["attempt"].take();
-    let attempt = poll();
-    let asks =
-        json!({ "attempt": attempt, "state": "awaiting_user", "questions": [{ "id": "theirs", "prompt": "theirs" }] });
-    let reports = json!([{ "attempt": attempt, "state": "started" }, asks]);
-    server.result("runtime.workers.report", json!({ "reports": reports }));
-    let workflow = json!({ "userId": 8, "workflowId": "theirs", "runtime": "worker:w", "input": "theirs" });
-    server.result("runtime.workflows.start", workflow);
-    let pass = poll();
-    server.result("runtime.workers.report", json!({ "reports": [{ "attempt": pass, "state": "started" }] }));
-    create("theirs-too");
-    let schedule = json!({ "type": "one_time", "executeAt": "2999-01-01T00:00:00Z" });
-    let automation = |input| json!({ "id": "theirs", "schedule": schedule, "command": { "runtime": "worker:other", "input": input } });
-    server.result("runtime.automations.create", json!({ "userId": 8, "automation": automation("theirs") }));
-    let values = json!({
-        "taskId": "theirs", "commandId": "theirs", "runtime": "worker:w", "input": 1, "title": "mine",
-        "kind": "command", "id": receipt["machineId"], "expectedFingerprint": receipt["commandFingerprint"],
-        "decision": "abandon", "requestId": "r", "reports": reports, "caller": { "role": "user", "userId": 8 },
-        "olderThanMs": 0, "path": scratch.path("backup"), "after": "start",
-        "workflowId": "theirs", "name": "go", "attempt": pass, "round": 0,
-        "automation": automation("mine"), "automationId": "theirs", "enabled": false, "schedule": schedule,
-        "from": "2000-01-01T00:00:00Z", "to": "2000-01-02T00:00:00Z",
-    });
-    let document = server.result("rpc.discover", json!({}));
-    let aim = |method: &Value| {
-        // Without these a feed would begin at its end, and a command would be refused for its form alone.
-        let is_needed =
-            |param: &&Value| param["required"] == true || param["name"] == "after" || param["name"] == "input";
-        let pair = |param: &Value| {
-            let name = param["name"].as_str().unwrap();
-            (name.to_owned(), values.get(name).unwrap_or_else(|| panic!("no value for {name}")).clone())
-        };
-        let name = method["name"].as_str().unwrap();
-        let mut params =
-            Value::Object(method["params"].as_array().unwrap().iter().filter(is_needed).map(pair).collect());
-        match name {
-            "runtime.tasks.create" => params["runtime"] = values["runtime"].clone(),
-            "runtime.automations.preview" => params["after"] = values["from"].clone(),
-            _ => {}
-        }
-        (name.to_owned(), params)
-    };
-    // Subscriptions need a WebSocket, and have a test of their own.
-    let methods = document["methods"].as_array().unwrap().iter();
-    methods.filter(|method| !method["name"].as_str().unwrap().ends_with("subscribe")).map(aim).collect()
-}
-
-/// What a user who has no records must get, whatever other users have.
-#[track_caller]
-fn assert_finds_nothing(method: &str, response: &Value) {
-    let result = &response["result"];
-    let is_refused = |code: Option<&str>| matches!(code, Some("not_found" | "permission_denied"));
-    let finds_nothing = match method {
-        _ if result.is_null() => is_refused(code(response)),
-        "rpc.discover" | "executor.protocol.describe" | "runtime.automations.preview" => return,
-        "runtime.workers.poll" => result["commands"] == json!([]),
-        "runtime.workers.report" => {
-            result["results"].as_array().unwrap().iter().all(|one| is_refused(one["code"].as_str()))
-        }
-        "runtime.store.prune" => result["pruned"] == 0,
-        _ => result["items"] == json!([]),
-    };
-    assert!(finds_nothing && !result.to_string().contains("theirs"), "{method}: {response}");
-}
-
 #[test]
 fn no_method_lets_any_token_see_or_change_another_users_records() {
     let scratch = Scratch::new();
@@ -123,7 +47,8 @@ fn no_method_lets_any_token_see_or_change_another_users_records() {
         (changes, server.result("runtime.tasks.list", json!({ "userId": 8 })))
     };
     let before = theirs();
-    for options in [&["--user", "7"][..], &["--user", "7", "--read-only"], &["--user", "7", "--worker", "w"]] {
+    // The last one's calls give user 7 a desk, which the others would list.
+    for options in [&["--user", "7", "--read-only"][..], &["--user", "7", "--worker", "w"], &["--user", "7"]] {
         let token = token(&scratch, options);
         for (method, mut params) in methods.clone() {
             if !MAKERS.contains(&method.as_str()) {
@@ -146,6 +71,25 @@ fn no_method_lets_any_token_see_or_change_another_users_records() {
     assert!(!scratch.path("backup").exists());
 }
 
+/// Otherwise the other users would be refused for a wrong aim, and not for being others.
+#[test]
+fn the_device_finds_what_each_method_is_aimed_at() {
+    let scratch = Scratch::new();
+    let server = scratch.serve();
+    let mut methods = every_method_aimed_at_user_8(&scratch, &server);
+    methods.retain(|(method, _)| !["runtime.tools.call", "runtime.tokens.revoke"].contains(&method.as_str()));
+    methods.sort_by_key(|(method, _)| method.ends_with(".delete") || method.ends_with(".prune"));
+    let mut missed = Vec::new();
+    for (method, mut params) in methods {
+        params["userId"] = 8.into();
+        let response = server.http(&method, &params);
+        if matches!(code(&response), Some("not_found" | "bad_request")) {
+            missed.push(format!("{method} {params}: {}", response["error"]["message"]));
+        }
+    }
+    assert!(missed.is_empty(), "{}", missed.join("\n"));
+}
+
 #[test]
 fn a_read_only_token_reads_and_changes_nothing_and_a_workers_only_works() {
     let scratch = Scratch::new();
@@ -158,21 +102,7 @@ fn a_read_only_token_reads_and_changes_nothing_and_a_workers_only_works() {
         methods.iter().filter(is_allowed).map(|(method, _)| method.rsplit('.').next().unwrap()).collect::<Vec<_>>()
     };
     let reads = allowed(&["--user", "8", "--read-only"]);
-    assert!(
-        reads.len() > 10
-            && reads.iter().all(|verb| [
-                "describe",
-                "discover",
-                "get",
-                "list",
-                "output",
-                "preview",
-                "steps",
-                "transcript"
-            ]
-            .contains(verb)),
-        "{reads:?}"
-    );
+    assert!(reads.len() > 10 && reads.iter().all(|verb| READING_VERBS.contains(verb)), "{reads:?}");
     assert_eq!(
         allowed(&["--user", "8", "--worker", "w"]),
         ["describe", "poll", "report", "list", "advance", "discover"]
