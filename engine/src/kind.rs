@@ -23,6 +23,9 @@ pub trait Kind: Machine {
     /// The event that each instance in the state [`PARKED`] gets when the engine starts, perhaps with new code.
     const RESTART: Option<Self::Event> = None;
 
+    /// The event that it gets when a task that it [keeps](crate::Ties::keeps_task) is deleted.
+    const TASK_DELETED: Option<Self::Event> = None;
+
     /// Whether an instance from a backup may have gone on since. Its new commands are then `recovery_required`,
     /// until its owner releases one.
     const HELD_AFTER_RESTORE: bool = false;
@@ -146,6 +149,7 @@ pub(crate) trait AnyKind: Send + Sync {
     fn rust_type(&self) -> TypeId;
     fn diagram(&self) -> &Diagram;
     fn restart(&self, txn: &mut Txn<'_>, owner: OwnerId, seq: Seq) -> Result<()>;
+    fn lose_task(&self, txn: &mut Txn<'_>, owner: OwnerId, seq: Seq) -> Result<()>;
     fn fire_timer(&self, txn: &mut Txn<'_>, owner: OwnerId, seq: Seq) -> Result<()>;
     fn deliver(&self, txn: &mut Txn<'_>, owner: OwnerId, seq: Seq, command: Followed<'_>) -> Result<()>;
     fn clear(&self, txn: &mut Txn<'_>, owner: OwnerId, seq: Seq, command: Followed<'_>) -> Result<Clearance>;
@@ -180,6 +184,10 @@ impl<M: Kind> AnyKind for Registered<M> {
 
     fn restart(&self, txn: &mut Txn<'_>, owner: OwnerId, seq: Seq) -> Result<()> {
         M::RESTART.map_or(Ok(()), |event| txn.step::<M>(owner, seq, &event).map(drop))
+    }
+
+    fn lose_task(&self, txn: &mut Txn<'_>, owner: OwnerId, seq: Seq) -> Result<()> {
+        M::TASK_DELETED.map_or(Ok(()), |event| txn.step::<M>(owner, seq, &event).map(drop))
     }
 
     fn fire_timer(&self, txn: &mut Txn<'_>, owner: OwnerId, seq: Seq) -> Result<()> {

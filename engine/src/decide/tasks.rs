@@ -41,7 +41,10 @@ impl Txn<'_> {
                 return Err(Error::new(ErrorCode::Conflict, message));
             }
             (_, TaskEdit::Delete) => {
-                self.check_is_unneeded(CommandKey { owner, seq })?;
+                match &task.keeper {
+                    Some(keeper) => self.catalog.kind(&keeper.kind)?.lose_task(self, owner, keeper.seq)?,
+                    None => self.check_is_unneeded(CommandKey { owner, seq })?,
+                }
                 task.title = None;
                 erasures.begin(self, (owner, seq));
                 TaskStatus::Deleted

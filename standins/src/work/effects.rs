@@ -35,12 +35,17 @@ const WORK_DUTY: &str = "This is one piece of work. Your last message goes to yo
 impl Kind for Work {
     // Whatever chooses what runs checks its own caller's grant.
     const EVENTS_ARE_DATA: bool = true;
+    const TASK_DELETED: Option<WorkEvent> = Some(WorkEvent::Forget);
 
     fn perform(effect: Effect, scope: &mut Scope<'_, '_>) -> Result<()> {
         let own = scope.machine();
         match effect {
             Effect::Keep(number, entry) => {
                 scope.put(&ENTRIES, &Term::Number(number), entry);
+                Ok(())
+            }
+            Effect::Erase(numbers) => {
+                numbers.for_each(|number| scope.remove(&ENTRIES, &Term::Number(number)));
                 Ok(())
             }
             Effect::Cancel(command) => scope.cancel_numbered(command),

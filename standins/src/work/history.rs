@@ -23,6 +23,7 @@ const MESSAGE_BYTES: usize = 16 << 10;
 /// An agent is reminded of this many messages of its turns, and of the notes among as many of the latest.
 const RECENT_MESSAGES: u64 = 20;
 const RECENT_BYTES: usize = 64 << 10;
+const ERASED_A_STEP: u64 = 1000;
 const RECENT_EVENTS: usize = 10;
 const RECENT_EVENT_BYTES: usize = 2000;
 
@@ -95,6 +96,9 @@ pub(super) struct Log {
     last_of_a_turn: Option<u64>,
     /// The agent has been given the notes before this one.
     pub told: u64,
+    /// The entries that are forgotten and not yet erased. Nothing before its end is shown.
+    #[serde(default, skip_serializing_if = "is_default")]
+    forgotten: std::ops::Range<u64>,
 }
 
 impl Message {
@@ -119,6 +123,25 @@ impl Message {
 }
 
 impl Log {
+    pub fn forget(&mut self) {
+        (self.forgotten.end, self.last_of_a_turn) = (self.length, None);
+    }
+
+    pub fn is_erasing(&self) -> bool {
+        !self.forgotten.is_empty()
+    }
+
+    /// When to erase more. It is long past, and differs for each step, since a timer that has fired is not set again.
+    pub fn erase_at(&self) -> Option<Timestamp> {
+        self.is_erasing().then(|| Timestamp::from_unix_ms(self.forgotten.start))
+    }
+
+    pub fn erase(&mut self) -> Effect {
+        let first = self.forgotten.start;
+        self.forgotten.start = self.forgotten.end.min(first + ERASED_A_STEP);
+        Effect::Erase(first..self.forgotten.start)
+    }
+
     pub fn append(&mut self, message: Message, turn: Option<Seq>) -> Effect {
         let (number, entry) = (self.length, Entry { message, turn, previous: turn.and(self.last_of_a_turn) });
         self.length += 1;
@@ -143,9 +166,8 @@ pub(super) fn recent(store: &mut Lookup<'_, '_>, log: &Log, launching: Seq, reme
         }
     }
     let mut notes = Vec::new();
-    for number in
-        (log.length.saturating_sub(RECENT_MESSAGES).max(if remembers { log.told } else { 0 })..log.length).rev()
-    {
+    let first = log.length.saturating_sub(RECENT_MESSAGES).max(log.forgotten.end);
+    for number in (if remembers { first.max(log.told) } else { first }..log.length).rev() {
         let note = store.row(&ENTRIES, &Term::Number(number))?.filter(|entry| entry.turn.is_none());
         notes.extend(note.map(|note| (number, note)));
     }
@@ -172,14 +194,14 @@ impl ListMessages {
             Some(id) => Some(records.identified::<Work>(id)?),
             None => conversation_of(&mut records, self.role_id.as_deref())?,
         };
-        let (seq, length) = found.map_or((Seq(0), 0), |(seq, work)| (seq, work.log.length));
+        let (seq, Log { length, forgotten, .. }) = found.map(|(seq, work)| (seq, work.log)).unwrap_or_default();
         let before = self.cursor.as_deref().map_or(Ok(length), str::parse);
         let before = before.map_err(|_| Error::bad_request("cursor is not a nextCursor of this list"))?.min(length);
-        let first = before.saturating_sub(page_limit(self.limit)? as u64);
+        let first = before.saturating_sub(page_limit(self.limit)? as u64).max(forgotten.end);
         let mut items = Vec::new();
         for number in (first..before).rev() {
             items.extend(records.row_of(seq, &ENTRIES, &Term::Number(number))?.map(|entry| entry.message));
         }
-        Ok(Page { items, next_cursor: (first > 0).then(|| first.to_string()) })
+        Ok(Page { items, next_cursor: (first > forgotten.end).then(|| first.to_string()) })
     }
 }

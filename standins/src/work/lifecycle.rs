@@ -32,6 +32,10 @@ pub enum WorkEvent {
     Noted(Message),
     Regrouped(Group),
     Stop,
+    /// Its task has been deleted, and what was said goes with that.
+    Forget,
+    /// It is time to erase more of what is forgotten.
+    Erase,
 }
 
 /// A change in a turn.
@@ -49,6 +53,7 @@ pub struct Receipt {
 
 pub enum Effect {
     Keep(u64, Entry),
+    Erase(std::ops::Range<u64>),
     Cancel(Seq),
     LeaveSeat(Seat),
     /// No work began on these events after all.
@@ -70,6 +75,8 @@ impl WorkEvent {
             Self::Noted(_) => "note",
             Self::Regrouped(_) => "organize",
             Self::Stop => "cancel",
+            Self::Forget => "delete",
+            Self::Erase => "erase",
         }
     }
 }
@@ -98,6 +105,13 @@ impl Work {
             WorkEvent::Receipt(receipt) => next.follow(receipt, &mut effects),
             WorkEvent::Noted(message) => effects.push(next.log.append(message, None)),
             WorkEvent::Regrouped(group) => (next.group, next.revision) = (group, self.revision + 1),
+            WorkEvent::Forget => {
+                (next.request, next.error) = (None, None);
+                next.log.forget();
+                effects.push(next.log.erase());
+            }
+            WorkEvent::Erase if !self.log.is_erasing() => return Ok(Step::Ignored),
+            WorkEvent::Erase => effects.push(next.log.erase()),
             WorkEvent::Stop if self.turns.is_empty() && self.request.is_none() => return Ok(Step::Ignored),
             WorkEvent::Stop => {
                 next.request = None;

@@ -184,6 +184,7 @@ const OPEN_STATES: [CommandState; 5] = {
 impl Machine for Work {
     const KIND: &'static str = "work";
     const VERSION: u32 = 1;
+    const TIMER: Option<WorkEvent> = Some(WorkEvent::Erase);
 
     type Event = WorkEvent;
     type Effect = lifecycle::Effect;
@@ -206,6 +207,10 @@ impl Machine for Work {
 
     fn is_finished(&self) -> bool {
         self.kind != WorkKind::Conversation && self.turns.is_empty()
+    }
+
+    fn wake_at(&self) -> Option<Timestamp> {
+        self.log.erase_at()
     }
 
     fn subject(&self) -> Vec<(&'static str, SmolStr)> {

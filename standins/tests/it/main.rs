@@ -1,0 +1,15 @@
+//! Stand-ins on a real engine and store. The tests are their worker.
+
+#![allow(clippy::unwrap_used, clippy::panic)]
+
+mod assessments;
+mod conversations;
+mod intake;
+mod organizing;
+mod proposals;
+mod replies;
+mod rig;
+mod router;
+mod routing_from_outside;
+mod settings;
+mod tools;
