@@ -14,6 +14,7 @@ use crate::{
         self,
         protocol::{Accepted, Commit, CommitReceipt, ContextRef, Contexts, Snapshotted, Status, TakeSnapshot},
     },
+    delivery::{DeliveryRef, DeliverySummary, ListDeliveries},
     event::{Choose, EventRecord, GetEvent, Ignored, ListEvents},
     intake::{Intake, Push},
     records::Records,
@@ -156,6 +157,16 @@ pub async fn organize(engine: &Engine, request: Organize) -> Result<Organized> {
 /// Takes back the latest merge, split or move.
 pub async fn undo(engine: &Engine, request: Undo) -> Result<Organized> {
     engine.transact(request.transaction()).await
+}
+
+/// A page of deliveries, newest first.
+pub async fn deliveries(engine: &Engine, request: ListDeliveries) -> Result<Page<DeliverySummary>> {
+    read(engine, move |records| request.read(records)).await
+}
+
+/// One delivery.
+pub async fn delivery(engine: &Engine, delivery: DeliveryRef) -> Result<DeliverySummary> {
+    read(engine, move |records| delivery.read(records)).await
 }
 
 pub(crate) async fn read<T: Send + 'static>(

@@ -1,7 +1,7 @@
 //! Storing events, once for each role that is connected. Intake makes no work and calls no model.
 
 use quittance_engine::{
-    Error, Fingerprint, Identity, Result, Scope, Shelf,
+    Error, Fingerprint, Identity, Result, Scope, Seq, Shelf,
     decide::Transact,
     limits::{PAGE_ITEMS, RESULT_BYTES, check_id, check_size},
     machines::{SmolStr, Term},
@@ -112,6 +112,11 @@ pub(crate) fn store(desk: &mut Scope<'_, '_>, source: &Source, events: &[Event])
         }
     }
     Ok(intake)
+}
+
+/// Lets replies to something that a role's work has sent return to that work.
+pub(crate) fn note_sent(desk: &mut Scope<'_, '_>, role: &str, source: &Source, message_id: &str, work: Seq) {
+    desk.put(&THREADS, &Term::Text(Names { role, source }.message(message_id)), Antecedent::Work(work));
 }
 
 /// Whether it is new.

@@ -7,8 +7,10 @@
 pub mod api;
 pub mod assessment;
 pub mod connections;
+mod consent;
 pub mod continuation;
 pub mod coordination;
+pub mod delivery;
 mod desk;
 pub mod event;
 mod id;
@@ -61,13 +63,14 @@ impl StandIns {
         catalog.add_kind::<EventMachine>()?;
         catalog.add_kind::<Assessment>()?;
         catalog.add_kind::<Work>()?;
+        catalog.add_kind::<delivery::DeliveryMachine>()?;
         catalog.add_kind::<Continuation>()
     }
 }
 
 impl Part for StandIns {
     fn add_to(&self, builder: Builder) -> Builder {
-        let builder = builder.service(connections::collect);
+        let builder = builder.service(connections::collect).runner(delivery::RUNTIME, delivery::Courier);
         builder.catalog(|catalog| self.add_to_catalog(catalog)).tools::<Assessment>(Toolbox).tools::<Work>(Toolbox)
     }
 }

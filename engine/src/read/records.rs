@@ -59,6 +59,11 @@ impl Records<'_> {
         Ok(read_record::<M>(&self.view, &machine_key::<M>(self.owner, seq))?.map(|record| record.machine))
     }
 
+    /// Whether that machine's commands may use runners that execute on this host.
+    pub fn has_host_grant<M: Machine>(&self, seq: Seq) -> Result<bool> {
+        Ok(read_record::<M>(&self.view, &machine_key::<M>(self.owner, seq))?.is_some_and(|record| record.host_grant))
+    }
+
     /// The number of the machine of kind `M` with that name.
     pub fn find<M: Machine>(&self, name: &str) -> Result<Seq> {
         check_id("id", name)?;

@@ -1,7 +1,9 @@
 //! The methods of stand-ins.
 
 use quittance_engine::{Engine, Result, read::Page};
-use quittance_standins::{api, continuation, coordination::protocol as coordination, event, intake, settings, work};
+use quittance_standins::{
+    api, continuation, coordination::protocol as coordination, delivery, event, intake, settings, work,
+};
 
 use super::{Method, NoParams, Visitor};
 
@@ -109,6 +111,10 @@ methods! {
     /// Moves one event to other work, or to new work.
     AdjustWork = "runtime.stand_in.work.adjust", |engine, request: work::Adjust| -> work::Organized {
         api::organize(&engine, request.into()).await
+    }
+    /// Lists what stand-ins have asked to send, newest first.
+    ListDeliveries = "runtime.stand_in.deliveries.list", |engine, request: delivery::ListDeliveries| -> Page<delivery::DeliverySummary> {
+        api::deliveries(&engine, request).await
     }
     /// Takes back the latest merge, split or move.
     UndoMove = "runtime.stand_in.work.undo", |engine, request: work::Undo| -> work::Organized {

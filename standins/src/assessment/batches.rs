@@ -91,9 +91,11 @@ fn begin_one(desk: &mut Scope<'_, '_>, stand_in: &StandIn, mut events: Vec<Seq>,
         (owner, PRIMARY) => format!("stand-in-coordinator-{owner}"),
         (owner, role) => format!("stand-in-coordinator-{owner}-role-{role}"),
     };
-    let asks_first = stand_in.asks_before_acting(&event::sources_of(desk, &events)?);
+    let sources = event::sources_of(desk, &events)?;
+    let asks_first = stand_in.asks_before_acting(&sources);
     let ids = CommandRef::new(task_id, "unsubmitted");
-    let seq = desk.create(None, Assessment::new(stand_in.id.clone(), ids.clone(), events.len(), asks_first))?.seq;
+    let seq =
+        desk.create(None, Assessment::new(stand_in.id.clone(), ids.clone(), events.len(), sources, asks_first))?.seq;
     let ties = Ties { awaits_runner: true, due_at: event::due_at(desk, &events)?, ..Ties::default() };
     events.iter().try_for_each(|&event| event::decide(desk, event, Fate::Assess(seq)))?;
     change_unfinished(desk, |batches| batches.push(seq))?;

@@ -53,8 +53,14 @@ impl Kind for Assessment {
         let Some(stand_in) = settings.stand_in(&self.role).ok().filter(|_| may_go) else {
             return Ok(Clearance::Cancel("the settings have changed since the batch was made".into()));
         };
-        let preface =
-            Preface { settings: &settings, stand_in, duty: DUTY, recent: None, asks_first: Some(self.asks_first) };
+        let preface = Preface {
+            settings: &settings,
+            stand_in,
+            duty: DUTY,
+            recent: None,
+            asks_first: Some(self.asks_first),
+            sources: Some(&self.sources),
+        };
         preface.brief(store, command.seq).map(Clearance::Brief)
     }
 

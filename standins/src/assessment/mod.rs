@@ -13,7 +13,7 @@ use quittance_engine::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::{coordination::protocol::Hindrance, is_default};
+use crate::{coordination::protocol::Hindrance, is_default, provider::Source};
 
 /// One batch, as the engine stores it. Field names are part of the stored format.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -21,6 +21,7 @@ pub struct Assessment {
     pub(crate) role: SmolStr,
     pub(crate) ids: CommandRef,
     pub(crate) event_count: usize,
+    pub(crate) sources: Vec<Source>,
     /// Whether any of its events' connections asks before acting. The work that it makes inherits that.
     pub(crate) asks_first: bool,
     pub(crate) progress: Progress,
@@ -63,9 +64,9 @@ pub enum Effect {
 }
 
 impl Assessment {
-    fn new(role: SmolStr, ids: CommandRef, event_count: usize, asks_first: bool) -> Self {
+    fn new(role: SmolStr, ids: CommandRef, event_count: usize, sources: Vec<Source>, asks_first: bool) -> Self {
         let progress = Progress::QUEUED;
-        Self { role, ids, event_count, asks_first, progress, is_stale: false, is_closed: false, error: None }
+        Self { role, ids, event_count, sources, asks_first, progress, is_stale: false, is_closed: false, error: None }
     }
 
     /// Whether it is over, and keeps its events until the owner asks for a check.
@@ -166,7 +167,7 @@ impl Machine for Assessment {
 
 impl Explorable for Assessment {
     fn samples() -> Vec<Self> {
-        vec![Self::new("sample".into(), CommandRef::new("sample", "sample"), 1, false)]
+        vec![Self::new("sample".into(), CommandRef::new("sample", "sample"), 1, Vec::new(), false)]
     }
 
     fn sample_events(&self) -> Vec<AssessmentEvent> {

@@ -3,15 +3,16 @@
 use std::collections::BTreeMap;
 
 use quittance_engine::{
-    CommandState, Error, Followed, Kind, Lookup, Result, Scope, Seq,
+    Error, Followed, Kind, Lookup, Result, Scope, Seq,
     machines::{Diagram, command::Progress, diagram},
 };
 
 use super::{
     Continuation, ContinuationEvent, Effect,
-    proposals::{ACCEPT, DRAFT, change_open, question_ids},
+    proposals::{DRAFT, change_open, question_ids},
 };
 use crate::{
+    consent::{self, Word},
     desk::desk_of,
     records::{ONLY, Records},
     settings,
@@ -40,13 +41,11 @@ impl Kind for Continuation {
     }
 
     fn on_receipt(&self, command: Followed<'_>, _: &mut Lookup<'_, '_>) -> Result<Option<ContinuationEvent>> {
-        let is_accepted =
-            command.result.as_ref().is_some_and(|value| value.decode::<String>().is_ok_and(|word| word == ACCEPT));
-        Ok(match command.state {
-            CommandState::Settled if is_accepted => Some(ContinuationEvent::Confirm),
-            CommandState::Settled => Some(ContinuationEvent::Decline),
-            _ => command.withdrawn.then_some(ContinuationEvent::Withdraw),
-        })
+        Ok(consent::word_in(command).map(|word| match word {
+            Word::Yes => ContinuationEvent::Confirm,
+            Word::No => ContinuationEvent::Decline,
+            Word::Withdrawn => ContinuationEvent::Withdraw,
+        }))
     }
 
     fn on_refusal(_: ContinuationEvent, why: &Error) -> Option<ContinuationEvent> {

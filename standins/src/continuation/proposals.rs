@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use quittance_engine::{
-    Answer, CommandId, Error, Failure, Json, NewCommand, Question, Result, Scope, Seq, Shelf, TaskId,
+    Answer, CommandId, Error, Failure, Json, NewCommand, Result, Scope, Seq, Shelf, TaskId,
     machines::{Machine, SmolStr},
     read,
     request::CommandRef,
@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::{Continuation, ContinuationEvent, Phase};
 use crate::{
     Id,
+    consent::{self, ACCEPT, DECLINE},
     records::{ONLY, Records},
     settings::{self, PRIMARY, Settings},
 };
@@ -22,8 +23,6 @@ pub(super) const DRAFT: Shelf<Draft> = Shelf::new("draft");
 const OPEN: Shelf<Vec<Seq>> = Shelf::new("proposals");
 
 const QUESTION: &str = "proposal";
-pub(super) const ACCEPT: &str = "accept";
-const DECLINE: &str = "decline";
 
 /// Field names are part of the stored format.
 #[derive(Serialize, Deserialize)]
@@ -117,12 +116,12 @@ pub fn propose(
     if let Some(earlier) = open_of(desk, &role)? {
         desk.send::<Continuation>(earlier, &ContinuationEvent::Outdate)?;
     }
-    let question = Question::new(QUESTION, format!("The stand-in {role:?} proposes this. Save it?\n{changes}"));
+    let question = consent::question(QUESTION, format!("The stand-in {role:?} proposes this. Save it?\n{changes}"));
     let seq = desk.create(None, Continuation { role, conversation, request, phase: Phase::Proposed, error: None })?.seq;
     change_open(desk, |open| open.push(seq))?;
     let (mut proposal, ids) = (desk.as_machine::<Continuation>(seq), question_ids(seq));
     proposal.put(&DRAFT, &ONLY, Draft { settings, changes });
-    proposal.ask(ids.task_id, ids.command_id, question.options([ACCEPT, DECLINE]), None)?;
+    proposal.ask(ids.task_id, ids.command_id, question, None)?;
     shown(desk, seq)
 }
 

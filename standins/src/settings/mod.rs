@@ -211,6 +211,20 @@ impl StandIn {
         }
     }
 
+    /// The sources that it is connected to, in order: all of them, or those `among` these.
+    pub(crate) fn connected(&self, among: Option<&[Source]>) -> Vec<Source> {
+        let among = among.map(|among| among.iter().collect::<std::collections::BTreeSet<_>>());
+        let mut sources: Vec<_> = self.connections.iter().map(Connection::source).collect();
+        sources.retain(|source| among.as_ref().is_none_or(|among| among.contains(source)));
+        sources.sort_unstable();
+        sources
+    }
+
+    /// Whether the standing grant holds for a source.
+    pub(crate) fn may_reply_unasked(&self, source: &Source) -> bool {
+        self.enabled && self.connection(source).is_some_and(|connection| connection.policy.auto_reply)
+    }
+
     /// Whether it is connected to each of these.
     pub(crate) fn reaches(&self, sources: &[Source]) -> bool {
         sources.iter().all(|source| self.connection(source).is_some())

@@ -11,6 +11,7 @@ use crate::{
     Id,
     assessment::{Assessment, EVENTS},
     event::EventMachine,
+    provider::Source,
     records::{ONLY, Records},
     settings::{PRIMARY, Settings, StandIn},
     work::{Work, WorkKind},
@@ -66,6 +67,30 @@ impl Actor {
 
     pub fn is_conversation(&self) -> bool {
         matches!(&self.post, Post::Work(_, work) if work.kind == WorkKind::Conversation)
+    }
+
+    /// Whether it may ask for something to be sent outside.
+    pub fn may_send(&self) -> bool {
+        matches!(&self.post, Post::Work(_, work) if work.kind != WorkKind::Delegated)
+    }
+
+    /// The sources that it has, of those that its stand-in is connected to now.
+    pub fn sources(&self) -> Vec<Source> {
+        let own = match &self.post {
+            Post::Batch(_, batch) => Some(&batch.sources[..]),
+            Post::Work(_, work) => work.own_sources(),
+        };
+        self.stand_in().map(|stand_in| stand_in.connected(own)).unwrap_or_default()
+    }
+
+    /// The source that it has named, or else its only one.
+    pub fn source(&self, named: Option<Source>) -> Result<Source> {
+        match (named, &self.sources()[..]) {
+            (Some(source), own) if own.contains(&source) => Ok(source),
+            (Some(_), _) | (None, []) => Err(denied("that is not among the sources that list_sources gives")),
+            (None, [only]) => Ok(only.clone()),
+            (None, _) => Err(Error::bad_request("source is missing, and you have several; see list_sources")),
+        }
     }
 
     /// Whether it may read and continue some work. Outside text reaches no work that is not confined.

@@ -14,6 +14,7 @@ use super::{
 use crate::{
     Id,
     event::EventMachine,
+    provider::Source,
     records::Records,
     work::{self, Request, Sender, Work},
 };
@@ -30,6 +31,9 @@ crate::messages! {
         /// In an assessment, the recordId of each event that it is for. There must be at least one.
         #[serde(default, alias = "messageIds")]
         record_ids: Vec<String>,
+        /// In a conversation, the sources that it may read, as list_sources gives them. It is then confined.
+        #[serde(default)]
+        read_sources: Vec<Source>,
     }
 
     pub struct ContinueTask {
@@ -77,9 +81,15 @@ impl Change for CreateTask {
             Handover::New(request) => request,
             Handover::Made(work) => return handed_off(desk, work),
         };
+        let own = actor.sources();
+        let is_grantable =
+            |source: &Source| actor.is_conversation() && !source.is_wildcard() && own.binary_search(source).is_ok();
+        if !self.read_sources.iter().all(is_grantable) {
+            return Err(denied("readSources takes, in a conversation, single sources that list_sources gives"));
+        }
         let work = match actor.is_batch() {
             true => work::for_events(desk, &request.events, Some(&self.title))?,
-            false => work::delegate(desk, actor.role.clone(), [&self.title, &self.instructions])?,
+            false => work::delegate(desk, actor.role.clone(), [&self.title, &self.instructions], &self.read_sources)?,
         };
         work::begin_turn(desk, work, request)?;
         handed_off(desk, work)

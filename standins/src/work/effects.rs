@@ -100,10 +100,12 @@ impl Kind for Work {
         }
         let remembers = store.profile(&command.accepted.runtime).is_some_and(|profile| profile.converses);
         let recent = history::recent(store, &self.log, command.seq, remembers)?;
+        // Delegates get the advice for all that is connected, which names no account and grants nothing.
+        let sources = self.own_sources().filter(|_| self.kind == WorkKind::Outside);
         let duty = if self.kind == WorkKind::Conversation { CONVERSATION_DUTY } else { WORK_DUTY };
-        let asks_first = (self.kind == WorkKind::Outside)
+        let asks_first = (self.kind == WorkKind::Outside || !self.group.sources.is_empty())
             .then(|| self.group.asks_first || stand_in.asks_before_acting(&self.group.sources));
-        Preface { settings: &settings, stand_in, duty, recent, asks_first }
+        Preface { settings: &settings, stand_in, duty, recent, asks_first, sources }
             .brief(store, command.seq)
             .map(Clearance::Brief)
     }

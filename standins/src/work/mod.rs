@@ -80,7 +80,7 @@ pub struct Work {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Group {
     pub(crate) events: usize,
-    /// Every source whose text it has had. Moving an event out takes nothing back from its agent.
+    /// Every source whose text it has had, or was given to read. Moving an event out takes nothing back from its agent.
     pub(crate) sources: Vec<Source>,
     /// Whether it came of a batch that had events from a connection that asks before acting.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -148,6 +148,11 @@ impl Work {
     /// The owner's latest request, if that is what the turn which this command began is serving.
     pub(crate) fn request_of(&self, command: Seq) -> Option<Seq> {
         self.request.filter(|&request| request <= command)
+    }
+
+    /// The sources that it is limited to. A conversation has all of its stand-in's.
+    pub(crate) fn own_sources(&self) -> Option<&[Source]> {
+        (self.kind != WorkKind::Conversation).then_some(&self.group.sources)
     }
 
     fn has_turn(&self, state: CommandState) -> bool {

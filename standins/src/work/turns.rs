@@ -11,6 +11,7 @@ use crate::{
     event::{self, EventMachine, Fate},
     lanes,
     prompt::{self, Purpose},
+    provider::Source,
     records::Records,
     settings::PRIMARY,
 };
@@ -66,9 +67,10 @@ pub fn for_events(desk: &mut Scope<'_, '_>, events: &[Seq], title: Option<&str>)
     Ok(desk.create(None, work)?.seq)
 }
 
-/// New work that a conversation hands off.
-pub fn delegate(desk: &mut Scope<'_, '_>, role: SmolStr, titles: [&str; 2]) -> Result<Seq> {
-    let work = Work::new(role, WorkKind::Delegated, title_of(titles), desk.lookup().now());
+/// New work that a conversation hands off. It may read these sources, and never any other.
+pub fn delegate(desk: &mut Scope<'_, '_>, role: SmolStr, titles: [&str; 2], sources: &[Source]) -> Result<Seq> {
+    let group = Group::default().with(sources, 0, false);
+    let work = Work { group, ..Work::new(role, WorkKind::Delegated, title_of(titles), desk.lookup().now()) };
     Ok(desk.create(None, work)?.seq)
 }
 

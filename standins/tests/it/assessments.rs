@@ -99,9 +99,7 @@ async fn an_unconfirmed_batch_blocks_even_a_check_until_it_is_abandoned() {
     rig.assert_idle().await;
     assert_eq!(rig.status().await["error"]["code"], "coordination_recovery_required");
 
-    let abandon = json!({"taskId": receipt.task_id, "commandId": receipt.command_id, "decision": "abandon", "requestId": "r",
-                         "expectedFingerprint": receipt.command_fingerprint, "expectedNative": receipt.native});
-    rig.engine.resolve(typed(abandon)).await.unwrap();
+    rig.abandon(&receipt).await;
     rig.restart().await;
     assert_eq!(rig.states().await, ["e1:pending", "e2:pending"]);
     rig.check().await;

@@ -4,9 +4,12 @@
 
 mod assessments;
 mod conversations;
+mod deliveries;
 mod intake;
 mod organizing;
+mod postbox;
 mod proposals;
+mod reading;
 mod replies;
 mod rig;
 mod router;

@@ -198,6 +198,12 @@ impl Rig {
         self.engine.receipt(command).await.unwrap()
     }
 
+    pub async fn abandon(&self, receipt: &Receipt) {
+        let ruling = json!({"taskId": receipt.task_id, "commandId": receipt.command_id, "decision": "abandon", "requestId": "r",
+                            "expectedFingerprint": receipt.command_fingerprint, "expectedNative": receipt.native});
+        self.engine.resolve(typed(ruling)).await.unwrap();
+    }
+
     pub async fn tools(&self, job: &Job) -> Result<Vec<String>> {
         let list = self.engine.tools(typed(json!({"attempt": job.delivery.attempt}))).await?;
         Ok(list.items.into_iter().map(|tool| tool.name.into()).collect())

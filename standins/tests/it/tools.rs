@@ -25,6 +25,12 @@ async fn each_sort_of_command_has_its_own_tools_and_no_others() {
         ("continue_task", [true, false, true]),
         ("propose_profile", [false, false, true]),
         ("read_profile", [false, false, true]),
+        ("connect_source", [false, false, true]),
+        ("list_sources", [true, true, true]),
+        ("read_source", [true, true, false]),
+        ("reply", [false, true, false]),
+        ("send_email", [false, true, true]),
+        ("run_action", [false, true, true]),
     ] {
         for (job, is_offered) in [&batch, &work, &conversation].into_iter().zip(offered) {
             assert_eq!(rig.tools(job).await.unwrap().iter().any(|name| name == tool), is_offered, "{tool}");

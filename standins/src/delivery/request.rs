@@ -1,0 +1,126 @@
+//! Recording a draft, once however often an agent asks.
+
+use quittance_engine::{
+    AttemptId, CommandState, Error, ErrorCode, Result, Scope, Seq, Shelf,
+    decide::Transact,
+    machines::{Machine, Term},
+};
+
+use super::{DRAFT, DeliveryEvent, DeliveryMachine, Phase};
+use crate::{
+    Desk, Id,
+    event::EventMachine,
+    once::fingerprint,
+    provider::{Action, Draft, REPLY},
+    records::{ONLY, Records},
+    tools::{Actor, Post, denied},
+    work::WorkKind,
+};
+
+/// Deliveries, under what was asked for, the event that they answer, and the turn that asked.
+const EARLIER: Shelf<Vec<Seq>> = Shelf::new("deliveries");
+
+const DELIVERIES_A_TURN: usize = 16;
+/// Further replies to one event need the owner's word, whatever they have granted.
+const GRANTED_REPLIES: usize = 3;
+
+/// What an agent has asked for, and what its provider would send for that.
+#[derive(Clone, Debug)]
+pub struct Drafted {
+    /// The request.
+    pub action: Action,
+    /// The record of its `original`.
+    pub original: Option<Seq>,
+    /// The provider's draft.
+    pub draft: Draft,
+}
+
+impl Drafted {
+    /// Records it for an attempt that is at work, as the core takes that. It gives the delivery.
+    pub fn transaction(self, attempt: AttemptId) -> Transact<Id> {
+        let bytes = self.draft.content.len() + self.draft.payload.as_str().len();
+        let work = move |desk: &mut Scope<'_, '_>| {
+            desk.lookup().at_work(attempt)?;
+            let actor = Actor::of(desk, attempt)?;
+            self.record(desk, &actor).map(Id::of::<DeliveryMachine>)
+        };
+        Transact::new::<Desk>(work).weighing(bytes)
+    }
+
+    fn record(self, desk: &mut Scope<'_, '_>, actor: &Actor) -> Result<Seq> {
+        let Self { action: Action { source, action, input, original: event }, original, draft } = self;
+        let (Post::Work(work, own), true) = (&actor.post, actor.may_send() && actor.sources().contains(&source)) else {
+            return Err(denied("this command may not send through that source"));
+        };
+        if original
+            .map(|seq| desk.stored::<EventMachine>(seq))
+            .transpose()?
+            .is_some_and(|event| event.work != Some(*work))
+        {
+            return Err(denied("the event belongs to other work"));
+        }
+
+        // Versions of an object share its id, and an event may move between pieces of work.
+        let answered = event.map(|event| (&actor.role, &source, event.id));
+        let asker = answered.is_none().then_some(work);
+        let same = key("same", &(&answered, asker, &source, &action, &input))?;
+        if let Some((seq, _)) = earlier(desk, &same)?.pop().filter(|(_, last)| last.stands_for_a_repeat(actor.turn)) {
+            return Ok(seq);
+        }
+        let of_turn = key("turn", &actor.turn)?;
+        if earlier(desk, &of_turn)?.len() >= DELIVERIES_A_TURN {
+            return Err(Error::new(
+                ErrorCode::TooLarge,
+                format!("one turn may ask for {DELIVERIES_A_TURN} deliveries"),
+            ));
+        }
+        let to_event = answered.as_ref().map(|answered| key("event", answered)).transpose()?;
+        let replies = to_event.as_ref().map_or(Ok(Vec::new()), |key| earlier(desk, key))?;
+        // Other words are no way round an unknown outcome, or round the owner's no.
+        let is_granted = action == REPLY
+            && draft.only_to_sender
+            && own.kind == WorkKind::Outside
+            && actor.stand_in()?.may_reply_unasked(&source)
+            && replies.len() < GRANTED_REPLIES
+            && replies.iter().all(|(_, reply)| reply.is_in(CommandState::Settled));
+
+        let machine = DeliveryMachine {
+            role: actor.role.clone(),
+            work: *work,
+            turn: actor.turn,
+            source: source.clone(),
+            action,
+            original,
+            key: format!("{:016x}{:016x}", desk.random(), desk.random()).into(),
+            round: 0,
+            phase: Phase::Drafted,
+            error: None,
+        };
+        let seq = desk.create(None, machine)?.seq;
+        desk.as_machine::<DeliveryMachine>(seq).put(&DRAFT, &ONLY, draft);
+        desk.put(&EARLIER, &same, vec![seq]);
+        for key in [of_turn].into_iter().chain(to_event) {
+            let all = desk.desk_row(&EARLIER, &key)?.iter().copied().chain([seq]).collect();
+            desk.put(&EARLIER, &key, all);
+        }
+        desk.send::<DeliveryMachine>(seq, if is_granted { &DeliveryEvent::Grant } else { &DeliveryEvent::Ask })?;
+        Ok(seq)
+    }
+}
+
+impl DeliveryMachine {
+    /// Whether the same request, made in `turn`, means this very delivery. A later turn may ask again for what was
+    /// certainly not sent, and for a message that answers nothing and was sent, such as a daily report.
+    fn stands_for_a_repeat(&self, turn: Seq) -> bool {
+        let has_answered = self.original.is_some() && self.is_in(CommandState::Settled);
+        self.turn == turn || !self.is_finished() || self.is_in(CommandState::Abandoned) || has_answered
+    }
+}
+
+fn key(sort: &str, parts: &impl serde::Serialize) -> Result<Term> {
+    Ok(Term::Text(format!("{sort} {}", fingerprint(parts)?).into()))
+}
+
+fn earlier(desk: &mut Scope<'_, '_>, key: &Term) -> Result<Vec<(Seq, DeliveryMachine)>> {
+    desk.desk_row(&EARLIER, key)?.iter().map(|&seq| Ok((seq, desk.stored(seq)?))).collect()
+}

@@ -1,0 +1,169 @@
+//! Sending outside: approval, the standing grant, and what is never sent again.
+
+use quittance_engine::{ErrorCode, NewCommand, request::ListQuestions};
+use quittance_standins::api;
+use serde_json::{Value, json};
+
+use crate::{postbox::*, rig::*};
+
+fn reply(text: &str) -> Value {
+    json!({"messageId": "m1", "text": text})
+}
+
+async fn questions(rig: &Rig) -> Vec<Value> {
+    rig.engine.questions(ListQuestions::default()).await.unwrap().items.into_iter().map(plain).collect()
+}
+
+async fn reaches(rig: &Rig, call: &Value, state: &str) -> Value {
+    let read =
+        async || plain(api::delivery(&rig.engine, typed(json!({"deliveryId": call["deliveryId"]}))).await.unwrap());
+    until(state, async || Some(read().await).filter(|delivery| delivery["state"] == state)).await
+}
+
+async fn decide(rig: &Rig, call: &Value, word: &str) {
+    let asking = reaches(rig, call, "awaiting_user").await;
+    let answer = typed(json!({"commandId": asking["commandId"], "questionId": "approval", "value": word}));
+    rig.engine.send(NewCommand::answer(asking["taskId"].as_str().unwrap(), "answer", answer)).await.unwrap();
+}
+
+/// Ends the job's turn, and takes the next one of its work.
+async fn next_turn(rig: &Rig, job: &Job) -> Job {
+    rig.settle(job, "").await;
+    api::run_work(&rig.engine, typed(json!({"workId": rig.record("m1").await["workId"]}))).await.unwrap();
+    rig.take().await
+}
+
+#[tokio::test]
+async fn the_owner_approves_the_exact_recipient_and_text_which_are_then_sent_once() {
+    let (post, mut rig, job) = Postbox::at_work(false).await;
+    let call = rig.call(&job, "reply", reply("Dear Ann")).await;
+    assert_eq!(
+        (&call["state"], rig.call(&job, "reply", reply("Dear Ann")).await),
+        (&json!("awaiting_user"), call.clone())
+    );
+    let job = next_turn(&rig, &job).await;
+    rig.restart().await;
+    let [question] = &questions(&rig).await[..] else { panic!("there is not one question") };
+    assert!(question.to_string().contains(r#"[\"ann\"]"#) && question.to_string().contains("Dear Ann"), "{question}");
+    assert!(post.sent().is_empty());
+
+    decide(&rig, &call, "accept").await;
+    reaches(&rig, &call, "settled").await;
+    assert_eq!(rig.call(&job, "reply", reply("Dear Ann")).await["deliveryId"], call["deliveryId"]);
+    assert_eq!(post.sent(), [json!({"to": "ann", "text": "Dear Ann"})]);
+    assert_eq!(rig.messages().await.pop().unwrap()["from"], call["deliveryId"]);
+
+    rig.settle(&job, "").await;
+    post.receive("in", event_with("m2", json!({"quotedMessageId": "sent-1"})));
+    let answered = rig.take().await;
+    assert!(
+        answered.delivery.task_id == job.delivery.task_id && answered.prompt().contains("was taken by the service")
+    );
+}
+
+#[tokio::test]
+async fn nothing_is_sent_after_a_no_a_withdrawal_or_a_disconnection() {
+    let (post, rig, job) = Postbox::at_work(false).await;
+    let declined = rig.call(&job, "reply", reply("one")).await;
+    decide(&rig, &declined, "decline").await;
+    assert_eq!(rig.call(&job, "reply", reply("one")).await["state"], "declined");
+
+    let withdrawn = rig.call(&job, "reply", reply("two")).await;
+    let asking = reaches(&rig, &withdrawn, "awaiting_user").await;
+    rig.engine.cancel(typed(json!({"taskId": asking["taskId"], "commandId": asking["commandId"]}))).await.unwrap();
+    reaches(&rig, &withdrawn, "cancelled").await;
+
+    let job = next_turn(&rig, &job).await;
+    let again = rig.call(&job, "reply", reply("one")).await;
+    rig.edit(|settings| settings["primary"]["connections"] = json!([])).await;
+    decide(&rig, &again, "accept").await;
+    reaches(&rig, &again, "cancelled").await;
+    assert_eq!(refusal(rig.try_call(&job, "reply", reply("three")).await), ErrorCode::PermissionDenied);
+    assert!(post.sent().is_empty());
+}
+
+#[tokio::test]
+async fn the_standing_grant_covers_a_few_replies_to_the_sender_and_nothing_else() {
+    let (post, rig, job) = Postbox::at_work(true).await;
+    for (text, state) in [("1", "settled"), ("2", "settled"), ("3", "settled"), ("4", "awaiting_user")] {
+        assert_eq!(rig.call(&job, "reply", reply(text)).await["state"], state);
+    }
+    let mail = json!({"to": ["ann"], "subject": "Hi", "text": "5"});
+    assert_eq!(rig.call(&job, "send_email", mail).await["state"], "awaiting_user");
+    let action = json!({"source": folder("in"), "action": "stamp", "input": {"text": "6"}});
+    assert_eq!(rig.call(&job, "run_action", action).await["state"], "awaiting_user");
+
+    post.receive("in", event("from a list"));
+    let to_list = json!({"messageId": "from a list", "text": "7"});
+    assert_eq!(rig.call(&rig.take().await, "reply", to_list).await["state"], "awaiting_user");
+    post.receive("in", event_with("m3", json!({"senderId": "bob"})));
+    let job = rig.take().await;
+    rig.edit(|settings| settings["primary"]["enabled"] = false.into()).await;
+    assert_eq!(rig.call(&job, "reply", json!({"messageId": "m3", "text": "8"})).await["state"], "awaiting_user");
+    assert_eq!(post.sent().len(), 3);
+}
+
+#[tokio::test]
+async fn a_failure_before_anything_was_sent_can_be_approved_again() {
+    let (post, rig, job) = Postbox::at_work(true).await;
+    post.0.lock().mishaps.extend([Mishap::Refuse, Mishap::Refuse]);
+    let call = rig.call(&job, "reply", reply("Dear Ann")).await;
+    assert!(questions(&rig).await[0].to_string().contains("no stamps left"));
+    decide(&rig, &call, "accept").await;
+    until("the second refusal", async || post.0.lock().mishaps.is_empty().then_some(())).await;
+    decide(&rig, &call, "accept").await;
+    reaches(&rig, &call, "settled").await;
+    assert_eq!(post.sent().len(), 1);
+}
+
+#[tokio::test]
+async fn an_unknown_delivery_is_never_sent_again_whether_the_link_or_the_host_went() {
+    for mishap in [Mishap::DropTheLink, Mishap::Hang] {
+        let (post, mut rig, job) = Postbox::at_work(false).await;
+        post.0.lock().mishaps.push_back(mishap);
+        let call = rig.call(&job, "reply", reply("Dear Ann")).await;
+        decide(&rig, &call, "accept").await;
+        until("the delivery", async || post.sent().pop()).await;
+        rig.restart().await;
+        let unknown = reaches(&rig, &call, "recovery_required").await;
+
+        let receipt = rig.receipt(typed(json!({"taskId": unknown["taskId"], "commandId": unknown["commandId"]}))).await;
+        rig.abandon(&receipt).await;
+        rig.edit(|settings| settings["primary"]["connections"][0]["policy"]["autoReply"] = true.into()).await;
+        let job = next_turn(&rig, &job).await;
+        assert_eq!(rig.call(&job, "reply", reply("Dear Ann")).await["state"], "abandoned");
+        assert!(questions(&rig).await.is_empty());
+        assert_eq!(rig.call(&job, "reply", reply("Dear Ann, again")).await["state"], "awaiting_user");
+        assert_eq!(post.sent().len(), 1);
+    }
+}
+
+#[tokio::test]
+async fn work_sends_only_through_its_own_sources_and_no_caller_sends_a_draft_round_its_question() {
+    let (post, rig, job) = Postbox::at_work(false).await;
+    let elsewhere = json!({"source": folder("other"), "action": "stamp", "input": {"text": "x"}});
+    assert_eq!(refusal(rig.try_call(&job, "run_action", elsewhere).await), ErrorCode::PermissionDenied);
+    post.receive("in", event_with("m2", json!({"senderId": "bob"})));
+    assert_eq!(refusal(rig.try_call(&rig.take().await, "reply", reply("x")).await), ErrorCode::PermissionDenied);
+
+    let call = rig.call(&job, "reply", reply("Dear Ann")).await;
+    let forged = NewCommand::new("t", "c", "delivery", typed(json!({"deliveryId": call["deliveryId"]})));
+    assert_eq!(plain(rig.engine.run(forged).await.unwrap())["error"]["code"], "not_sent");
+    assert!(post.sent().is_empty());
+}
+
+#[tokio::test]
+async fn a_conversation_may_send_the_same_mail_another_day_and_replies_to_it_stay_outside() {
+    let (post, rig, _) = Postbox::at_work(true).await;
+    for _ in 0..2 {
+        rig.say("Send the report.").await;
+        let turn = rig.take().await;
+        let call =
+            rig.call(&turn, "send_email", json!({"to": ["bob"], "subject": "Report", "text": "All well."})).await;
+        decide(&rig, &call, "accept").await;
+        reaches(&rig, &call, "settled").await;
+        rig.settle(&turn, "").await;
+    }
+    post.receive("in", event_with("m2", json!({"quotedMessageId": "sent-2"})));
+    assert_eq!(rig.take().await.purpose(), "work");
+}
