@@ -7,7 +7,7 @@ use quittance::{OwnerId, request::CommandRef};
 
 use crate::{
     failure::{Failure, Result},
-    list, questions, resolve, run, schedule, send, serve,
+    list, questions, resolve, run, schedule, send, serve, stand_ins,
     terminal::shell_word,
     token, upkeep, watch, workflow,
 };
@@ -65,6 +65,15 @@ pub enum Subcommand {
     /// List, show, start, signal, cancel and resume workflows
     #[command(subcommand)]
     Workflow(workflow::Args),
+    /// Set up the agents that handle your events, and talk to them
+    #[command(subcommand)]
+    StandIn(stand_ins::Args),
+    /// Push, list, handle and ignore stand-ins' events
+    #[command(subcommand)]
+    Events(stand_ins::EventsArgs),
+    /// List, run, cancel and regroup stand-ins' work
+    #[command(subcommand)]
+    Work(stand_ins::WorkArgs),
     /// Make, list and revoke tokens for users and workers
     #[command(subcommand)]
     Token(token::Args),

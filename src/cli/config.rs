@@ -3,7 +3,7 @@
 mod codex;
 
 use std::{
-    fs, io,
+    fs,
     net::SocketAddr,
     num::{NonZeroU32, NonZeroUsize},
     path::{Path, PathBuf},
@@ -18,7 +18,10 @@ use quittance::{
 };
 use serde::Deserialize;
 
-use crate::failure::{Failure, Result};
+use crate::{
+    failure::{Failure, Result},
+    toml_file::{self, locate},
+};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -74,16 +77,7 @@ struct WrittenDuration(Duration);
 impl Config {
     pub fn load(data_folder: &Path) -> Result<Self> {
         let path = data_folder.join("quittance.toml");
-        let unusable =
-            |reason: &dyn std::fmt::Display| Failure::new(format!("cannot use {}: {reason}", path.display()));
-        match files::if_found(fs::read_to_string(&path)) {
-            Ok(text) => toml::from_str(&text.unwrap_or_default())
-                .map_err(|error| unusable(&error.to_string().replace('\r', ""))),
-            Err(error) if error.kind() == io::ErrorKind::InvalidData => {
-                Err(unusable(&"it is not UTF-8; save it as UTF-8"))
-            }
-            Err(error) => Err(unusable(&error)),
-        }
+        toml_file::parse(&path, files::if_found(fs::read_to_string(&path)).map(Option::unwrap_or_default))
     }
 
     pub fn folder(&self, data_folder: &Path) -> Folder {
@@ -137,12 +131,6 @@ impl From<Limits> for RunnerLimits {
         let rate = rate.map(|WrittenRate(rate)| Rate { burst: burst.unwrap_or(rate.burst), ..rate });
         Self { max_running, rate }
     }
-}
-
-/// A path in the file starts from the data folder, or from the home folder after `~/`.
-fn locate(path: &Path, data_folder: &Path) -> PathBuf {
-    let in_home = path.strip_prefix("~").ok().and_then(|rest| Some(std::env::home_dir()?.join(rest)));
-    in_home.unwrap_or_else(|| data_folder.join(path))
 }
 
 impl TryFrom<String> for WrittenDuration {

@@ -75,6 +75,6 @@ pub fn standing(receipt: &Receipt) -> String {
     }
 }
 
-fn state(text: &str) -> std::result::Result<CommandState, serde::de::value::Error> {
+pub fn state(text: &str) -> std::result::Result<CommandState, serde::de::value::Error> {
     CommandState::deserialize(StrDeserializer::new(text))
 }

@@ -14,8 +14,10 @@ mod schedule;
 mod send;
 mod serve;
 mod show;
+mod stand_ins;
 mod terminal;
 mod token;
+mod toml_file;
 mod upkeep;
 mod watch;
 mod workflow;
@@ -88,6 +90,9 @@ async fn dispatch(Args { common, subcommand }: Args, site: Site) -> Result<u8> {
         Subcommand::Mcp => mcp::mcp().await.map(|()| 0),
         Subcommand::Schedule(args) => schedule::schedule(&mut session, args, &common).await,
         Subcommand::Workflow(args) => workflow::workflow(&mut session, args, &common).await.map(|()| 0),
+        Subcommand::StandIn(args) => stand_ins::stand_in(&mut session, args, &common).await,
+        Subcommand::Events(args) => stand_ins::events(&mut session, args, &common).await,
+        Subcommand::Work(args) => stand_ins::work(&mut session, args, &common).await,
         Subcommand::Token(args) => token::token(&mut session, args, &common).await.map(|()| 0),
         Subcommand::Backup(args) => upkeep::backup(&mut session, args, &common).await.map(|()| 0),
         Subcommand::Restore(args) => upkeep::restore(&args, &common).map(|()| 0),

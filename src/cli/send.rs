@@ -1,15 +1,15 @@
 //! `quittance send`: a prompt to an agent, and its answer as it is written.
 
-use std::collections::BTreeMap;
+mod speech;
 
 use quittance::{
-    Answer, CommandId, CommandState, ErrorCode, Json, NewCommand, Receipt,
-    read::TranscriptItem,
-    request::{CommandRef, GetCommand, GetTranscript, TaskRef},
-    rpc::{Client, ClientError, methods},
+    CommandState, Json, NewCommand, Receipt, WaitingOn,
+    request::{CommandRef, GetCommand},
+    rpc::methods,
 };
 use serde::Serialize;
 
+use self::speech::Speech;
 use crate::{
     args::Common,
     failure::{Failure, Result},
@@ -17,12 +17,14 @@ use crate::{
     list::standing,
     questions,
     show::way_out,
-    terminal::{notice, plain, print, print_json},
+    terminal::{notice, print_json},
 };
 
 /// The command stopped to ask a person.
-const ASKED: u8 = 3;
-const INTERRUPTED: u8 = 130;
+pub const ASKED: u8 = 3;
+pub const INTERRUPTED: u8 = 130;
+/// What a queued command waits on may change with no transition of its own, so it is looked at this often.
+const LOOK_EVERY_MS: u64 = 250;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -99,24 +101,62 @@ pub async fn follow(session: &mut Session, new: NewCommand, no_wait: bool, commo
         };
         if no_wait { Ok(receipt) } else { speech.relay(client, &command).await }
     });
-    let receipt = tokio::select! {
-        receipt = work => Some(receipt?),
-        _ = tokio::signal::ctrl_c() => None,
-    };
-    let Some(receipt) = receipt else {
-        session.call::<methods::Cancel>(&command).await?;
-        notice("cancelling");
-        session.call::<methods::GetCommand>(&GetCommand { wait_ms: Some(10_000), ..command.into() }).await?;
-        return Ok(INTERRUPTED);
+    let Some(receipt) = unless_interrupted(work).await? else {
+        return cancel(session, &command).await.map(|()| INTERRUPTED);
     };
     speech.finish(&receipt)?;
+    if common.json {
+        print_json(&receipt)?;
+    }
     conclude(session, &receipt, common).await
 }
 
-async fn conclude(session: &mut Session, receipt: &Receipt, common: &Common) -> Result<u8> {
-    if common.json {
-        print_json(receipt)?;
+/// Prints what the agent of a stored command says. The command is still queued at the end only if it waits for a
+/// person. Ctrl-C cancels it, and gives `None`.
+pub async fn join(
+    session: &mut Session,
+    command: &CommandRef,
+    no_wait: bool,
+    common: &Common,
+) -> Result<Option<Receipt>> {
+    let (mut speech, mut has_said_why) = (Speech::new(command.command_id.clone(), common.json || no_wait), false);
+    let work = session.with_client(async |client| {
+        let mut request = GetCommand::from(command.clone());
+        loop {
+            let receipt = client.call::<methods::GetCommand>(&request).await?;
+            match receipt.waiting_on {
+                Some(WaitingOn::Question | WaitingOn::Recovery) => return Ok(receipt),
+                _ if no_wait => return Ok(receipt),
+                _ if receipt.state != CommandState::Queued => return speech.relay(client, command).await,
+                Some(_) if request.wait_ms.is_some() && !std::mem::replace(&mut has_said_why, true) => {
+                    notice(&format!("it is {}", standing(&receipt)));
+                }
+                _ => {}
+            }
+            request.wait_ms = Some(LOOK_EVERY_MS);
+        }
+    });
+    match unless_interrupted(work).await? {
+        Some(receipt) => speech.finish(&receipt).map(|()| Some(receipt)),
+        None => cancel(session, command).await.map(|()| None),
     }
+}
+
+async fn unless_interrupted(work: impl Future<Output = Result<Receipt>>) -> Result<Option<Receipt>> {
+    tokio::select! {
+        receipt = work => receipt.map(Some),
+        _ = tokio::signal::ctrl_c() => Ok(None),
+    }
+}
+
+async fn cancel(session: &mut Session, command: &CommandRef) -> Result<()> {
+    session.call::<methods::Cancel>(command).await?;
+    notice("cancelling");
+    session.call::<methods::GetCommand>(&GetCommand { wait_ms: Some(10_000), ..command.clone().into() }).await.map(drop)
+}
+
+/// Says how a command ended, unless it settled, and gives the exit code.
+pub async fn conclude(session: &mut Session, receipt: &Receipt, common: &Common) -> Result<u8> {
     let (code, news) = match receipt.state {
         CommandState::Settled => return Ok(0),
         CommandState::AwaitingUser => {
@@ -129,93 +169,4 @@ async fn conclude(session: &mut Session, receipt: &Receipt, common: &Common) -> 
     };
     notice(&news);
     Ok(code)
-}
-
-/// Prints each of one command's agent messages once, as it grows.
-struct Speech {
-    command_id: CommandId,
-    /// The turn that an answer carries on with. Its items bear the id of the command that began it.
-    joined_turn: Option<String>,
-    is_muted: bool,
-    /// How many bytes of each message have been printed, or were there before.
-    printed: BTreeMap<String, usize>,
-    speaking: Option<String>,
-}
-
-impl Speech {
-    fn new(command_id: CommandId, is_muted: bool) -> Self {
-        Self { command_id, joined_turn: None, is_muted, printed: BTreeMap::new(), speaking: None }
-    }
-
-    async fn join_turn_of(&mut self, client: &Client, command: &CommandRef, answer: &Answer) -> Result<()> {
-        let asker = CommandRef::new(command.task_id.clone(), answer.command_id.clone());
-        let native = client.call::<methods::GetCommand>(&asker.into()).await?.native;
-        self.joined_turn = native.and_then(|native| native.turn_id).map(Into::into);
-        Ok(())
-    }
-
-    async fn skip_history(&mut self, client: &Client, command: &CommandRef) -> Result<()> {
-        match client.call::<methods::Transcript>(&newest_page(command)).await {
-            Err(ClientError::Refused(error)) if error.code == ErrorCode::NotFound => {}
-            page => self
-                .printed
-                .extend(page?.items.into_iter().map(|item| (item.id, item.text.map_or(0, |text| text.len())))),
-        }
-        Ok(())
-    }
-
-    async fn relay(&mut self, client: &Client, command: &CommandRef) -> Result<Receipt> {
-        let mut items = client.follow_transcript(&TaskRef { task_id: command.task_id.clone() }).await?;
-        let request = GetCommand { wait_ms: Some(u64::MAX), ..command.clone().into() };
-        let mut ended = std::pin::pin!(client.call::<methods::GetCommand>(&request));
-        let receipt = loop {
-            tokio::select! {
-                Some(Ok(item)) = items.next() => self.hear(item)?,
-                receipt = &mut ended => break receipt?,
-            }
-        };
-        client
-            .call::<methods::Transcript>(&newest_page(command))
-            .await?
-            .items
-            .into_iter()
-            .try_for_each(|item| self.hear(item))?;
-        Ok(receipt)
-    }
-
-    fn hear(&mut self, item: TranscriptItem) -> Result<()> {
-        let is_ours = item.command_id == self.command_id || self.joined_turn.as_deref() == Some(&item.turn_id);
-        let text = item.text.filter(|_| is_ours && item.kind == "agent" && !self.is_muted).unwrap_or_default();
-        let printed = self.printed.entry(item.id.clone()).or_default();
-        let Some(news) = text.get(*printed..).filter(|news| !news.is_empty()) else { return Ok(()) };
-        *printed = text.len();
-        let is_another = self.speaking.replace(item.id.clone()).is_some_and(|last| last != item.id);
-        print(&format!("{}{}", if is_another { "\n\n" } else { "" }, prose(news)))
-    }
-
-    /// A repeat, or a runner that streams nothing, has only its result to show.
-    fn finish(&self, receipt: &Receipt) -> Result<()> {
-        #[derive(serde::Deserialize)]
-        struct Reply {
-            text: String,
-        }
-
-        match &receipt.result {
-            _ if self.speaking.is_some() => print("\n"),
-            Some(result) if !self.is_muted => {
-                print(&(prose(&result.decode().map_or_else(|_| result.as_str().into(), |Reply { text }| text)) + "\n"))
-            }
-            _ => Ok(()),
-        }
-    }
-}
-
-fn newest_page(command: &CommandRef) -> GetTranscript {
-    GetTranscript { task_id: command.task_id.clone(), cursor: None, limit: None }
-}
-
-/// An agent's text keeps its lines and tabs, and cannot otherwise drive the terminal.
-fn prose(text: &str) -> String {
-    let line = |line: &str| line.split('\t').map(plain).collect::<Vec<_>>().join("\t");
-    text.split('\n').map(line).collect::<Vec<_>>().join("\n")
 }

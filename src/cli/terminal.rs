@@ -30,6 +30,12 @@ pub fn plain(text: &str) -> String {
         .collect()
 }
 
+/// An agent's text keeps its lines and tabs, and cannot otherwise drive the terminal.
+pub fn prose(text: &str) -> String {
+    let line = |line: &str| line.split('\t').map(plain).collect::<Vec<_>>().join("\t");
+    text.split('\n').map(line).collect::<Vec<_>>().join("\n")
+}
+
 /// The text as one word of a shell's command line.
 pub fn shell_word(text: &str) -> String {
     if text.contains(is_unsafe) {
@@ -61,6 +67,6 @@ pub fn table<const COLUMNS: usize>(rows: impl IntoIterator<Item = [String; COLUM
 }
 
 /// Control characters, and those that reorder the text around them.
-fn is_unsafe(letter: char) -> bool {
+pub fn is_unsafe(letter: char) -> bool {
     letter.is_control() || matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }

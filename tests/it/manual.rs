@@ -3,6 +3,7 @@
 use quittance::{
     arrangement::{ArrangementMachine, RunMachine},
     machines::diagram,
+    standins::{Desk, assessment::Assessment, continuation::Continuation, event::EventMachine, work::Work},
     workflows::WorkflowMachine,
 };
 
@@ -31,8 +32,17 @@ fn the_comparison_shows_the_example_that_is_run_and_counts_its_lines() {
 }
 
 #[test]
-fn the_architecture_page_shows_the_machines_of_workflows_and_schedules() {
-    let diagrams = [diagram::<WorkflowMachine>(), diagram::<ArrangementMachine>(), diagram::<RunMachine>()];
+fn the_architecture_page_shows_the_machines_of_workflows_schedules_and_stand_ins() {
+    let diagrams = [
+        diagram::<WorkflowMachine>(),
+        diagram::<ArrangementMachine>(),
+        diagram::<RunMachine>(),
+        diagram::<Desk>(),
+        diagram::<EventMachine>(),
+        diagram::<Assessment>(),
+        diagram::<Work>(),
+        diagram::<Continuation>(),
+    ];
     let page = include_str!("../../docs/architecture.md");
     let missing: String =
         diagrams.iter().map(|it| format!("```mermaid\n{it}```\n")).filter(|block| !page.contains(block)).collect();

@@ -9,6 +9,7 @@ mod models;
 mod questions;
 mod rig;
 mod server;
+mod stand_ins;
 mod steering;
 mod tools;
 mod turns;
