@@ -71,6 +71,12 @@ impl Board {
         Receipt::new(key.seq, command, waiting_on)
     }
 
+    /// The first unfinished command of its task, if that is another.
+    pub fn head_before(&self, key: CommandKey, command: &Command) -> Option<CommandKey> {
+        let head = self.posted.lock().heads.get(&queue_of(key, command))?.seq;
+        (head != key.seq).then_some(CommandKey { seq: head, ..key })
+    }
+
     fn waiting_on(&self, key: CommandKey, command: &Command) -> WaitingOn {
         let posted = self.posted.lock();
         let reason = match posted.heads.get(&queue_of(key, command)) {

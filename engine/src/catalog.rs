@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use quittance_machines::command::Command;
 
 use crate::{
-    Error, ErrorCode, Kind, Payload, Profile, Result, RuntimeName, Tools,
+    Error, ErrorCode, Kind, OnAttention, Payload, Profile, Result, RuntimeName, Tools,
     kind::{AnyKind, Registered},
     limits::check_id,
     questions::is_question,
@@ -37,6 +37,8 @@ pub struct Settings {
     pub only_submitted_tasks: bool,
     /// Prunes what has been finished for this long. By default nothing is.
     pub retention: Option<Duration>,
+    /// What to run when something comes to need a person.
+    pub on_attention: Option<OnAttention>,
     /// Limits for single runners.
     pub runners: BTreeMap<RuntimeName, RunnerLimits>,
 }
@@ -51,6 +53,7 @@ impl Default for Settings {
             close_grace: Duration::from_secs(10),
             only_submitted_tasks: false,
             retention: None,
+            on_attention: None,
             runners: BTreeMap::new(),
         }
     }

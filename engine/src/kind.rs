@@ -2,13 +2,14 @@
 
 use std::{any::TypeId, marker::PhantomData, ops::Deref, sync::OnceLock};
 
-use quittance_machines::{Diagram, Machine, MachineRef, command::Command};
+use quittance_machines::{Concern, Diagram, Machine, MachineRef, command::Command};
 use quittance_store::View;
 use smol_str::SmolStr;
 
 use crate::{
     Confinement, Decision, Error, Json, Lookup, OwnerId, Receipt, Result, Scope, Seq, WaitingOn,
     decide::Txn,
+    read::{Link, Records},
     tables::{Record, machine_key, read_record, required},
 };
 
@@ -54,6 +55,17 @@ pub trait Kind: Machine {
     /// Says whether one of its commands may launch now. It is asked before every attempt.
     fn before_launch(&self, _command: Followed<'_>, _store: &mut Lookup<'_, '_>) -> Result<Clearance> {
         Ok(Clearance::Go(None))
+    }
+
+    /// The machines that an inspector should lead on to from the one with the number `own`. Its parent, and the command
+    /// or task in its subject, are linked anyway.
+    fn links(&self, _own: Seq, _records: &Records<'_>) -> Result<Vec<Link>> {
+        Ok(Vec::new())
+    }
+
+    /// The same from one of its commands: what that has led to.
+    fn links_of_command(&self, _own: Seq, _command: Seq, _records: &Records<'_>) -> Result<Vec<Link>> {
+        Ok(Vec::new())
     }
 
     /// The transitions known beforehand. An instance's diagram adds those of its own history.
@@ -116,6 +128,7 @@ pub(crate) struct Outline {
     pub state: SmolStr,
     pub subject: Vec<(&'static str, SmolStr)>,
     pub problem: Option<String>,
+    pub concern: Option<Concern>,
     pub latest: Seq,
     pub is_finished: bool,
     pub parent: Option<MachineRef>,
@@ -130,6 +143,7 @@ impl Outline {
             state: if is_parked { PARKED } else { machine.state_name() }.into(),
             subject: machine.subject(),
             problem,
+            concern: machine.concern(),
             latest: record.latest,
             is_finished: machine.is_finished(),
             parent: machine.parent(),
@@ -139,7 +153,7 @@ impl Outline {
     /// Its history cannot be found, since the way there is in the record.
     fn unreadable(why: Error) -> Self {
         let (subject, problem) = (Vec::new(), Some(why.message));
-        Self { state: PARKED.into(), subject, problem, latest: Seq(0), is_finished: false, parent: None }
+        Self { state: PARKED.into(), subject, problem, concern: None, latest: Seq(0), is_finished: false, parent: None }
     }
 }
 
@@ -154,6 +168,7 @@ pub(crate) trait AnyKind: Send + Sync {
     fn deliver(&self, txn: &mut Txn<'_>, owner: OwnerId, seq: Seq, command: Followed<'_>) -> Result<()>;
     fn clear(&self, txn: &mut Txn<'_>, owner: OwnerId, seq: Seq, command: Followed<'_>) -> Result<Clearance>;
     fn outline(&self, view: &View<'_>, owner: OwnerId, seq: Seq) -> Result<Option<Outline>>;
+    fn links(&self, records: &Records<'_>, seq: Seq, of_command: Option<Seq>) -> Result<Vec<Link>>;
     fn staged_outline(&self, txn: &mut Txn<'_>, owner: OwnerId, seq: Seq) -> Result<Option<Outline>>;
     fn shrink(&self, txn: &mut Txn<'_>, owner: OwnerId, seq: Seq) -> Result<()>;
 }
@@ -222,6 +237,15 @@ impl<M: Kind> AnyKind for Registered<M> {
         match read_record::<M>(view, &machine_key::<M>(owner, seq)) {
             Err(why) if why.store_error().is_none() => Ok(Some(Outline::unreadable(why))),
             read => Ok(read?.as_ref().map(Outline::of)),
+        }
+    }
+
+    fn links(&self, records: &Records<'_>, seq: Seq, of_command: Option<Seq>) -> Result<Vec<Link>> {
+        match (records.machine::<M>(seq), of_command) {
+            (Ok(Some(machine)), None) => machine.links(seq, records),
+            (Ok(Some(machine)), Some(command)) => machine.links_of_command(seq, command, records),
+            (Err(why), _) if why.store_error().is_some() => Err(why),
+            _ => Ok(Vec::new()),
         }
     }
 

@@ -4,6 +4,7 @@
 //! tokio and is what programs call. Work is done by a [`Runner`], such as a [`Function`].
 
 mod admission;
+mod alert;
 mod api;
 mod board;
 mod caller;
@@ -31,6 +32,7 @@ mod tokens;
 mod tools;
 pub mod workers;
 
+pub use alert::{ALERT_LABEL, Alert, OnAttention};
 pub use api::{BackupReport, Builder, Engine, Part, PruneReport, TranscriptFeed};
 pub use caller::Caller;
 pub use catalog::{Catalog, Rate, RunnerLimits, Settings};
@@ -47,7 +49,8 @@ pub use output::{OutputChunk, OutputPage, Stream};
 pub use questions::QUESTION_RUNTIME;
 pub use quittance_machines as machines;
 pub use quittance_machines::{
-    CommandId, ErrorCode, Fingerprint, Generation, Json, OwnerId, Refusal, RuntimeName, Seq, TaskId, Timestamp,
+    CommandId, Concern, ErrorCode, Fingerprint, Generation, Json, OwnerId, Refusal, RuntimeName, Seq, TaskId,
+    Timestamp,
     command::{
         Answer, Binding, CommandState, Decision, Evidence, Failure, Labels, Liveness, Native, Outcome, OwnerResolution,
         Question, Retry, StopReason, Uncertainty,

@@ -167,6 +167,15 @@ requests! {
         pub limit: Option<usize>,
     }
 
+    /// Asks for what needs a person, newest first.
+    #[derive(Default)]
+    pub struct ListAttention {
+        /// The `nextCursor` of the page before.
+        pub cursor: Option<String>,
+        /// The most items; 100 by default.
+        pub limit: Option<usize>,
+    }
+
     /// Asks for a machine and its history.
     pub struct GetMachine {
         /// Its kind.

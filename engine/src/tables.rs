@@ -3,13 +3,13 @@
 
 use std::{borrow::Borrow, sync::Arc};
 
-use quittance_machines::{IndexEntry, Machine, Term, command::Command, transcript::Turns};
+use quittance_machines::{Concern, IndexEntry, Machine, Term, command::Command, transcript::Turns};
 use quittance_store::{Incarnation, SecretKey, Space, StoreError, Table, Value, View};
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
 use crate::{
-    CommandId, Error, ErrorCode, Fingerprint, OwnerId, Payload, Result, Seq, TaskId, TaskStatus, log::Chunk,
+    CommandId, Error, ErrorCode, Fingerprint, OwnerId, Payload, Result, Seq, TaskId, TaskStatus, Timestamp, log::Chunk,
     task::TaskRecord, tokens::TokenRecord,
 };
 
@@ -61,6 +61,9 @@ pub(crate) const MACHINE_NAMES: Table<Digest, (Seq, Fingerprint)> = Table::new(1
 const SHELVES_TAG: u8 = 19;
 /// The keys of every [`shelves`] row.
 pub(crate) const SHELF_KEYS: Table<ShelfKey, ()> = Table::new(SHELVES_TAG, Space::Shelves);
+
+/// The machines that need a person: their kind, why, and since when.
+pub(crate) const ATTENTION: Table<OwnedKey, (SmolStr, Concern, Timestamp)> = Table::new(21, Space::Transient);
 
 /// The rows that machines keep beside their state.
 pub(crate) const fn shelves<V: Value>() -> Table<ShelfKey, V> {

@@ -16,7 +16,7 @@ pub use explore::{Diagram, Explorable, Transition, diagram, reachable, transitio
 pub use fingerprint::{Fingerprint, JsonFlaw, MAX_JSON_DEPTH};
 pub use ids::{CommandId, Generation, MAX_ID_BYTES, MachineRef, OwnerId, RuntimeName, Seq, TaskId, derived_id};
 pub use json::{Json, present};
-pub use machine::{IndexEntry, Machine, Moment, Step, Term};
+pub use machine::{Concern, IndexEntry, Machine, Moment, Step, Term};
 pub use refusal::{ErrorCode, Refusal};
 pub use smol_str::SmolStr;
 pub use statechart::{Statechart, Turn, step_statechart};

@@ -1,5 +1,6 @@
 //! What the engine needs to know of a state machine in order to store, time, index and show it.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use smol_str::SmolStr;
 
@@ -66,10 +67,34 @@ pub trait Machine: Clone + Serialize + DeserializeOwned + Send + Sync + 'static 
         None
     }
 
+    /// Why a person should look at it. A machine that only waits on another leaves that to the other.
+    fn concern(&self) -> Option<Concern> {
+        None
+    }
+
     /// The ids by which people know it, as pairs of field and value.
     fn subject(&self) -> Vec<(&'static str, SmolStr)> {
         Vec::new()
     }
+}
+
+/// Why a person should look at a machine.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Concern {
+    /// Some work may or may not have happened.
+    UnknownOutcome,
+    /// It waits for an answer.
+    Question,
+    /// Nothing is collected from a source until its owner retries.
+    PausedSource,
+    /// A batch keeps its events until its owner asks for a check.
+    FailedAssessment,
+    /// It cannot go on as it is.
+    Stuck,
+    /// It has ended without success. That is told once, and is in no list, since nothing waits on it.
+    Failure,
 }
 
 /// All that a step may know of the world.

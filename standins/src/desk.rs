@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use quittance_engine::{
     Kind, Refusal, Result, Scope, Timestamp,
-    machines::{Diagram, Explorable, Machine, Moment, Step, diagram},
+    machines::{Concern, Diagram, Explorable, Machine, Moment, Step, diagram},
 };
 use serde::{Deserialize, Serialize};
 
@@ -105,6 +105,10 @@ impl Machine for Desk {
 
     fn wake_at(&self) -> Option<Timestamp> {
         self.next_check_at
+    }
+
+    fn concern(&self) -> Option<Concern> {
+        self.problem.as_ref().map(|_| Concern::Stuck)
     }
 
     fn problem(&self) -> Option<String> {

@@ -8,8 +8,8 @@ use super::{Engine, mismatched_reply, wait_of};
 use crate::{
     Kind, Listener, Made, Result, Seq,
     decide::{Action, MachineAction, Reply, Transact},
-    read::{Changes, MachineDetail, MachineSummary, Page},
-    request::{GetMachine, ListChanges, ListMachines},
+    read::{Attention, Changes, KindSummary, MachineDetail, MachineSummary, Page, Why},
+    request::{CommandRef, GetMachine, ListAttention, ListChanges, ListMachines},
 };
 
 impl Engine {
@@ -41,6 +41,21 @@ impl Engine {
     /// A page of machines, newest first.
     pub async fn machines(&self, request: ListMachines) -> Result<Page<MachineSummary>> {
         self.read(move |reader, owner| reader.machines(owner, &request)).await
+    }
+
+    /// The kinds of machine that this host has.
+    pub async fn kinds(&self) -> Result<Page<KindSummary>> {
+        self.read(|reader, _| Ok(reader.kinds())).await
+    }
+
+    /// A page of the machines that need a person, newest first.
+    pub async fn attention(&self, request: ListAttention) -> Result<Page<Attention>> {
+        self.read(move |reader, owner| reader.attention(owner, &request)).await
+    }
+
+    /// The chain of what blocks a command, and what would move it.
+    pub async fn why(&self, command: CommandRef) -> Result<Why> {
+        self.read(move |reader, owner| reader.why(owner, &command)).await
     }
 
     /// The owner's transitions after a cursor, in order and without gaps. A reader sets its own pace, and

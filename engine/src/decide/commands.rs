@@ -12,7 +12,7 @@ use super::{Effect, Txn, txn::Changed};
 use crate::{
     Attempt, AttemptId, CommandKey, Decision, Error, ErrorCode, Followed, Kind, Liveness, OwnerId, Result, Scope, Seq,
     limits::{check_id, check_text},
-    read::no_such_command,
+    read::{Link, Records, no_such_command},
     request::{CommandRef, Resolve},
     tables::{COMMAND_IDS, Digest, Record, TASK_IDS, TaskPointer, command_digest, required, task_digest},
     workers::is_worker,
@@ -21,6 +21,13 @@ use crate::{
 impl Kind for Command {
     fn diagram() -> Diagram {
         diagram::<Self>()
+    }
+
+    fn links(&self, own: Seq, records: &Records<'_>) -> Result<Vec<Link>> {
+        let earlier = self.accepted.sequel.map(|sequel| Link::to::<Self>("follows", sequel.target));
+        let origin = self.accepted.origin.as_ref();
+        let made = origin.map_or(Ok(Vec::new()), |origin| records.links_of_command(origin, self.turn(own)))?;
+        Ok(earlier.into_iter().chain(made).collect())
     }
 
     fn perform(effect: command::Effect, scope: &mut Scope<'_, '_>) -> Result<()> {

@@ -2,6 +2,7 @@
 //! what may be said and done once that batch is synced. tokio and the simulator only carry these.
 
 mod asking;
+mod attention;
 mod commands;
 mod erasures;
 mod held;
@@ -222,11 +223,13 @@ impl State {
             txn.tell_origins(first_change)?;
             Ok(value)
         })?;
+        let alerts = if txn.raised.is_empty() { Vec::new() } else { txn.raise_alerts()? };
         for Changed { key, record, .. } in &txn.changed()[first_change..] {
             self.scheduler.observe(*key, &record.machine);
             self.inquiries.observe(*key, &record.machine);
             self.leases.observe(*key, &record.machine);
         }
+        alerts.into_iter().for_each(|task| self.scheduler.adopt(task));
         for (owner, origin) in txn.end_unit() {
             self.scheduler.unpark(owner, origin);
         }

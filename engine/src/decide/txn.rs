@@ -7,7 +7,7 @@ use quittance_store::{Batch, Incarnation, Order, Recent, Scan, SecretKey, Store,
 use rand::Rng;
 use smol_str::SmolStr;
 
-use super::Effect;
+use super::{Effect, attention::Raised};
 use crate::{
     Catalog, CommandKey, Error, ErrorCode, Kind, OwnerId, Result, Scope, Seq, Timestamp, log,
     tables::{
@@ -37,6 +37,7 @@ pub(crate) struct Txn<'a> {
     pub(super) now: Timestamp,
     pub(super) rng: &'a mut dyn Rng,
     pub(super) effects: Vec<Effect>,
+    pub(super) raised: Vec<Raised>,
     cascade: usize,
     depth: usize,
     /// Whether the current unit of work may also have been done by the store that this one is a backup of.
@@ -71,6 +72,7 @@ impl<'a> Txn<'a> {
             now,
             rng,
             effects: Vec::new(),
+            raised: Vec::new(),
             cascade: 0,
             depth: 0,
             is_replaying_the_past: false,
@@ -104,7 +106,8 @@ impl<'a> Txn<'a> {
     /// Runs `part`, and undoes it if it is refused. The outer error is the store's, which nothing survives.
     pub fn try_part<T>(&mut self, part: impl FnOnce(&mut Self) -> Result<T>) -> Result<Result<T>> {
         let savepoint = self.rows.savepoint();
-        let lengths = (self.log.len(), self.effects.len(), self.changed.len(), self.stepped_origins.len());
+        let lengths =
+            (self.log.len(), self.effects.len(), self.changed.len(), self.stepped_origins.len(), self.raised.len());
         match part(self) {
             Err(error) if error.store_error().is_some() => Err(error),
             Err(refusal) => {
@@ -115,6 +118,7 @@ impl<'a> Txn<'a> {
                 self.effects.truncate(lengths.1);
                 self.changed.truncate(lengths.2);
                 self.stepped_origins.truncate(lengths.3);
+                self.raised.truncate(lengths.4);
                 Ok(Err(refusal))
             }
             Ok(value) => Ok(Ok(value)),
@@ -285,6 +289,7 @@ impl<'a> Txn<'a> {
         self.index_state(owner, seq, before, &machine);
         self.index_declared(owner, seq, before, &machine);
         self.index_timer(owner, seq, before, &machine);
+        self.index_concern(owner, seq, before, &machine);
 
         let incarnation = (!machine.is_finished()).then(|| self.store.incarnation());
         let record = Arc::new(Record {

@@ -8,7 +8,7 @@ use std::{
     panic::{AssertUnwindSafe, catch_unwind},
 };
 
-use quittance_machines::{Diagram, Explorable, Machine, Moment, SmolStr, Step, Term, diagram};
+use quittance_machines::{Concern, Diagram, Explorable, Machine, Moment, SmolStr, Step, Term, diagram};
 use serde::{Deserialize, Serialize};
 
 use super::{CommandOutcome, Context, Event, Parking, StateMachine, answers, context::Deed, parking::Parked};
@@ -233,6 +233,11 @@ impl<T: StateMachine> Machine for Stored<T> {
 
     fn pruned(&self) -> Option<Self> {
         Some(Self { state: Json::null(), is_pruned: true, ..self.clone() })
+    }
+
+    fn concern(&self) -> Option<Concern> {
+        let is_parked = self.parked.as_ref().is_some_and(|parked| !parked.is_resuming);
+        (is_parked && !self.is_finished()).then_some(Concern::Stuck)
     }
 
     fn problem(&self) -> Option<String> {

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
 use super::{
-    Among, Page, Reader,
+    Among, Link, Page, Reader,
     listing::{Source, Window},
 };
 use crate::{
@@ -52,6 +52,17 @@ pub struct MachineDetail {
     /// Oldest first. The step of its creation has no `from`.
     pub history: Vec<HistoryStep>,
     /// Its kind's states and transitions, as Mermaid.
+    pub diagram: String,
+    /// The machines that it has to do with.
+    pub links: Vec<Link>,
+}
+
+/// A kind of machine that the host has.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct KindSummary {
+    /// Its name.
+    pub kind: SmolStr,
+    /// The states and transitions that are known beforehand, as Mermaid.
     pub diagram: String,
 }
 
@@ -136,9 +147,10 @@ impl Reader {
         let kind = self.catalog.kind(&request.kind)?;
         let missing = || Error::not_found(format_args!("{} {:?}", kind.name(), request.id));
         let seq = Seq(request.id.parse().map_err(|_| missing())?);
-        let view = self.store.view()?;
-        let outline = kind.outline(&view, owner, seq)?.ok_or_else(missing)?;
-        let history = log::history(&view, owner, outline.latest, HISTORY_STEPS)?;
+        let records = self.records(owner)?;
+        let outline = kind.outline(&records.view, owner, seq)?.ok_or_else(missing)?;
+        let links = records.links_from(kind, seq, &outline)?;
+        let history = log::history(&records.view, owner, outline.latest, HISTORY_STEPS)?;
         let history: Vec<HistoryStep> = history.into_iter().map(Into::into).collect();
         let mut diagram = kind.diagram().clone();
         for HistoryStep { from, to, cause, .. } in history.iter().cloned() {
@@ -147,7 +159,13 @@ impl Reader {
                 None => diagram.starts.insert(to),
             };
         }
-        Ok(MachineDetail { summary: summary(kind, seq, outline), history, diagram: diagram.to_string() })
+        Ok(MachineDetail { summary: summary(kind, seq, outline), history, diagram: diagram.to_string(), links })
+    }
+
+    /// Every kind, by name.
+    pub fn kinds(&self) -> Page<KindSummary> {
+        let show = |kind: &dyn AnyKind| KindSummary { kind: kind.name().into(), diagram: kind.diagram().to_string() };
+        Page { items: self.catalog.kinds().map(show).collect(), next_cursor: None }
     }
 
     /// A page of machines.
@@ -178,7 +196,7 @@ impl Reader {
     }
 }
 
-fn summary(kind: &dyn AnyKind, seq: Seq, outline: Outline) -> MachineSummary {
+pub(crate) fn summary(kind: &dyn AnyKind, seq: Seq, outline: Outline) -> MachineSummary {
     MachineSummary {
         kind: kind.name().into(),
         id: seq.to_string(),

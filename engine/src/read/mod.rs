@@ -1,28 +1,35 @@
 //! Reads. Each sees one committed snapshot, and none waits for the writer.
 
+mod attention;
 mod audit;
 mod changes;
 mod commands;
+mod links;
 mod listing;
 mod machines;
 mod questions;
 mod records;
 mod tasks;
 mod transcript;
+mod why;
 
 use std::sync::Arc;
 
+pub use attention::Attention;
 pub use audit::{Audit, unfinished_commands};
 pub use changes::{Change, Changes};
 pub(crate) use commands::{no_such_command, open_commands};
+pub use links::{LINKS, Link};
 pub(crate) use listing::Source;
 pub use listing::{Page, page_limit};
-pub use machines::{HistoryStep, MachineDetail, MachineSummary};
+pub(crate) use machines::summary;
+pub use machines::{HistoryStep, KindSummary, MachineDetail, MachineSummary};
 pub use questions::OpenQuestion;
 use quittance_store::Store;
 pub use records::{Among, Records};
 pub(crate) use tasks::no_such_task;
 pub use transcript::TranscriptItem;
+pub use why::{Blocker, Remedy, Why};
 
 use crate::{Catalog, board::Board};
 

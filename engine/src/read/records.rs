@@ -10,13 +10,14 @@ use super::{
 use crate::{
     Error, OwnerId, Result, Seq, Shelf,
     limits::check_id,
-    tables::{MACHINE_NAMES, index_prefix, machine_key, name_digest, read_record, shelves},
+    request::CommandRef,
+    tables::{MACHINE_NAMES, find_command, index_prefix, machine_key, name_digest, read_record, shelves},
 };
 
 /// What [`Lookup`](crate::Lookup) is within a transaction. Some stores commit nothing while one is held.
 pub struct Records<'a> {
-    view: View<'a>,
-    reader: &'a Reader,
+    pub(super) view: View<'a>,
+    pub(super) reader: &'a Reader,
     owner: OwnerId,
 }
 
@@ -69,6 +70,11 @@ impl Records<'_> {
         check_id("id", name)?;
         let found = self.view.get(&MACHINE_NAMES, &name_digest(self.secret(), M::KIND, self.owner, name))?;
         found.map(|(seq, _)| seq).ok_or_else(|| Error::not_found(format_args!("{} {name:?}", M::KIND)))
+    }
+
+    /// The number of the command with these ids.
+    pub fn find_command(&self, ids: &CommandRef) -> Result<Option<Seq>> {
+        find_command(&self.view, self.secret(), self.owner, &ids.task_id, &ids.command_id)
     }
 
     /// A row of any machine.

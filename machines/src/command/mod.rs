@@ -21,8 +21,8 @@ use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
 use crate::{
-    CommandId, Fingerprint, Generation, IndexEntry, Json, Machine, MachineRef, Moment, Refusal, RuntimeName, Seq,
-    Statechart, Step, TaskId, Term, Timestamp, step_statechart,
+    CommandId, Concern, Fingerprint, Generation, IndexEntry, Json, Machine, MachineRef, Moment, Refusal, RuntimeName,
+    Seq, Statechart, Step, TaskId, Term, Timestamp, step_statechart,
 };
 
 /// A caller's own tags on a command.
@@ -357,6 +357,21 @@ impl Machine for Command {
 
     fn parent(&self) -> Option<MachineRef> {
         self.accepted.origin.clone()
+    }
+
+    fn problem(&self) -> Option<String> {
+        let open = self.questions.iter().find(|question| self.open_questions.contains(&question.id));
+        let doubt = self.uncertainty.as_ref().filter(|_| self.state == CommandState::RecoveryRequired);
+        doubt.map(|doubt| doubt.reason.clone()).or_else(|| Some(open?.prompt.clone()))
+    }
+
+    fn concern(&self) -> Option<Concern> {
+        match self.state {
+            CommandState::RecoveryRequired => Some(Concern::UnknownOutcome),
+            // The machine that it directs says what that means.
+            CommandState::Failed => (!self.accepted.policy.directs).then_some(Concern::Failure),
+            _ => (!self.open_questions.is_empty()).then_some(Concern::Question),
+        }
     }
 
     fn subject(&self) -> Vec<(&'static str, SmolStr)> {

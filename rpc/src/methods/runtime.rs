@@ -2,7 +2,9 @@
 
 use quittance_engine::{
     BackupReport, Engine, Json, NewCommand, NewToken, OutputPage, PruneReport, Receipt, Result, Task, Token, ToolList,
-    read::{Audit, Changes, MachineDetail, MachineSummary, OpenQuestion, Page, TranscriptItem},
+    read::{
+        Attention, Audit, Changes, KindSummary, MachineDetail, MachineSummary, OpenQuestion, Page, TranscriptItem, Why,
+    },
     request as params,
     workers::{Acknowledgements, Deliveries},
 };
@@ -163,6 +165,14 @@ methods! {
     ListMachines = "runtime.machines.list", |engine, request: params::ListMachines| -> Page<MachineSummary> {
         engine.machines(request).await
     }
+    /// Lists the kinds of machine that this host has, with their diagrams.
+    ListKinds = "runtime.machines.kinds", |engine, _none: NoParams| -> Page<KindSummary> { engine.kinds().await }
+    /// Lists the machines that need a person, newest first.
+    ListAttention = "runtime.attention.list", |engine, request: params::ListAttention| -> Page<Attention> {
+        engine.attention(request).await
+    }
+    /// Gives the chain of what blocks a command, and what would move it.
+    ExplainCommand = "runtime.tasks.commands.why", |engine, command: params::CommandRef| -> Why { engine.why(command).await }
     /// Gives a machine and its history.
     GetMachine = "runtime.machines.get", |engine, request: params::GetMachine| -> MachineDetail {
         engine.machine(request).await

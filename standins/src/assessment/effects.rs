@@ -1,8 +1,11 @@
 //! A batch as the origin of its command, and what its end does to its events.
 
+use std::collections::BTreeSet;
+
 use quittance_engine::{
     Clearance, Followed, Kind, Lookup, Result, Scope, Seq,
     machines::{Diagram, diagram},
+    read::{self, LINKS, Link},
 };
 
 use super::{Assessment, AssessmentEvent, EVENTS, Effect, batches::change_unfinished};
@@ -12,6 +15,8 @@ use crate::{
     lanes::{self, End, Line},
     prompt::Preface,
     records::{ONLY, Records},
+    tools::batch_events,
+    work::Work,
 };
 
 const DUTY: &str = "You are given a batch of their incoming events, and you decide what each needs. Do none of the work \
@@ -62,6 +67,18 @@ impl Kind for Assessment {
             sources: Some(&self.sources),
         };
         preface.brief(store, command.seq).map(Clearance::Brief)
+    }
+
+    fn links(&self, own: Seq, mut records: &read::Records<'_>) -> Result<Vec<Link>> {
+        let events = records.shelved(own, &EVENTS, &ONLY)?.unwrap_or_default();
+        let events = events.iter().rev().take(LINKS).map(|&event| Link::to::<EventMachine>("event", event));
+        Ok(events.chain(self.links_of_command(own, own, records)?).collect())
+    }
+
+    fn links_of_command(&self, own: Seq, _: Seq, mut records: &read::Records<'_>) -> Result<Vec<Link>> {
+        let events = batch_events(&mut records, own)?.into_iter().filter(|(_, event)| event.assessment == Some(own));
+        let works: BTreeSet<_> = events.filter_map(|(_, event)| event.work).collect();
+        Ok(works.into_iter().rev().take(LINKS).map(|work| Link::to::<Work>("work", work)).collect())
     }
 
     fn diagram() -> Diagram {

@@ -8,7 +8,7 @@ mod effects;
 pub(crate) use batches::{EVENTS, begin, busy_roles, check_all, outdate_all, unfinished};
 use quittance_engine::{
     CommandState, Failure, Refusal,
-    machines::{Explorable, Machine, Moment, SmolStr, Step, command::Progress},
+    machines::{Concern, Explorable, Machine, Moment, SmolStr, Step, command::Progress},
     request::CommandRef,
 };
 use serde::{Deserialize, Serialize};
@@ -149,6 +149,10 @@ impl Machine for Assessment {
 
     fn is_finished(&self) -> bool {
         self.is_closed
+    }
+
+    fn concern(&self) -> Option<Concern> {
+        self.is_held().then_some(Concern::FailedAssessment)
     }
 
     fn problem(&self) -> Option<String> {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use quittance_engine::{
     Json, Kind, OwnerId, Refusal, Result, Scope, Seq, Shelf, Timestamp,
-    machines::{Diagram, Explorable, IndexEntry, Machine, Moment, SmolStr, Step, Term, diagram},
+    machines::{Concern, Diagram, Explorable, IndexEntry, Machine, Moment, SmolStr, Step, Term, diagram},
 };
 use quittance_store::Incarnation;
 use serde::{Deserialize, Serialize};
@@ -187,6 +187,10 @@ impl Machine for Subscription {
 
     fn index_entries(&self) -> Vec<IndexEntry> {
         if self.is_finished() { Vec::new() } else { vec![OPEN] }
+    }
+
+    fn concern(&self) -> Option<Concern> {
+        self.pause().map(|_| Concern::PausedSource)
     }
 
     fn problem(&self) -> Option<String> {

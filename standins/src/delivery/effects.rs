@@ -3,6 +3,7 @@
 use quittance_engine::{
     Clearance, CommandState, Error, Followed, Kind, Lookup, NewCommand, QUESTION_RUNTIME, Result, Scope, Seq, Ties,
     machines::{Diagram, diagram},
+    read::{self, Link},
 };
 
 use super::{DRAFT, DeliveryEvent, DeliveryMachine, DeliveryRef, Effect, Phase, RUNTIME};
@@ -78,6 +79,10 @@ impl Kind for DeliveryMachine {
             }
             Some(_) => Clearance::Go(None),
         })
+    }
+
+    fn links(&self, own: Seq, records: &read::Records<'_>) -> Result<Vec<Link>> {
+        self.own_links(own, records)
     }
 
     fn diagram() -> Diagram {

@@ -4,13 +4,14 @@
 //! never sent again.
 
 mod effects;
+mod links;
 mod request;
 mod runner;
 mod view;
 
 use quittance_engine::{
     CommandState, Failure, Refusal, Seq, Shelf,
-    machines::{Explorable, Machine, Moment, SmolStr, Step, command::Progress},
+    machines::{Explorable, IndexEntry, Machine, Moment, SmolStr, Step, command::Progress},
     request::CommandRef,
 };
 pub use request::Drafted;
@@ -171,6 +172,10 @@ impl Machine for DeliveryMachine {
             Phase::Declined | Phase::Withdrawn => true,
             Phase::Sending(progress) => progress.is_over(),
         }
+    }
+
+    fn index_entries(&self) -> Vec<IndexEntry> {
+        vec![Self::of_work(self.work)]
     }
 
     fn subject(&self) -> Vec<(&'static str, SmolStr)> {

@@ -10,11 +10,13 @@ pub use by_hand::{Choose, Ignored};
 use quittance_engine::{
     ErrorCode, Kind, Refusal, Result, Scope, Seq, Shelf, Timestamp,
     machines::{Diagram, Explorable, IndexEntry, Machine, MachineRef, Moment, SmolStr, Step, Term, diagram},
+    read::{self, Link},
 };
 use serde::{Deserialize, Serialize};
 pub use view::{EventRecord, EventWait, GetEvent, ListEvents};
 
 use crate::{
+    assessment::Assessment,
     is_default,
     lanes::Place,
     provider::{Event, Source},
@@ -205,6 +207,15 @@ impl Kind for EventMachine {
 
     fn perform(effect: Self::Effect, _: &mut Scope<'_, '_>) -> Result<()> {
         match effect {}
+    }
+
+    fn links(&self, _: Seq, _: &read::Records<'_>) -> Result<Vec<Link>> {
+        let follows = self.follows.map(|antecedent| match antecedent {
+            Antecedent::Event(event) => Link::to::<Self>("replies_to", event),
+            Antecedent::Work(work) => Link::to::<Work>("replies_to", work),
+        });
+        let batch = self.assessment.map(|batch| Link::to::<Assessment>("assessment", batch));
+        Ok([batch, self.work.map(|work| Link::to::<Work>("work", work)), follows].into_iter().flatten().collect())
     }
 
     fn diagram() -> Diagram {

@@ -9,7 +9,7 @@ mod sending;
 mod sources;
 mod tasks;
 
-pub(crate) use actor::{Actor, Post, denied};
+pub(crate) use actor::{Actor, Post, batch_events, denied};
 use quittance_engine::{
     Attempt, AttemptId, Engine, Error, ErrorCode, Json, Pending, Result, Scope, ToolSpec, Tools, decide::Transact,
     read, without_position,

@@ -1,12 +1,13 @@
 //! Work as the origin of its task's commands.
 
 use quittance_engine::{
-    Clearance, CommandState, Followed, Json, Kind, Lookup, Result, Scope, StopReason,
+    Clearance, CommandState, Followed, Json, Kind, Lookup, Result, Scope, Seq, StopReason,
     machines::{
         Diagram, Term,
         command::{Progress, Relation},
         diagram,
     },
+    read::{self, Link},
 };
 use serde::Deserialize;
 
@@ -18,6 +19,7 @@ use super::{
 };
 use crate::{
     continuation::{Continuation, ContinuationEvent},
+    delivery::DeliveryMachine,
     desk::{DeskEvent, desk_of, tell},
     event::{self, EventMachine, Fate},
     lanes,
@@ -108,6 +110,15 @@ impl Kind for Work {
         Preface { settings: &settings, stand_in, duty, recent, asks_first, sources }
             .brief(store, command.seq)
             .map(Clearance::Brief)
+    }
+
+    fn links(&self, own: Seq, records: &read::Records<'_>) -> Result<Vec<Link>> {
+        let events = records.links_to("event", &EventMachine::in_work(own), |_: &EventMachine| true)?;
+        Ok([events, DeliveryMachine::links_from_work(records, own, None)?].concat())
+    }
+
+    fn links_of_command(&self, own: Seq, command: Seq, records: &read::Records<'_>) -> Result<Vec<Link>> {
+        DeliveryMachine::links_from_work(records, own, Some(command))
     }
 
     fn diagram() -> Diagram {

@@ -20,6 +20,7 @@ pub const READING_VERBS: &[&str] = &[
     "describe",
     "discover",
     "get",
+    "kinds",
     "list",
     "messages",
     "output",
@@ -27,6 +28,7 @@ pub const READING_VERBS: &[&str] = &[
     "status",
     "steps",
     "transcript",
+    "why",
 ];
 
 /// Without these a feed would begin at its end, and a command would be refused for its form alone.
@@ -70,7 +72,9 @@ pub fn assert_finds_nothing(method: &str, response: &Value) {
     let finds_nothing = match method {
         "runtime.stand_in.work.undo" if code(response) == Some("conflict") => true,
         _ if response.get("error").is_some() => is_refused(code(response)),
-        "rpc.discover" | "executor.protocol.describe" | "runtime.automations.preview" => return,
+        "rpc.discover" | "executor.protocol.describe" | "runtime.automations.preview" | "runtime.machines.kinds" => {
+            return;
+        }
         "runtime.workers.poll" => result["commands"] == json!([]),
         "runtime.workers.report" => {
             result["results"].as_array().unwrap().iter().all(|one| is_refused(one["code"].as_str()))

@@ -15,7 +15,7 @@ pub(crate) use following::PASS_TAG;
 use quittance_engine::{
     CommandId, Error, Failure, Identity, Json, Refusal, Result, RuntimeName, Seq, TaskId, Timestamp,
     limits::{check_id, check_input},
-    machines::{Machine, MachineRef, Moment, SmolStr, Step, derived_id},
+    machines::{Concern, Machine, MachineRef, Moment, SmolStr, Step, derived_id},
     request::CommandRef,
     workers::is_worker,
 };
@@ -276,6 +276,14 @@ impl Machine for WorkflowMachine {
         match &self.phase {
             Phase::Stalled(fault) => Some(fault.message.clone()),
             _ if self.state() == WorkflowState::RecoveryRequired => self.waiting_on().into_iter().next(),
+            _ => None,
+        }
+    }
+
+    fn concern(&self) -> Option<Concern> {
+        match self.phase {
+            Phase::Stalled(_) => Some(Concern::Stuck),
+            Phase::Over if self.state() == WorkflowState::Failed => Some(Concern::Failure),
             _ => None,
         }
     }
