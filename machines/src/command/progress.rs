@@ -36,9 +36,10 @@ impl Progress {
             return Self { state: if ends_wait { CommandState::Cancelled } else { self.state }, ..self };
         }
         let is_gone = command.uncertainty.as_ref().is_some_and(|doubt| doubt.liveness == Liveness::Gone);
+        let is_in_doubt = command.restored || command.state == CommandState::Abandoned;
         Self {
             state: if is_withdrawn { CommandState::Cancelled } else { command.state },
-            may_have_begun: answer.is_some() || command.restored || command.generation.0 > command.false_starts,
+            may_have_begun: answer.is_some() || is_in_doubt || command.generation.0 > command.false_starts,
             // No runner can speak for a restored command.
             is_lost: command.state == CommandState::RecoveryRequired && (is_gone || command.restored),
             answer,

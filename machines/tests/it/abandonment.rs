@@ -2,8 +2,8 @@
 
 use quittance_machines::{
     ErrorCode::{CommandResolutionActive, CommandResolutionConflict},
-    Generation,
-    command::{Command, CommandState, Event, Liveness, Native, Policy, Ruling},
+    Generation, Seq,
+    command::{Command, CommandState, Event, Liveness, Native, Policy, Progress, Ruling},
 };
 
 use crate::support::*;
@@ -82,4 +82,11 @@ fn an_end_that_comes_after_the_abandonment_is_only_noted() {
 fn erasing_drops_the_owners_note_and_keeps_the_decision() {
     let decided = abandoned().on(Event::Erase).resolution.unwrap();
     assert_eq!((decided.request_id.as_str(), decided.note), ("r1", None));
+}
+
+#[test]
+fn a_command_that_was_queued_in_a_backup_may_still_have_begun_once_it_is_abandoned() {
+    let restored = Command::new(acceptance(Policy::default()), None).on(Event::Restore);
+    let abandoned = restored.on(abandon(&restored, |_| {}));
+    assert!(Progress::QUEUED.after(Seq(1), &restored).after(Seq(1), &abandoned).may_have_begun);
 }
