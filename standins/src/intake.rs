@@ -134,6 +134,7 @@ fn store_one(desk: &mut Scope<'_, '_>, link: Link<'_>, source: &Source, event: &
         received_at: now,
         state: EventState::Pending,
         place: Some(place),
+        returned_at: None,
         follows,
         assessment: None,
         work: None,

@@ -71,6 +71,9 @@ pub struct EventMachine {
     /// While it is pending, where its lane has it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) place: Option<Place>,
+    /// When a batch last gave it back.
+    #[serde(default, rename = "returned", skip_serializing_if = "is_default")]
+    pub(crate) returned_at: Option<Timestamp>,
     /// What it replies to.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) follows: Option<Antecedent>,
@@ -114,9 +117,9 @@ impl EventMachine {
         IndexEntry { index: "work", term: Term::Number(work.0) }
     }
 
-    /// When another copy of this store could first have routed it. Once it has been in a batch, the owner has decided.
+    /// When another copy of this store could first have routed it. While it is in a batch, that batch answers for it.
     pub(crate) fn due_at(&self) -> Option<Timestamp> {
-        self.assessment.is_none().then_some(self.at.min(self.received_at))
+        (self.state != EventState::Assessing).then(|| self.returned_at.unwrap_or(self.at.min(self.received_at)))
     }
 
     /// What it says. Pruning leaves only its id and time.
@@ -152,12 +155,14 @@ impl Machine for EventMachine {
     type Event = Fate;
     type Effect = std::convert::Infallible;
 
-    fn step(&self, fate: &Fate, _: Moment) -> std::result::Result<Step<Self>, Refusal> {
+    fn step(&self, fate: &Fate, Moment { now, .. }: Moment) -> std::result::Result<Step<Self>, Refusal> {
         use EventState::*;
         let unplaced = Self { place: None, ..self.clone() };
         let next = match (self.state, *fate) {
             (Pending, Fate::Assess(batch)) => Self { state: Assessing, assessment: Some(batch), ..unplaced },
-            (Assessing, Fate::Return(place)) => Self { state: Pending, place: Some(place), ..unplaced },
+            (Assessing, Fate::Return(place)) => {
+                Self { state: Pending, place: Some(place), returned_at: Some(now), ..unplaced }
+            }
             (Pending | Assessing | Ignored | Cancelled, Fate::Handle(work)) => {
                 Self { state: Handled, work: Some(work), ..unplaced }
             }
@@ -234,6 +239,7 @@ impl Explorable for EventMachine {
             received_at: Timestamp::default(),
             state: EventState::Pending,
             place: Some(Place::default()),
+            returned_at: None,
             follows: None,
             assessment: None,
             work: None,

@@ -148,3 +148,19 @@ async fn deleting_the_task_of_the_assessments_stops_no_later_one() {
     rig.engine.delete_task(first.delivery.task_id).await.unwrap();
     assert_eq!(rig.batch(&[event("e2")]).await.ids(), ["e2"]);
 }
+
+#[tokio::test]
+async fn an_event_that_a_batch_gave_back_before_a_backup_waits_for_its_owner_after_the_restore() {
+    let mut rig = Rig::connected(false).await;
+    let batch = rig.batch(&[event("e1")]).await;
+    rig.edit(|settings| settings["router"] = json!("outside")).await;
+    rig.settle(&batch, "").await;
+    rig.check().await;
+    assert_eq!(rig.states().await, ["e1:pending"]);
+
+    rig.restore().await;
+    rig.edit(|settings| settings["router"] = json!("built_in")).await;
+    rig.check().await;
+    rig.assert_idle().await;
+    assert_eq!(rig.status().await["error"]["code"], "coordination_recovery_required");
+}

@@ -3,10 +3,13 @@
 use std::{sync::Arc, time::Duration};
 
 use quittance_engine::{
-    Builder, Engine, ErrorCode, NewCommand, Receipt, Result, Timestamp, request::CommandRef, wall_clock,
+    Builder, Engine, ErrorCode, NewCommand, Receipt, Result, Timestamp,
+    request::{Backup, CommandRef},
+    wall_clock,
     workers::Delivery,
 };
 use quittance_standins::{StandIns, api, settings::Settings};
+use quittance_store::Folder;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -99,6 +102,18 @@ impl Rig {
     pub async fn restart(&mut self) {
         self.engine.close().await.unwrap();
         self.engine = (self.build)().open(self.folder.path()).await.unwrap();
+    }
+
+    /// Goes on from a backup that is taken now.
+    pub async fn restore(&mut self) {
+        let scratch = tempfile::tempdir().unwrap();
+        let path = scratch.path().join("backup");
+        self.engine.backup(Backup { path: path.clone() }).await.unwrap();
+        self.engine.close().await.unwrap();
+        let (original, target) = (Folder::new(self.folder.path()), Folder::new(scratch.path().join("restored")));
+        let (store, _) =
+            Folder { key_file: original.key_file, ..target }.restore(&path, wall_clock().unix_ms()).unwrap();
+        (self.engine, self.folder) = ((self.build)().start(store).await.unwrap(), scratch);
     }
 
     pub async fn try_edit(&self, change: impl FnOnce(&mut Value)) -> Result<Settings> {
