@@ -1,6 +1,6 @@
 //! Runs the simulator over many seeds, or tells the story of one.
 
-use std::{process::ExitCode, time::Instant};
+use std::{num::NonZeroUsize, process::ExitCode, time::Instant};
 
 use clap::Parser;
 use quittance_fuzz::sim::{Scenario, Tally};
@@ -10,18 +10,21 @@ use quittance_fuzz::sim::{Scenario, Tally};
 struct Args {
     /// Run this many seeds, and fail unless they reach every transition
     #[arg(long, value_name = "N", default_value = "10000")]
-    seeds: u64,
+    seeds: usize,
     /// The first of those seeds
     #[arg(long, value_name = "S", default_value = "0")]
     from: u64,
+    /// Take only every Nth seed; with 7, they all have the theme of the first
+    #[arg(long, value_name = "N", default_value = "1")]
+    every: NonZeroUsize,
     /// Replay this one seed, and print its story, shrunk if it fails
-    #[arg(long, value_name = "S", conflicts_with_all = ["seeds", "from"])]
+    #[arg(long, value_name = "S", conflicts_with_all = ["seeds", "from", "every"])]
     seed: Option<u64>,
 }
 
 fn main() -> ExitCode {
     let args = Args::parse();
-    let has_passed = args.seed.map_or_else(|| sweep(args.from, args.seeds), replay);
+    let has_passed = args.seed.map_or_else(|| sweep(&args), replay);
     if has_passed { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
@@ -31,9 +34,9 @@ fn replay(seed: u64) -> bool {
     story.violation.is_none()
 }
 
-fn sweep(from: u64, seeds: u64) -> bool {
+fn sweep(&Args { from, seeds, every, .. }: &Args) -> bool {
     let (began, mut tally) = (Instant::now(), Tally::default());
-    for seed in from..from.saturating_add(seeds) {
+    for seed in (from..u64::MAX).step_by(every.get()).take(seeds) {
         if let Err(violation) = Scenario::from_seed(seed).run(&mut tally) {
             println!("seed {seed} fails after {:.2} s: {}", began.elapsed().as_secs_f64(), violation.invariant);
             println!("replay it with --seed {seed}\n");
@@ -42,7 +45,8 @@ fn sweep(from: u64, seeds: u64) -> bool {
     }
     let seconds = began.elapsed().as_secs_f64();
     for (arrow, count) in tally.coverage() {
-        println!("{count:>9}  {arrow}");
+        let excuse = arrow.excuse().filter(|_| count == 0).map(|reason| format!("  ({reason})"));
+        println!("{count:>9}  {arrow}{}", excuse.unwrap_or_default());
     }
     let Tally { recoveries, commits, executions, .. } = tally;
     println!(

@@ -1,7 +1,5 @@
 //! The calls on stand-ins. Each of their RPC methods is one of these.
 
-use std::sync::Arc;
-
 use quittance_engine::{
     Engine, Result,
     read::{self, Page},
@@ -17,7 +15,6 @@ use crate::{
     delivery::{DeliveryRef, DeliverySummary, ListDeliveries},
     event::{Choose, EventRecord, GetEvent, Ignored, ListEvents},
     intake::{Intake, Push},
-    records::Records,
     settings::{Save, Settings},
     work::{
         Converse, GetConversation, ListMessages, ListWork, Message, Organize, Organized, RunWork, Started, Undo,
@@ -27,7 +24,7 @@ use crate::{
 
 /// The owner's settings. They begin at version 0.
 pub async fn settings(engine: &Engine) -> Result<Settings> {
-    read(engine, |mut records| records.settings().map(Arc::unwrap_or_clone)).await
+    read(engine, Settings::read).await
 }
 
 /// Saves settings that were made from the latest version. From then on, stand-ins' commands have this caller's authority.

@@ -15,6 +15,7 @@ use super::{
     instances,
     ledger::{Entry, ErrandEntry, Number, OWNERS},
     recipe::Recipe,
+    standins,
     step::Call,
     workers::{poll_input, report_input},
     workflows,
@@ -35,6 +36,7 @@ pub(super) enum Message {
     Pass(AttemptId, workflows::Word),
     Instance(usize, instances::Request),
     Arrangement(usize, arrangements::Request),
+    StandIns(standins::Request),
 }
 
 pub(super) enum Request {
@@ -160,10 +162,11 @@ impl Simulation<'_> {
         let (number, entry) = (self.ledger.commands.len(), &self.ledger.commands[asker]);
         let name = CommandRef::new(entry.name.task_id.clone(), format!("c{number}"));
         let asked = entry.receipt().and_then(|receipt| receipt.questions.first());
+        let offered = asked.and_then(|question| question.options.iter().flatten().cycle().nth(number % 3));
         let answer = Answer {
             command_id: entry.name.command_id.clone(),
             question_id: asked.map_or(QUESTION.into(), |question| question.id.clone()),
-            value: Json::string(&format!("answer {number}")),
+            value: Json::string(offered.unwrap_or(&format!("answer {number}"))),
         };
         let request = NewCommand {
             runtime: Some(entry.style.runtime()),
@@ -187,6 +190,7 @@ impl Simulation<'_> {
             Message::Pass(attempt, word) => return Ok(self.pass_input(*attempt, word)),
             Message::Arrangement(arrangement, request) => return self.arrangement_input(*arrangement, *request),
             Message::Instance(instance, request) => return self.instance_input(*instance, request),
+            Message::StandIns(request) => return self.stand_ins_input(request),
             Message::Report { attempt, evidence, .. } if self.is_workers(*attempt) => {
                 return Ok(report_input(*attempt, evidence));
             }
@@ -200,6 +204,7 @@ impl Simulation<'_> {
         };
         if let Some(asker) = self.ledger.commands[number].answers {
             self.ledger.commands[asker].answer_sent = true;
+            self.machines.office.answering.push((self.machines.office.deciding.len(), number));
         }
         let entry = &mut self.ledger.commands[number];
         entry.may_have_appeared = true;
@@ -251,6 +256,7 @@ impl Simulation<'_> {
             Message::Pass(attempt, word) => write!(f, "{} {word}", workflows::pass_name(*attempt)),
             Message::Instance(instance, request) => write!(f, "{}: {request}", self.machines.instances[*instance].id),
             Message::Arrangement(arrangement, request) => write!(f, "a{arrangement}: {request:?}"),
+            Message::StandIns(request) => write!(f, "{request}"),
             Message::Prune => write!(f, "prune"),
             Message::Report { attempt, evidence, is_echo } => {
                 match self.world.jobs.get(attempt) {

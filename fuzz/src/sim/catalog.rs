@@ -7,12 +7,15 @@ use std::{
 };
 
 use quittance_engine::{Catalog, Rate, RunnerLimits};
+use quittance_standins::StandIns;
 use quittance_workflows::{
     TimerMachine, WorkflowMachine,
     arrangement::{ArrangementMachine, RunMachine},
 };
 
-use super::{Checked, errand::Errand, instances::Clerk, theme::Theme, workflows::EMBEDDED_BODY, world::Style};
+use super::{
+    Checked, errand::Errand, instances::Clerk, standins, theme::Theme, workflows::EMBEDDED_BODY, world::Style,
+};
 
 #[derive(Clone, Copy)]
 pub(super) struct Code {
@@ -32,12 +35,16 @@ impl Code {
     fn build(self) -> Checked<Arc<Catalog>> {
         let mut catalog = Catalog::default();
         let settings = &mut catalog.settings;
-        (settings.max_running, settings.max_queued) = if self.theme == Theme::Commands { (4, 4) } else { (2, 8) };
+        (settings.max_running, settings.max_queued) = match self.theme {
+            Theme::Commands => (4, 4),
+            Theme::StandIns => (4, 8),
+            _ => (2, 8),
+        };
         (settings.evidence_grace, settings.worker_lease) = (Duration::from_millis(500), Duration::from_secs(1));
         let rate = Some(Rate::new(NonZeroU32::MIN, Duration::from_millis(100)));
         settings.runners.insert(Style::Eager.runtime(), RunnerLimits { max_running: None, rate });
         for style in Style::ALL.into_iter().filter(|&style| style != Style::Worker) {
-            catalog.add_runtime(style.runtime(), style.profile(), |_| Ok(()))?;
+            catalog.add_runtime(style.runtime(), style.profile(), standins::check_input)?;
         }
         match self.theme {
             Theme::Commands => catalog.add_kind::<Errand>()?,
@@ -49,6 +56,11 @@ impl Code {
             Theme::Arrangements => {
                 catalog.add_kind::<ArrangementMachine>()?;
                 catalog.add_kind::<RunMachine>()?;
+            }
+            Theme::StandIns => {
+                let mut stand_ins = StandIns::default();
+                stand_ins.batch_window = standins::WINDOW;
+                stand_ins.add_to_catalog(&mut catalog)?;
             }
             Theme::Instances if self.is_mended => catalog.add_machine::<Clerk<true>>()?,
             Theme::Instances => catalog.add_machine::<Clerk<false>>()?,

@@ -11,8 +11,8 @@ use quittance_store::{Incarnation, Store};
 use rand::{SeedableRng, rngs::Xoshiro256PlusPlus};
 
 use super::{
-    Checked, Simulation, callers::Message, catalog::Code, invariants::check_last_effects, narrator::IDLE_BATCH,
-    step::Crash, workflows::is_pass,
+    Checked, Simulation, callers::Message, catalog::Code, invariants::check_last_effects, machines::Origin,
+    narrator::IDLE_BATCH, step::Crash, workflows::is_pass,
 };
 use crate::disk::{Disk, Life};
 
@@ -127,6 +127,9 @@ impl Simulation<'_> {
                 self.narrator
                     .say(format_args!("  c{number} attempt {} is handed to its runner", attempt.id.generation));
                 self.check_launch(number, attempt.id, &launch)?;
+                if self.ledger.commands[number].origin == Some(Origin::StandIn) {
+                    self.brief_agent(number, &attempt, &launch)?;
+                }
                 self.world.hand_over(&attempt, number, self.ledger.commands[number].style);
             }
             Effect::Attend(attempt) => {

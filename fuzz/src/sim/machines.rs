@@ -3,6 +3,7 @@
 //! A model learns from the change feed what its machine has stored, and adopts that machine's commands into the
 //! ledger. From there the world runs them, callers meddle with them and every invariant of commands applies.
 //! A new machine needs a model, a line in each function here, its messages and steps, and a theme.
+//! A machine of stand-ins joins their model, as `standins/mod.rs` says.
 
 use quittance_engine::{Json, OwnerId, Seq, read::Change, request::CommandRef};
 
@@ -13,6 +14,7 @@ use super::{
     invariants::GAPLESS_FEED,
     ledger::{Entry, Number},
     recipe::Recipe,
+    standins::Office,
     workflows::Workflow,
     world::Style,
 };
@@ -22,6 +24,7 @@ pub(super) struct Machines {
     pub workflows: Vec<Workflow>,
     pub instances: Vec<Instance>,
     pub arrangements: Vec<Arrangement>,
+    pub office: Office,
 }
 
 /// Whose an adopted command is, by that machine's place in [`Machines`].
@@ -33,11 +36,13 @@ pub(super) enum Origin {
     Instance(usize),
     /// A run of that arrangement.
     Run(usize),
+    /// A turn of some work, a batch, or a proposal's question.
+    StandIn,
 }
 
 impl Machines {
     pub fn is_empty(&self) -> bool {
-        self.workflows.is_empty() && self.instances.is_empty() && self.arrangements.is_empty()
+        self.workflows.is_empty() && self.instances.is_empty() && self.arrangements.is_empty() && !self.office.is_open
     }
 
     /// Whether it is from a backup, and its owner has released nothing of it.
@@ -45,8 +50,8 @@ impl Machines {
         match origin {
             Origin::Step(workflow) | Origin::Undo(workflow) => self.workflows[workflow].past.is_held,
             Origin::Instance(instance) => self.instances[instance].past.is_held,
-            // Each slot is held or not by its own time.
-            Origin::Run(_) => false,
+            // Each slot or event is held or not by its own time.
+            Origin::Run(_) | Origin::StandIn => false,
         }
     }
 
@@ -54,12 +59,14 @@ impl Machines {
     pub fn unfinished(&self) -> Option<String> {
         let workflows = self.workflows.iter().filter_map(Workflow::unfinished);
         let arrangements = self.arrangements.iter().filter_map(Arrangement::unfinished);
-        workflows.chain(self.instances.iter().filter_map(Instance::unfinished)).chain(arrangements).next()
+        let instances = self.instances.iter().filter_map(Instance::unfinished);
+        workflows.chain(instances).chain(arrangements).next().or_else(|| self.office.unfinished())
     }
 
     /// What was in the batch is stored or lost by now.
     pub fn end_batch(&mut self) {
         self.workflows.iter_mut().for_each(|workflow| workflow.deciding.clear());
+        self.office.end_batch();
     }
 
     /// Those that the backup lacks keep their places, since callers may start them again.
@@ -77,6 +84,7 @@ impl Machines {
         for arrangement in &mut self.arrangements {
             arrangement.past = arrangements.next().map(|then| then.past).unwrap_or_default();
         }
+        self.office.past = backup.office.past;
         self.end_batch();
     }
 }
@@ -93,14 +101,23 @@ impl Simulation<'_> {
         if !self.machines.arrangements.is_empty() {
             self.note_for_arrangements(owner, change)?;
         }
+        if self.machines.office.is_open {
+            self.note_for_stand_ins(change)?;
+        }
         Ok(())
+    }
+
+    /// Takes in the requests of a batch that is stored, once the feed has been followed through it.
+    pub(super) fn note_requests(&mut self) -> Checked {
+        if self.machines.office.is_open { self.note_requests_to_stand_ins() } else { Ok(()) }
     }
 
     /// Checks the machines, once the ledger is up to date.
     pub(super) fn compare_machines(&mut self) -> Checked {
         (0..self.machines.workflows.len()).try_for_each(|workflow| self.compare_workflow(workflow))?;
         (0..self.machines.arrangements.len()).try_for_each(|arrangement| self.compare_arrangement(arrangement))?;
-        (0..self.machines.instances.len()).try_for_each(|instance| self.compare_instance(instance))
+        (0..self.machines.instances.len()).try_for_each(|instance| self.compare_instance(instance))?;
+        if self.machines.office.is_open { self.compare_stand_ins() } else { Ok(()) }
     }
 
     /// Lets the callers who wait for a certain moment see what a batch has stored.
@@ -119,6 +136,7 @@ impl Simulation<'_> {
                 }
                 Some(Origin::Instance(instance)) => self.machines.instances[instance].past.may_cancel,
                 Some(Origin::Run(arrangement)) => self.machines.arrangements[arrangement].may_cancel(number),
+                Some(Origin::StandIn) => self.may_stand_ins_cancel(number),
                 Some(Origin::Undo(_)) | None => false,
             }
     }
@@ -136,6 +154,7 @@ impl Simulation<'_> {
     pub(super) fn help_machines(&mut self) -> Checked {
         (0..self.machines.workflows.len()).try_for_each(|workflow| self.help_workflow(workflow))?;
         self.pause_arrangements();
+        self.help_stand_ins()?;
         self.finish_every_pass()
     }
 
@@ -152,7 +171,7 @@ impl Simulation<'_> {
         let number = self.ledger.named(owner, &name).unwrap_or(self.ledger.commands.len());
         self.narrator.say(format_args!("  c{number} is {} in task {}: {recipe}", name.command_id, name.task_id));
         match self.ledger.commands.get_mut(number) {
-            Some(entry) => entry.request = request,
+            Some(entry) => (entry.request, entry.style) = (request, recipe.style),
             None => self
                 .ledger
                 .commands

@@ -18,6 +18,7 @@ mod machines;
 mod narrator;
 mod recipe;
 mod scenario;
+mod standins;
 mod step;
 mod tally;
 mod theme;
@@ -127,6 +128,7 @@ impl<'a> Simulation<'a> {
             tally,
             narrator,
         };
+        simulation.ledger.compared_at = simulation.host.store.commits();
         steps.iter().try_for_each(|&step| simulation.take(step))?;
         simulation.finish_without_faults()
     }
@@ -164,6 +166,7 @@ impl<'a> Simulation<'a> {
             Step::CallInstance { place, options } => self.call_instance(place, options),
             Step::StartArrangement { place, options } => self.start_arrangement(place, options),
             Step::CallArrangement { place, options } => self.call_arrangement(place, options),
+            Step::StandIns { deed, bytes: [a, b] } => self.do_deed(deed, a, b)?,
             Step::Deploy => {
                 self.code.is_mended = !self.code.is_mended;
                 let code = if self.code.is_mended { "mended" } else { "flawed" };

@@ -35,7 +35,8 @@ impl Scenario {
     /// Seeds take the themes in turn. Each leaves out some sorts of step, because rare states are reached only when
     /// other faults keep away.
     pub fn from_seed(seed: u64) -> Self {
-        let (theme, mut rng) = (Theme::of_seed(seed), Xoshiro256PlusPlus::seed_from_u64(seed));
+        let (theme, seed) = Theme::of_seed(seed);
+        let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
         let sorts = theme.weights().iter().map(|(sort, _)| *sort);
         let allowed: Vec<_> = sorts.filter(|sort| rng.random_ratio(4, 5) || sort.is_essential()).collect();
         let steps = std::iter::repeat_with(|| rng.random::<[u8; STEP_BYTES]>());

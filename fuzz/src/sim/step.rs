@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::{
     errand::Gate,
+    standins::Deed,
     theme::{Sort, Theme},
 };
 use crate::CommitFault;
@@ -64,6 +65,10 @@ pub(super) enum Step {
     CallArrangement {
         place: u8,
         options: u8,
+    },
+    StandIns {
+        deed: Deed,
+        bytes: [u8; 2],
     },
     /// The instances' code is changed, from the next start on.
     Deploy,
@@ -131,6 +136,7 @@ impl Step {
             Sort::CallInstance => Self::CallInstance { place: a, options: b },
             Sort::StartArrangement => Self::StartArrangement { place: a, options: b },
             Sort::CallArrangement => Self::CallArrangement { place: a, options: b },
+            Sort::StandIns(deed) => Self::StandIns { deed, bytes: [a, b] },
             Sort::Deploy => Self::Deploy,
         }
     }

@@ -1,11 +1,14 @@
 //! What a scenario is about. Rare states are reached only when most of its steps work on the same few machines.
 
+use super::standins::Deed;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Theme {
     Commands,
     Workflows,
     Instances,
     Arrangements,
+    StandIns,
 }
 
 /// The sorts of step.
@@ -37,15 +40,18 @@ pub(super) enum Sort {
     StartArrangement,
     CallArrangement,
     Deploy,
+    StandIns(Deed),
 }
 
 impl Theme {
-    pub const ALL: [Self; 4] = [Self::Commands, Self::Workflows, Self::Instances, Self::Arrangements];
+    pub const ALL: [Self; 5] = [Self::Commands, Self::Workflows, Self::Instances, Self::Arrangements, Self::StandIns];
 
-    /// Instances and arrangements have the fewest states to reach.
-    pub fn of_seed(seed: u64) -> Self {
-        [Self::Commands, Self::Workflows, Self::Commands, Self::Workflows, Self::Instances, Self::Arrangements]
-            [(seed % 6) as usize]
+    /// A seed's theme, and the seed of its steps. A turn that is added at the end leaves the others their scenarios.
+    pub fn of_seed(seed: u64) -> (Self, u64) {
+        use Theme::*;
+        let turns = [Commands, Workflows, Commands, Workflows, Instances, Arrangements, StandIns];
+        let (round, turn) = (seed / turns.len() as u64, seed % turns.len() as u64);
+        (turns[turn as usize], round * 6 + turn)
     }
 
     /// How often each sort of step comes up. They add up to 256, so that a fuzzer's bytes are spread the same way.
@@ -73,6 +79,13 @@ impl Theme {
                 (DeleteTask, 5), (Prune, 2), (Work, 70), (Echo, 3), (Outage, 2), (Wait, 22), (Jump, 10), (Commit, 50),
                 (Crash, 36), (BackUpOrRestore, 6),
             ],
+            Self::StandIns => &[
+                (StandIns(Deed::Configure), 8), (StandIns(Deed::Push), 14), (StandIns(Deed::Route), 8),
+                (StandIns(Deed::Tend), 10), (StandIns(Deed::Talk), 6), (StandIns(Deed::Organize), 4),
+                (StandIns(Deed::UseTool), 16), (StandIns(Deed::Consult), 7), (AnswerOrRepeat, 6), (Cancel, 4),
+                (Resolve, 10), (DeleteTask, 1), (Prune, 1), (Work, 70), (Echo, 2), (Outage, 2), (Wait, 12), (Jump, 2),
+                (Commit, 40), (Crash, 28), (BackUpOrRestore, 5),
+            ],
         }
     }
 
@@ -88,6 +101,17 @@ impl Sort {
     /// Whether no scenario of its theme does without it.
     pub fn is_essential(self) -> bool {
         use Sort::*;
-        matches!(self, Submit | Work | Commit | Lull | StartWorkflow | StartInstance | CallInstance | StartArrangement)
+        matches!(
+            self,
+            Submit
+                | Work
+                | Commit
+                | Lull
+                | StartWorkflow
+                | StartInstance
+                | CallInstance
+                | StartArrangement
+                | StandIns(Deed::Push)
+        )
     }
 }

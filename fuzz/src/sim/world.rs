@@ -126,6 +126,15 @@ impl Job {
         matches!(self.phase, Phase::AboutToBegin | Phase::Running | Phase::Orphaned)
     }
 
+    /// Whether it has begun, or can with no further word from the host.
+    pub fn may_have_begun(&self) -> bool {
+        match self.phase {
+            Phase::Fenced => false,
+            Phase::Handed | Phase::AwaitingPermission => self.style != Style::Worker,
+            _ => true,
+        }
+    }
+
     /// Whether it is running and followed, and has not been told to stop.
     pub fn runs_unbidden(&self) -> bool {
         self.style != Style::Worker

@@ -176,7 +176,8 @@ impl Explorable for Assessment {
 
     fn sample_events(&self) -> Vec<AssessmentEvent> {
         let own = [AssessmentEvent::Submitted(self.ids.clone()), AssessmentEvent::Refused("sample".into())];
-        let receipts = self.progress.sample_successors().into_iter().map(|next| AssessmentEvent::Receipt(next, None));
+        let changes = self.progress.sample_successors().into_iter().filter(|next| *next != self.progress);
+        let receipts = changes.map(|next| AssessmentEvent::Receipt(next, None));
         receipts.chain(own).chain([AssessmentEvent::Outdate, AssessmentEvent::Check]).collect()
     }
 }

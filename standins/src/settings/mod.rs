@@ -3,16 +3,17 @@
 mod check;
 mod save;
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
 pub(crate) use check::{check, place};
-use quittance_engine::{Error, Json, Result, RuntimeName, Shelf, Timestamp, machines::SmolStr};
+use quittance_engine::{Error, Json, Result, RuntimeName, Shelf, Timestamp, machines::SmolStr, read};
 pub use save::Save;
 pub(crate) use save::save;
 
 use crate::{
     is_default,
     provider::{Event, Position, Source},
+    records::Records,
 };
 
 /// The primary stand-in's id.
@@ -156,6 +157,11 @@ impl Default for Policy {
 }
 
 impl Settings {
+    /// The owner's, as they are stored.
+    pub fn read(mut records: &read::Records<'_>) -> Result<Self> {
+        records.settings().map(Arc::unwrap_or_clone)
+    }
+
     /// The primary, and then the roles.
     pub fn stand_ins(&self) -> impl Iterator<Item = &StandIn> {
         [&self.primary].into_iter().chain(&self.roles)

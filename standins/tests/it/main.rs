@@ -7,6 +7,7 @@ mod conversations;
 mod deliveries;
 mod intake;
 mod organizing;
+mod pairs;
 mod postbox;
 mod proposals;
 mod reading;

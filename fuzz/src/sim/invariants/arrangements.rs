@@ -13,7 +13,6 @@ use crate::sim::{
     arrangements::{Request, Run},
     ensure,
     ledger::Number,
-    world::{Job, Phase, Style},
 };
 
 const SLOT_ONCE: &str = "a slot runs once";
@@ -55,16 +54,12 @@ impl Simulation<'_> {
         let arrangement = &self.machines.arrangements[number];
         let Some(run) = arrangement.run_of(command) else { return Ok(()) };
         ensure!(!run.is_outdated, AUTHORITY, "c{command} was launched after its arrangement changed");
-        let has_begun = |job: &Job| match job.phase {
-            Phase::Fenced => false,
-            Phase::Handed | Phase::AwaitingPermission => job.style != Style::Worker,
-            _ => true,
-        };
         let shares_slot = |other: &&Run| {
             other.id != run.id && other.slot == run.slot && ![other.trigger, run.trigger].contains(&Trigger::Manual)
         };
         for other in arrangement.past.runs.iter().filter(shares_slot) {
-            let has_run = self.world.jobs.values().any(|job| Some(job.command) == other.command && has_begun(job));
+            let has_run =
+                self.world.jobs.values().any(|job| Some(job.command) == other.command && job.may_have_begun());
             ensure!(!has_run, SLOT_ONCE, "{} was launched, though {} has run", run.id, other.id);
         }
         Ok(())

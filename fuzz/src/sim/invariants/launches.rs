@@ -30,8 +30,10 @@ impl Simulation<'_> {
 
     pub(in crate::sim) fn check_launch(&self, number: Number, attempt: AttemptId, launch: &Launch) -> Checked {
         let entry = &self.ledger.commands[number];
+        // Stand-ins write their own prompts, and their model checks the events in those.
+        let is_briefed = entry.origin == Some(Origin::StandIn) && entry.answers.is_none();
         ensure!(
-            launch.payload.input == entry.request.input.clone().unwrap_or_else(Json::null)
+            (is_briefed || launch.payload.input == entry.request.input.clone().unwrap_or_else(Json::null))
                 && launch.payload.answer == entry.request.answer,
             ONE_EXECUTION,
             "c{number} was launched with other input"

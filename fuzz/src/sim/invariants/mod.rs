@@ -9,6 +9,8 @@ mod progress;
 mod questions;
 mod receipts;
 mod replies;
+mod standins;
+mod standins_views;
 mod undos;
 mod workflows;
 

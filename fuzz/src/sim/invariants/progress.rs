@@ -91,7 +91,7 @@ impl Simulation<'_> {
     }
 
     /// An owner steps in only where no evidence can ever come. All else must end by itself.
-    fn help(&mut self, number: Number) {
+    pub(in crate::sim) fn help(&mut self, number: Number) {
         let entry = &self.ledger.commands[number];
         let gate = entry.errand.as_ref().and_then(|errand| errand.stored).filter(|(_, gate)| *gate == Gate::Shut);
         let is_hopeless = entry.receipt().is_some_and(|receipt| {

@@ -21,6 +21,7 @@ impl Simulation<'_> {
             self.tally.commits += 1;
             if !self.machines.is_empty() {
                 self.follow_feeds()?;
+                self.note_requests()?;
             }
             self.compare_commands(commits)?;
             self.compare_machines()?;
