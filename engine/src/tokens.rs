@@ -118,7 +118,11 @@ impl Reader {
     pub fn has_lost_grant<M: Machine>(&self, owner: OwnerId, machine: Seq) -> Result<bool> {
         let view = self.store().view()?;
         let token = read_record::<M>(&view, &machine_key::<M>(owner, machine))?.and_then(|record| record.token);
-        token.as_deref().and_then(parse_id).map_or(Ok(false), |key| Ok(view.get(&TOKENS, &key)?.is_none()))
+        self.is_revoked(token.as_deref())
+    }
+
+    pub(crate) fn is_revoked(&self, id: Option<&str>) -> Result<bool> {
+        id.and_then(parse_id).map_or(Ok(false), |key| Ok(self.store().view()?.get(&TOKENS, &key)?.is_none()))
     }
 
     /// Whether a runtime runs programs on this host.

@@ -12,7 +12,13 @@ use jsonrpsee::server::{HttpBody, HttpResponse};
 use quittance_engine::{Engine, Error, ErrorCode};
 use tower::{Layer, Service};
 
-use crate::{error::to_wire, routing::note_transport, server::MAX_REQUEST_BYTES};
+use crate::{
+    error::to_wire,
+    page,
+    routing::note_transport,
+    server::MAX_REQUEST_BYTES,
+    sign_in::{self, Admission, ByPass},
+};
 
 #[derive(Clone)]
 pub(crate) struct Door {
@@ -30,8 +36,8 @@ impl Door {
         Self { engine, device_token: blake3::hash(device_token.as_bytes()), hosts: hosts.into() }
     }
 
-    /// The token that a request came with, unless it is refused on sight.
-    fn screen<B>(&self, request: &Request<B>) -> Result<String, Refusal> {
+    /// Refuses a foreign host name or page.
+    fn check_site<B>(&self, request: &Request<B>) -> Result<(), Refusal> {
         let headers = request.headers();
         let denied = |status, message| (status, Error::new(ErrorCode::PermissionDenied, message));
         let host = text(headers, header::HOST).or(request.uri().authority().map(Authority::as_str)).unwrap_or_default();
@@ -46,6 +52,13 @@ impl Door {
         if headers.contains_key(header::ORIGIN) && !text(headers, header::ORIGIN).is_some_and(is_own_page) {
             return Err(denied(StatusCode::FORBIDDEN, "requests from other web origins are refused"));
         }
+        Ok(())
+    }
+
+    /// The token that a request came with, unless it is refused on sight.
+    fn screen<B>(&self, request: &Request<B>) -> Result<String, Refusal> {
+        self.check_site(request)?;
+        let headers = request.headers();
         let bytes = text(headers, header::CONTENT_LENGTH).and_then(|length| length.parse::<u64>().ok());
         let bearer = text(headers, header::AUTHORIZATION).and_then(|value| value.split_once(' '));
         match (bearer.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")), bytes) {
@@ -75,6 +88,27 @@ impl Door {
             .await
             .map_err(|error| (StatusCode::SERVICE_UNAVAILABLE, error))?
             .ok_or_else(unauthorized)
+    }
+
+    async fn sign_in(&self, secret: String) -> Result<Admission, Refusal> {
+        match Admission::for_code(&self.engine, &secret) {
+            Some(admission) => Ok(admission),
+            None => {
+                Admission::of(&self.authenticate(secret).await?).await.map_err(|error| (StatusCode::FORBIDDEN, error))
+            }
+        }
+    }
+
+    /// A pass opens no WebSocket, which would outlast it.
+    async fn identify<B>(&self, token: String, request: &mut Request<B>) -> Result<Engine, Refusal> {
+        if request.method() == http::Method::POST
+            && let Some(engine) =
+                self.engine.with_pass(&token).await.map_err(|error| (StatusCode::SERVICE_UNAVAILABLE, error))?
+        {
+            request.extensions_mut().insert(ByPass);
+            return Ok(engine);
+        }
+        self.authenticate(token).await
     }
 }
 
@@ -131,7 +165,13 @@ where
         note_transport(&mut request);
         let (token, Self { door, mut inner }) = (self.door.screen(&request), self.clone());
         let admit = async move {
-            match async { door.authenticate(token?).await }.await {
+            if let Some(file) = page::file_for(&request) {
+                return Ok(door.check_site(&request).map_or_else(respond, |()| file));
+            }
+            if sign_in::is_asked(&request) {
+                return Ok(async { door.sign_in(token?).await }.await.map_or_else(respond, Admission::into_response));
+            }
+            match async { door.identify(token?, &mut request).await }.await {
                 Ok(engine) => {
                     request.extensions_mut().insert(engine);
                     inner.call(request).await

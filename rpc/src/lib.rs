@@ -10,10 +10,12 @@ mod feed;
 mod mcp;
 pub mod methods;
 mod openrpc;
+mod page;
 mod params;
 mod port;
 mod routing;
 mod server;
+mod sign_in;
 mod subscriptions;
 mod tls;
 
@@ -24,4 +26,5 @@ pub use feed::Feed;
 pub use mcp::Mcp;
 pub use port::Port;
 pub use server::Server;
+pub use sign_in::{SignIn, SignInCode};
 pub use tls::Tls;

@@ -17,6 +17,7 @@ use crate::{
         CallTool, DISCOVER, ListChanges, ListTools, Method, SUBSCRIBE, SUBSCRIBE_TRANSCRIPT, Transcript, UNSUBSCRIBE,
         UNSUBSCRIBE_TRANSCRIPT,
     },
+    sign_in::check_pass,
 };
 
 /// Marks the calls that came by HTTP POST.
@@ -44,6 +45,9 @@ impl<S> Routing<S> {
         if let Some(Err(error)) = call.extensions().get::<Engine>().map(|engine| engine.caller().check_is_no_attempt())
             && ![ListTools::NAME, CallTool::NAME].contains(&call.method_name())
         {
+            return Some(to_wire(error));
+        }
+        if let Err(error) = check_pass(call.extensions(), call.method_name(), call.params().as_str()) {
             return Some(to_wire(error));
         }
         let message = match call.method_name() {

@@ -7,7 +7,7 @@ use quittance::{OwnerId, request::CommandRef};
 
 use crate::{
     failure::{Failure, Result},
-    list, questions, resolve, run, schedule, send, serve, stand_ins,
+    list, open, questions, resolve, run, schedule, send, serve, stand_ins,
     terminal::shell_word,
     token, upkeep, watch, workflow,
 };
@@ -41,6 +41,8 @@ pub enum Subcommand {
     Run(run::Args),
     /// Serve JSON-RPC, and launch queued work
     Serve(serve::Args),
+    /// Open the inspector in a browser, signed in
+    Open(open::Args),
     /// List commands, newest first
     List(list::Args),
     /// Show a command and its history

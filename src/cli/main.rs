@@ -7,6 +7,7 @@ mod failure;
 mod hosting;
 mod list;
 mod mcp;
+mod open;
 mod questions;
 mod resolve;
 mod run;
@@ -87,6 +88,7 @@ async fn dispatch(Args { common, subcommand }: Args, site: Site) -> Result<u8> {
         Subcommand::Send(args) => send::send(&mut session, args, &common).await,
         Subcommand::Questions(args) => questions::questions(&mut session, args, &common).await.map(|()| 0),
         Subcommand::Answer(args) => questions::answer(&mut session, args, &common).await,
+        Subcommand::Open(args) => open::open(&site, args, &common).await.map(|()| 0),
         Subcommand::Mcp => mcp::mcp().await.map(|()| 0),
         Subcommand::Schedule(args) => schedule::schedule(&mut session, args, &common).await,
         Subcommand::Workflow(args) => workflow::workflow(&mut session, args, &common).await.map(|()| 0),

@@ -25,6 +25,7 @@ mod rpc_feed;
 mod rpc_transport;
 mod running;
 mod schedules;
+mod sign_in;
 mod stand_ins;
 mod stopping;
 mod support;

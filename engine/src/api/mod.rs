@@ -4,6 +4,7 @@ mod builder;
 mod commands;
 mod machines;
 mod output;
+mod passes;
 mod tasks;
 mod tokens;
 mod tools;

@@ -74,10 +74,12 @@ macro_rules! methods {
 }
 
 mod connections;
+mod inspector;
 mod runtime;
 mod stand_ins;
 
 pub use connections::*;
+pub use inspector::*;
 pub use runtime::*;
 pub use stand_ins::*;
 
@@ -85,6 +87,7 @@ pub(crate) fn visit_all(visitor: &mut impl Visitor) {
     runtime::visit(visitor);
     stand_ins::visit(visitor);
     connections::visit(visitor);
+    inspector::visit(visitor);
 }
 
 /// The parameters of a method that has none.

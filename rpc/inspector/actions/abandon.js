@@ -1,0 +1,117 @@
+// Deciding about a command whose outcome is unknown.
+
+import { h } from "../dom.js";
+import { callout, commandName, facts, sentence, when } from "../parts.js";
+import { call, itemsOf } from "../rpc.js";
+import { action, choice } from "./dialog.js";
+
+const HELD_SHOWN = 5;
+const LIVENESS = {
+  gone: "Nothing of it is running.",
+  unsure: "It may still be running.",
+  alive: "It is still running.",
+};
+
+/** What was found, and the ids by which to look for the work outside. */
+export function evidenceFacts({ evidence, commandFingerprint, native, restored, begunInBackup }) {
+  const code = (text) => text && h("code", text);
+  return [
+    ["Found", evidence && sentence(evidence.reason)],
+    ["Now", evidence && LIVENESS[evidence.liveness]],
+    ["Restored", restored && `From a backup, in which it had ${begunInBackup ? "already" : "not yet"} begun.`],
+    ["Fingerprint", code(commandFingerprint)],
+    ["Attempt", native?.generation],
+    ["Native thread", code(native?.threadId)],
+    ["Native turn", code(native?.turnId)],
+  ];
+}
+
+async function unknown({ taskId, commandId }) {
+  const receipt = await call("tasks.commands.get", { taskId, commandId });
+  if (!receipt.evidence) throw new Error(`it is ${receipt.state} by now, so there is nothing to decide`);
+  return receipt;
+}
+
+async function heldBehind({ taskId }) {
+  return Array.fromAsync(itemsOf("tasks.commands.list", { taskId, state: "queued", limit: 1000 }), (held) => held.commandId);
+}
+
+function account(receipt) {
+  const own = [["Command", commandName(receipt)], ["Runtime", receipt.runtime], ["Accepted", when(receipt.acceptedAt)]];
+  return facts([...own, ...evidenceFacts(receipt)]);
+}
+
+// At up to three bytes a character, this stays within the limit of a note.
+const noteField = () => h("label.field", "What you found (kept with the decision)", h("input", { name: "note", maxlength: 1300 }));
+
+/** The decision names the fingerprint and the execution that were shown, so it is refused if either has changed. */
+function decider({ taskId, commandId, commandFingerprint, native }, decision) {
+  const requestId = `inspector-${crypto.randomUUID()}`;
+  const request = { taskId, commandId, expectedFingerprint: commandFingerprint, expectedNative: native, decision, requestId };
+  return (note) => call("tasks.commands.resolve", { ...request, note: note || undefined });
+}
+
+function heldChoice(held) {
+  const more = held.length > HELD_SHOWN ? ` and ${held.length - HELD_SHOWN} more` : "";
+  const legend = `Held behind it: ${held.slice(0, HELD_SHOWN).join(", ")}${more}`;
+  return choice("held", legend, [["cancel", "Cancel what is held"], ["keep", "Let what is held run"]]);
+}
+
+async function cancelHeld(shown, held) {
+  // A decision that will be refused must not cost the held commands.
+  const { evidence, native, state } = await call("tasks.commands.get", { taskId: shown.taskId, commandId: shown.commandId });
+  if (state === "abandoned") return;
+  if (!evidence || evidence.liveness === "alive" || JSON.stringify(native) !== JSON.stringify(shown.native)) {
+    throw new Error("the command has changed since this was opened, so nothing was done; close this and look again");
+  }
+  if ((await heldBehind(shown)).some((id) => !held.includes(id))) {
+    throw new Error("more has been queued behind it since this was opened, so nothing was done; close this and look again");
+  }
+  for (const commandId of held) await call("tasks.commands.cancel", { taskId: shown.taskId, commandId });
+}
+
+async function prepareAbandon(command) {
+  const [receipt, held] = await Promise.all([unknown(command), heldBehind(command)]);
+  if (receipt.evidence.liveness === "alive") {
+    const advice = callout("warn", "Wait for it to end, or cancel it. Then check what it did.");
+    return { title: "It cannot be abandoned while it runs", body: [advice, account(receipt)] };
+  }
+  const decide = decider(receipt, "abandon");
+  return {
+    title: "Abandon, with the outcome unknown?",
+    body: [
+      callout("bad", h("strong", "It may have done all of its work, some of it, or none."), " Check its effects first."),
+      account(receipt),
+      h("p", "Abandoning undoes nothing and cannot be taken back. This id never runs again; to repeat the work, use a new one."),
+      held.length > 0 && heldChoice(held),
+      noteField(),
+    ],
+    confirm: "Abandon",
+    isGrave: true,
+    async run(fields) {
+      // They go first, because they would start the moment that it is abandoned.
+      if (fields.held === "cancel") await cancelHeld(receipt, held);
+      await decide(fields.note);
+      return "Abandoned. Its outcome stays unknown.";
+    },
+  };
+}
+
+async function prepareRelease(command) {
+  const receipt = await unknown(command);
+  const decide = decider(receipt, "release");
+  return {
+    title: "Queue it again?",
+    body: [
+      callout("bad", h("strong", "If it ran after the backup was taken, it will now run twice."), " Check first."),
+      account(receipt),
+      noteField(),
+    ],
+    confirm: "It has not run: release it",
+    isGrave: true,
+    run: ({ note }) => decide(note).then(() => "Released."),
+  };
+}
+
+export const abandon = (command) => action("Abandon", () => prepareAbandon(command));
+export const release = (command) => action("Release", () => prepareRelease(command));
