@@ -1,6 +1,15 @@
 // Making and updating elements. Every string becomes a text node or an attribute's value, and never markup.
 
-const HANDLERS = ["onclick", "oninput", "onchange", "onsubmit", "onfocus", "onblur", "onpointerenter", "onpointerleave"];
+const HANDLERS = [
+  "onclick",
+  "oninput",
+  "onchange",
+  "onsubmit",
+  "onfocus",
+  "onblur",
+  "onpointerenter",
+  "onpointerleave",
+];
 /** Control characters, and those that reorder the text around them. */
 const UNSAFE = /(?![\t\n]|\r\n)[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu;
 
@@ -17,7 +26,8 @@ function make(create, selector, parts) {
     else element.setAttribute(name === "key" ? "data-key" : name, value === true ? "" : value);
   }
   if (classes.length) element.classList.add(...classes);
-  for (const child of parts.flat(Infinity).filter(isShown)) element.append(child instanceof Node ? child : plain(child));
+  for (const child of parts.flat(Infinity).filter(isShown))
+    element.append(child instanceof Node ? child : plain(child));
   return element;
 }
 

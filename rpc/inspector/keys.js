@@ -25,7 +25,13 @@ export function showKeys() {
     [["Esc"], "Leave a field, or close a dialog"],
     ...all("[data-go]").map((link) => [["g", link.dataset.go], link.firstChild.textContent]),
   ];
-  const row = ([keys, does]) => [h("dt", keys.map((key) => h("kbd", key))), h("dd", does)];
+  const row = ([keys, does]) => [
+    h(
+      "dt",
+      keys.map((key) => h("kbd", key)),
+    ),
+    h("dd", does),
+  ];
   openDialog({ title: "Keys", body: h("dl.facts", rows.map(row)) });
 }
 

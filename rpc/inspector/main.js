@@ -68,7 +68,8 @@ async function load(signal) {
 
 function fail(error) {
   if (error.code === "signed_out") signOut(error.message);
-  else if (isTransient(error)) render(connection, "The server cannot be reached, so this may be out of date. Trying again…");
+  else if (isTransient(error))
+    render(connection, "The server cannot be reached, so this may be out of date. Trying again…");
   else display(errorView(error));
 }
 

@@ -40,7 +40,10 @@ export const when = (instant) => instant && [ago(instant), " ", quiet(new Date(i
 /** Names and values. Those with no value are left out. */
 export function facts(pairs) {
   const known = pairs.filter(([, value]) => value === 0 || (value && value.length !== 0));
-  return h("dl.facts", known.map(([name, value]) => [h("dt", name), h("dd", value)]));
+  return h(
+    "dl.facts",
+    known.map(([name, value]) => [h("dt", name), h("dd", value)]),
+  );
 }
 
 /** A text as it is, or any other value as JSON. Of a long one it is the end that tells what went wrong. */
@@ -48,7 +51,8 @@ export function block(value) {
   const text = typeof value === "string" ? value : JSON.stringify(value, null, 2);
   const isCut = text.length > LONGEST_TEXT;
   return [
-    isCut && h("p.quiet", `The last ${LONGEST_TEXT.toLocaleString("en")} of ${text.length.toLocaleString("en")} characters:`),
+    isCut &&
+      h("p.quiet", `The last ${LONGEST_TEXT.toLocaleString("en")} of ${text.length.toLocaleString("en")} characters:`),
     h("pre", { tabindex: 0 }, text.slice(-LONGEST_TEXT)),
   ];
 }
@@ -58,14 +62,26 @@ export function table(columns, rows, keyOf) {
   const cells = (row) => Object.values(columns).map((cell) => h("td", cell(row)));
   return h(
     "table",
-    h("thead", h("tr", Object.keys(columns).map((heading) => h("th", { scope: "col" }, heading)))),
-    h("tbody", rows.map((row, index) => h("tr", { key: keyOf?.(row) ?? index, "data-row": true }, cells(row)))),
+    h(
+      "thead",
+      h(
+        "tr",
+        Object.keys(columns).map((heading) => h("th", { scope: "col" }, heading)),
+      ),
+    ),
+    h(
+      "tbody",
+      rows.map((row, index) => h("tr", { key: keyOf?.(row) ?? index, "data-row": true }, cells(row))),
+    ),
   );
 }
 
 export const commandName = ({ taskId, commandId }) => (taskId === commandId ? taskId : `${taskId} / ${commandId}`);
 export const commandLink = (command) => link(toCommand(command), commandName(command));
-export const standing = ({ state, waitingOn }) => [badge(state), waitingOn?.length ? quiet(` on ${[waitingOn].flat().join(", ")}`) : null];
+export const standing = ({ state, waitingOn }) => [
+  badge(state),
+  waitingOn?.length ? quiet(` on ${[waitingOn].flat().join(", ")}`) : null,
+];
 
 /** What people call a machine of any kind. */
 export function machineName({ kind, id, subject }) {
@@ -79,5 +95,8 @@ export function machineName({ kind, id, subject }) {
 export function subjectFacts(subject) {
   const leads = { taskId: toTask, workflowId: toWorkflow, workId: toRecord, commandId: () => toCommand(subject) };
   const shown = (field, value) => (Object.hasOwn(leads, field) ? link(leads[field](value), value) : value);
-  return Object.entries(subject).map(([field, value]) => [capital(words(field).replace(/ id$/, "")), shown(field, value)]);
+  return Object.entries(subject).map(([field, value]) => [
+    capital(words(field).replace(/ id$/, "")),
+    shown(field, value),
+  ]);
 }

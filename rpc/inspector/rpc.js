@@ -34,7 +34,12 @@ function checked(reply) {
 }
 
 function request(method, params, id) {
-  return { jsonrpc: "2.0", id, method: `runtime.${method}`, params: { ...params, userId: JSON.rawJSON(current().user) } };
+  return {
+    jsonrpc: "2.0",
+    id,
+    method: `runtime.${method}`,
+    params: { ...params, userId: JSON.rawJSON(current().user) },
+  };
 }
 
 export async function signIn(secret) {

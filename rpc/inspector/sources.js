@@ -2,7 +2,8 @@
 
 import { findIn } from "./rpc.js";
 
-export const sourceName = ({ providerId, profile, kind, id }) => [providerId, profile, kind, id].filter(Boolean).join("/");
+export const sourceName = ({ providerId, profile, kind, id }) =>
+  [providerId, profile, kind, id].filter(Boolean).join("/");
 
 /** `undefined` once it is no longer collected. */
 export const statusOf = (name) => findIn("connections.status", {}, ({ source }) => sourceName(source) === name);

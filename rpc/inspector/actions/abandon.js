@@ -33,39 +33,62 @@ async function unknown({ taskId, commandId }) {
 }
 
 async function heldBehind({ taskId }) {
-  return Array.fromAsync(itemsOf("tasks.commands.list", { taskId, state: "queued", limit: 1000 }), (held) => held.commandId);
+  return Array.fromAsync(
+    itemsOf("tasks.commands.list", { taskId, state: "queued", limit: 1000 }),
+    (held) => held.commandId,
+  );
 }
 
 function account(receipt) {
-  const own = [["Command", commandName(receipt)], ["Runtime", receipt.runtime], ["Accepted", when(receipt.acceptedAt)]];
+  const own = [
+    ["Command", commandName(receipt)],
+    ["Runtime", receipt.runtime],
+    ["Accepted", when(receipt.acceptedAt)],
+  ];
   return facts([...own, ...evidenceFacts(receipt)]);
 }
 
 // At up to three bytes a character, this stays within the limit of a note.
-const noteField = () => h("label.field", "What you found (kept with the decision)", h("input", { name: "note", maxlength: 1300 }));
+const noteField = () =>
+  h("label.field", "What you found (kept with the decision)", h("input", { name: "note", maxlength: 1300 }));
 
 /** The decision names the fingerprint and the execution that were shown, so it is refused if either has changed. */
 function decider({ taskId, commandId, commandFingerprint, native }, decision) {
   const requestId = `inspector-${crypto.randomUUID()}`;
-  const request = { taskId, commandId, expectedFingerprint: commandFingerprint, expectedNative: native, decision, requestId };
+  const request = {
+    taskId,
+    commandId,
+    expectedFingerprint: commandFingerprint,
+    expectedNative: native,
+    decision,
+    requestId,
+  };
   return (note) => call("tasks.commands.resolve", { ...request, note: note || undefined });
 }
 
 function heldChoice(held) {
   const more = held.length > HELD_SHOWN ? ` and ${held.length - HELD_SHOWN} more` : "";
   const legend = `Held behind it: ${held.slice(0, HELD_SHOWN).join(", ")}${more}`;
-  return choice("held", legend, [["cancel", "Cancel what is held"], ["keep", "Let what is held run"]]);
+  return choice("held", legend, [
+    ["cancel", "Cancel what is held"],
+    ["keep", "Let what is held run"],
+  ]);
 }
 
 async function cancelHeld(shown, held) {
   // A decision that will be refused must not cost the held commands.
-  const { evidence, native, state } = await call("tasks.commands.get", { taskId: shown.taskId, commandId: shown.commandId });
+  const { evidence, native, state } = await call("tasks.commands.get", {
+    taskId: shown.taskId,
+    commandId: shown.commandId,
+  });
   if (state === "abandoned") return;
   if (!evidence || evidence.liveness === "alive" || JSON.stringify(native) !== JSON.stringify(shown.native)) {
     throw new Error("the command has changed since this was opened, so nothing was done; close this and look again");
   }
   if ((await heldBehind(shown)).some((id) => !held.includes(id))) {
-    throw new Error("more has been queued behind it since this was opened, so nothing was done; close this and look again");
+    throw new Error(
+      "more has been queued behind it since this was opened, so nothing was done; close this and look again",
+    );
   }
   for (const commandId of held) await call("tasks.commands.cancel", { taskId: shown.taskId, commandId });
 }
@@ -80,9 +103,16 @@ async function prepareAbandon(command) {
   return {
     title: "Abandon, with the outcome unknown?",
     body: [
-      callout("bad", h("strong", "It may have done all of its work, some of it, or none."), " Check its effects first."),
+      callout(
+        "bad",
+        h("strong", "It may have done all of its work, some of it, or none."),
+        " Check its effects first.",
+      ),
       account(receipt),
-      h("p", "Abandoning undoes nothing and cannot be taken back. This id never runs again; to repeat the work, use a new one."),
+      h(
+        "p",
+        "Abandoning undoes nothing and cannot be taken back. This id never runs again; to repeat the work, use a new one.",
+      ),
       held.length > 0 && heldChoice(held),
       noteField(),
     ],

@@ -39,4 +39,5 @@ async function prepare({ taskId, commandId }, questionId) {
 }
 
 /** Without a `questionId` it is for the command's first open question. */
-export const answer = (command, questionId) => action("Answer", () => prepare(command, questionId), { isPrimary: true });
+export const answer = (command, questionId) =>
+  action("Answer", () => prepare(command, questionId), { isPrimary: true });

@@ -62,6 +62,7 @@ export function openDialog({ title, body, confirm, isGrave, run }) {
 
 /** Radio buttons of which one must be picked. None is picked for the reader. */
 export function choice(name, legend, options) {
-  const option = ([value, label]) => h("label.option", h("input", { type: "radio", name, value, required: true }), label);
+  const option = ([value, label]) =>
+    h("label.option", h("input", { type: "radio", name, value, required: true }), label);
   return h("fieldset", h("legend", legend), options.map(option));
 }

@@ -65,7 +65,9 @@ export function toggleSchedule({ id, name, enabled, version }) {
     label,
     confirm: `${label} the schedule`,
     target: name || id,
-    effect: enabled ? "It makes no more runs until it is resumed. A run that has begun goes on." : "It makes runs again.",
+    effect: enabled
+      ? "It makes no more runs until it is resumed. A run that has begun goes on."
+      : "It makes runs again.",
     async run() {
       await call("automations.toggle", { automationId: id, enabled: !enabled, expectedVersion: version });
       return enabled ? "Paused." : "Resumed.";

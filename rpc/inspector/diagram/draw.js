@@ -14,7 +14,8 @@ let picked = {};
 function drawing(machine, graph, layout, shown, pick) {
   const visited = new Set(machine.history.map(({ to }) => to));
   const taken = new Set(machine.history.map(({ from, to }) => `${from}\n${to}`));
-  const weight = ({ from, to }) => (shown.isPicked && from === shown.state ? "picked" : taken.has(`${from}\n${to}`) ? "taken" : "possible");
+  const weight = ({ from, to }) =>
+    shown.isPicked && from === shown.state ? "picked" : taken.has(`${from}\n${to}`) ? "taken" : "possible";
   const edges = Object.groupBy(layout.edges, weight);
   const edge = ({ line, arrow }) => [svg("path.line", { d: line }), svg("path.arrow", { d: arrow })];
 
@@ -43,7 +44,9 @@ function drawing(machine, graph, layout, shown, pick) {
 
 function caption(graph, state) {
   const exits = graph.edges.filter(({ from }) => from === state).map(({ to, causes }) => [`→ ${to}`, causes]);
-  const lead = exits.length ? ["From ", h("strong", state), ", on these events:"] : ["No way out of ", h("strong", state), " is known."];
+  const lead = exits.length
+    ? ["From ", h("strong", state), ", on these events:"]
+    : ["No way out of ", h("strong", state), " is known."];
   return h("figcaption", h("p", lead), facts(exits));
 }
 
@@ -61,7 +64,12 @@ export function diagram(machine) {
     const state = picked.id === machine.id ? picked.state : null;
     const shown = { state: state ?? machine.state, isPicked: Boolean(state) };
     // An empty image holds the least width, since the policy allows no style attribute.
-    const strut = svg("svg.strut", { key: "strut", width: layout.width * SMALLEST_SCALE, height: 0, "aria-hidden": "true" });
+    const strut = svg("svg.strut", {
+      key: "strut",
+      width: layout.width * SMALLEST_SCALE,
+      height: 0,
+      "aria-hidden": "true",
+    });
     const canvas = h("div.canvas", h("div", strut, drawing(machine, graph, layout, shown, pick)));
     return h("figure.diagram", canvas, caption(graph, shown.state));
   }

@@ -28,7 +28,10 @@ function settle(row, wanted) {
 
 function spread(rows) {
   for (const node of rows.flat()) {
-    Object.assign(node, { width: node.state ? widthOf(node.state) : 0, y: MARGIN + HEIGHT / 2 + node.rank * (HEIGHT + ROW_GAP) });
+    Object.assign(node, {
+      width: node.state ? widthOf(node.state) : 0,
+      y: MARGIN + HEIGHT / 2 + node.rank * (HEIGHT + ROW_GAP),
+    });
   }
   for (const row of rows) settle(row, () => 0);
   const amidNeighbours = (node) => mean([node, ...node.above, ...node.below].map(({ x }) => x));

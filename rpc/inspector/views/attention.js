@@ -39,7 +39,8 @@ const CONCERNS = {
     title: "Stuck",
     tone: "warn",
     advice: "These cannot go on by themselves.",
-    actions: ({ kind, state, subject }) => kind === "workflow" && state === "stalled" && resumeWorkflow(subject.workflowId),
+    actions: ({ kind, state, subject }) =>
+      kind === "workflow" && state === "stalled" && resumeWorkflow(subject.workflowId),
   },
 };
 
@@ -60,7 +61,10 @@ function card(item, { tone, actions }) {
 function group(name, items) {
   const concern = CONCERNS[name];
   const heading = h("h2", concern.title, " ", quiet(items.length));
-  const cards = h("ul.cards", items.map((item) => card(item, concern)));
+  const cards = h(
+    "ul.cards",
+    items.map((item) => card(item, concern)),
+  );
   return h("section.concern", { key: name }, heading, h("p.quiet", concern.advice), cards);
 }
 
@@ -75,5 +79,8 @@ export async function attentionView({ query }) {
     h("p", "There are no unknown outcomes, open questions, paused sources, failed assessments or stuck machines."),
   );
   const shown = Object.keys(CONCERNS).filter((name) => groups[name]);
-  return { title, content: [h("h1", title), isCalm && calm, shown.map((name) => group(name, groups[name])), pager(query, page)] };
+  return {
+    title,
+    content: [h("h1", title), isCalm && calm, shown.map((name) => group(name, groups[name])), pager(query, page)],
+  };
 }

@@ -4,7 +4,20 @@ import { abandon, evidenceFacts, release } from "../actions/abandon.js";
 import { answer } from "../actions/answer.js";
 import { cancelCommand } from "../actions/simple.js";
 import { h } from "../dom.js";
-import { ago, badge, block, callout, commandLink, facts, link, quiet, section, sentence, toneOf, when } from "../parts.js";
+import {
+  ago,
+  badge,
+  block,
+  callout,
+  commandLink,
+  facts,
+  link,
+  quiet,
+  section,
+  sentence,
+  toneOf,
+  when,
+} from "../parts.js";
 import { toTask } from "../routes.js";
 import { call, itemsOf } from "../rpc.js";
 
@@ -51,7 +64,10 @@ export async function commandStanding(command) {
   return {
     receipt,
     notice: isUnfinished ? await why(receipt) : error && callout("bad", sentence(error.message)),
-    actions: [mayCancel && cancelCommand(receipt, state), evidence && [receipt.restored && release(receipt), abandon(receipt)]],
+    actions: [
+      mayCancel && cancelCommand(receipt, state),
+      evidence && [receipt.restored && release(receipt), abandon(receipt)],
+    ],
     questions: questionSection(receipt, open),
   };
 }

@@ -28,5 +28,8 @@ export function timeLine(history) {
   const steps = [...history.keys()].slice(-MOST).reverse().map(step);
   const earlier = steps.splice(SHOWN);
   const summary = `${earlier.length} earlier${history.length > MOST ? `, of ${history.length} in all` : ""}`;
-  return [h("ol.time-line", steps), earlier.length > 0 && h("details", h("summary", summary), h("ol.time-line", earlier))];
+  return [
+    h("ol.time-line", steps),
+    earlier.length > 0 && h("details", h("summary", summary), h("ol.time-line", earlier)),
+  ];
 }

@@ -15,7 +15,10 @@ let typing;
 export async function gather(fetchPage, cursor, isMatch) {
   const found = { items: [], nextCursor: cursor, searched: 0 };
   for (let calls = 0; calls < MOST_CALLS && found.items.length < ROWS; calls++) {
-    const page = await fetchPage({ cursor: found.nextCursor, limit: isMatch ? SEARCHED_ROWS : ROWS - found.items.length });
+    const page = await fetchPage({
+      cursor: found.nextCursor,
+      limit: isMatch ? SEARCHED_ROWS : ROWS - found.items.length,
+    });
     found.items.push(...page.items.filter(isMatch ?? Boolean));
     found.searched += page.items.length;
     found.nextCursor = page.nextCursor;
@@ -35,7 +38,8 @@ export function pager(query, { nextCursor, searched }) {
   );
 }
 
-const textsOf = (value) => (value instanceof Object || JSON.isRawJSON(value) ? Object.values(value).flatMap(textsOf) : [value]);
+const textsOf = (value) =>
+  value instanceof Object || JSON.isRawJSON(value) ? Object.values(value).flatMap(textsOf) : [value];
 
 function matcher(search) {
   const terms = search.toLowerCase().split(/\s+/);
@@ -71,7 +75,12 @@ function filterForm(list, { query, kinds }, items) {
     list.selects?.(kinds).map((spec) => select(...spec)),
     list.hasStates && select("state", "State", states, "Any state"),
     fields.length > 0 &&
-      h("details", { open: fields.some(([name]) => query[name]) }, h("summary", "More filters"), h("div", fields.map(field))),
+      h(
+        "details",
+        { open: fields.some(([name]) => query[name]) },
+        h("summary", "More filters"),
+        h("div", fields.map(field)),
+      ),
   );
 }
 
@@ -97,5 +106,8 @@ export async function listView(list, route) {
   const none = page.nextCursor ? "Nothing matches so far." : isNarrowed ? "Nothing matches." : list.empty;
   const empty = page.problem ? callout("warn", page.problem) : h("p.empty", none);
   const rows = page.items.length ? table(list.columns, page.items, list.keyOf) : empty;
-  return { title: list.title, content: [h("h1", list.title), filterForm(list, route, page.items), rows, pager(query, page)] };
+  return {
+    title: list.title,
+    content: [h("h1", list.title), filterForm(list, route, page.items), rows, pager(query, page)],
+  };
 }

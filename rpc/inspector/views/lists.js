@@ -6,7 +6,10 @@ import { href, toMachine, toRecord, toTask } from "../routes.js";
 import { call, callEach, lookUp, Refusal } from "../rpc.js";
 import { sourceName } from "../sources.js";
 
-const byState = (method) => (paging, { state }) => call(method, { ...paging, state });
+const byState =
+  (method) =>
+  (paging, { state }) =>
+    call(method, { ...paging, state });
 const note = (text) => text && quiet(clip(text));
 
 function instant(local) {
@@ -75,7 +78,9 @@ export const LISTS = [
     },
     fetch: (paging, query) => call("tasks.commands.list", { ...paging, ...commandFilters(query) }),
     exact: async (task, query) =>
-      query.task ? [] : (await lookUp("tasks.commands.list", { ...commandFilters({ ...query, task }), limit: 50 }))?.items,
+      query.task
+        ? []
+        : (await lookUp("tasks.commands.list", { ...commandFilters({ ...query, task }), limit: 50 }))?.items,
     keyOf: ({ machineId }) => machineId,
     columns: COMMAND_COLUMNS,
   },
@@ -106,7 +111,10 @@ export const LISTS = [
     empty: "There are no schedules. Add one with: quittance schedule add",
     async fetch(paging, { state }) {
       const page = await call("machines.list", { ...paging, kind: "arrangement", state });
-      const definitions = await callEach("automations.get", page.items.map(({ subject }) => subject));
+      const definitions = await callEach(
+        "automations.get",
+        page.items.map(({ subject }) => subject),
+      );
       return { ...page, items: page.items.map((machine, index) => ({ ...machine, ...definitions[index] })) };
     },
     keyOf: ({ id }) => id,

@@ -2,7 +2,20 @@
 
 import { diagram } from "../diagram/draw.js";
 import { h } from "../dom.js";
-import { badge, callout, capital, clip, facts, link, machineName, quiet, section, sentence, subjectFacts, words } from "../parts.js";
+import {
+  badge,
+  callout,
+  capital,
+  clip,
+  facts,
+  link,
+  machineName,
+  quiet,
+  section,
+  sentence,
+  subjectFacts,
+  words,
+} from "../parts.js";
 import { toMachine } from "../routes.js";
 import { call, callEach, findIn, Refusal } from "../rpc.js";
 import { commandPanel } from "./command.js";
@@ -25,7 +38,10 @@ const NAMED_LINKS = 25;
 
 async function linkSection(links) {
   if (!links?.length) return null;
-  const named = await callEach("machines.get", links.slice(0, NAMED_LINKS).map(({ kind, id }) => ({ kind, id })));
+  const named = await callEach(
+    "machines.get",
+    links.slice(0, NAMED_LINKS).map(({ kind, id }) => ({ kind, id })),
+  );
   const row = ({ relation, kind, id }, index) => {
     const machine = named[index];
     const name = link(toMachine(kind, id), machine ? machineName(machine) : `${kind}:${id}`);

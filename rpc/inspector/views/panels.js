@@ -16,29 +16,46 @@ export const innerPage = (method, params) => call(method, { ...params, cursor: c
 
 export function innerSection(title, columns, { items, nextCursor }) {
   const { path, query } = current();
-  const pages = [query.cursor && link(href(path), "← First"), nextCursor && link(href(path, { cursor: nextCursor }), "More →")];
+  const pages = [
+    query.cursor && link(href(path), "← First"),
+    nextCursor && link(href(path, { cursor: nextCursor }), "More →"),
+  ];
   return (items.length > 0 || pages.some(Boolean)) && section(title, table(columns, items), h("p.pager", pages));
 }
 
 const STEP_COLUMNS = {
   Step(step) {
     const name = step.key ? `${step.name} (${step.key})` : step.name;
-    return step.workflowId ? link(toWorkflow(step.workflowId), name) : step.commandId ? link(toCommand(step), name) : name;
+    return step.workflowId
+      ? link(toWorkflow(step.workflowId), name)
+      : step.commandId
+        ? link(toCommand(step), name)
+        : name;
   },
-  State: ({ state, receipt }) => badge(state === "ended" || receipt?.state !== "settled" ? (receipt?.state ?? state) : state),
+  State: ({ state, receipt }) =>
+    badge(state === "ended" || receipt?.state !== "settled" ? (receipt?.state ?? state) : state),
   Type: ({ type }) => type,
 };
 
 export async function workflowPanel({ subject: { workflowId }, problem }) {
-  const [workflow, steps] = await Promise.all([call("workflows.get", { workflowId }), innerPage("workflows.steps", { workflowId })]);
+  const [workflow, steps] = await Promise.all([
+    call("workflows.get", { workflowId }),
+    innerPage("workflows.steps", { workflowId }),
+  ]);
   const commands = steps.items.filter((step) => step.commandId);
-  const receipts = await callEach("tasks.commands.get", commands.map(({ taskId, commandId }) => ({ taskId, commandId })));
+  const receipts = await callEach(
+    "tasks.commands.get",
+    commands.map(({ taskId, commandId }) => ({ taskId, commandId })),
+  );
   commands.forEach((step, index) => (step.receipt = receipts[index]));
   const { state, error, waitingOn, undoErrors = [] } = workflow;
   const waits = waitingOn?.length > 0 && callout("calm", `It waits on ${waitingOn.join(", ")}.`);
   return {
     notice: !problem && (error ? callout("bad", sentence(error.message)) : waits),
-    actions: [state === "stalled" && resumeWorkflow(workflowId), CANCELLABLE.includes(state) && cancelWorkflow(workflowId)],
+    actions: [
+      state === "stalled" && resumeWorkflow(workflowId),
+      CANCELLABLE.includes(state) && cancelWorkflow(workflowId),
+    ],
     sections: [innerSection("Steps", STEP_COLUMNS, steps), resultSections(workflow)],
     details: [
       ["Runtime", workflow.runtime],
@@ -49,7 +66,8 @@ export async function workflowPanel({ subject: { workflowId }, problem }) {
 }
 
 const RUN_COLUMNS = {
-  Run: ({ machineId, scheduledFor }) => link(toMachine("arrangement_run", machineId), new Date(scheduledFor).toLocaleString()),
+  Run: ({ machineId, scheduledFor }) =>
+    link(toMachine("arrangement_run", machineId), new Date(scheduledFor).toLocaleString()),
   State: ({ state }) => badge(state),
   Note: ({ reason, trigger }) => quiet(clip(reason?.message ?? (trigger === "schedule" ? "" : trigger))),
 };

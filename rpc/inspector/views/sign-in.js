@@ -12,7 +12,9 @@ export function signInView(reason, onSignedIn) {
     const token = event.currentTarget.elements.token.value.trim();
     const invalid = "That is not a valid token.";
     if (!/^[\w-]+$/.test(token)) return render(problem, invalid);
-    await signIn(token).then(onSignedIn, (error) => render(problem, error.code === "signed_out" ? invalid : sentence(error.message)));
+    await signIn(token).then(onSignedIn, (error) =>
+      render(problem, error.code === "signed_out" ? invalid : sentence(error.message)),
+    );
   }
 
   const field = h("input", { name: "token", type: "password", required: true, autocomplete: "off", autofocus: true });
@@ -22,7 +24,13 @@ export function signInView(reason, onSignedIn) {
     reason && callout("warn", reason),
     h("p", "On the server's machine, run"),
     h("pre", "quittance open"),
-    h("form", { onsubmit }, h("label.field", "Or paste a token. The browser does not keep it.", field), problem, h("button.primary", "Sign in")),
+    h(
+      "form",
+      { onsubmit },
+      h("label.field", "Or paste a token. The browser does not keep it.", field),
+      problem,
+      h("button.primary", "Sign in"),
+    ),
   );
   return { title: "Sign in", content };
 }

@@ -53,7 +53,10 @@ export async function assessmentPanel({ subject, state }) {
 
 export async function workPanel({ id }) {
   const workId = `work:${id}`;
-  const [work, events] = await Promise.all([call("stand_in.work.get", { workId }), innerPage("events.list", { workId })]);
+  const [work, events] = await Promise.all([
+    call("stand_in.work.get", { workId }),
+    innerPage("events.list", { workId }),
+  ]);
   const { Event, State, From } = EVENT_COLUMNS;
   return {
     title: work.title,
@@ -77,7 +80,11 @@ export async function deliveryPanel({ id, subject }) {
     notice: failure(delivery.error) || notice,
     actions,
     sections: [questions, section("Content", block(delivery.content))],
-    details: [["To", delivery.recipients.join(", ")], ["Approved", delivery.granted && "by a standing grant"], ...subjectFacts(subject)],
+    details: [
+      ["To", delivery.recipients.join(", ")],
+      ["Approved", delivery.granted && "by a standing grant"],
+      ...subjectFacts(subject),
+    ],
   };
 }
 
