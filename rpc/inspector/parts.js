@@ -11,6 +11,7 @@ const TONES = {
 };
 const LONGEST_TEXT = 20_000;
 const UNITS = Object.entries({ day: 86_400_000, hour: 3_600_000, minute: 60_000 });
+const CLOCK = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
 const RELATIVE = new Intl.RelativeTimeFormat("en");
 
 export const toneOf = (state) => Object.keys(TONES).find((tone) => TONES[tone].split(" ").includes(state)) ?? "calm";
@@ -35,7 +36,8 @@ export function ago(instant) {
   return h("time", { datetime: instant, title: instant }, unit ? RELATIVE.format(Math.trunc(ms / length), unit) : soon);
 }
 
-export const when = (instant) => instant && [ago(instant), " ", quiet(new Date(instant).toLocaleString())];
+export const clock = (instant) => CLOCK.format(new Date(instant));
+export const when = (instant) => instant && [ago(instant), quiet(" · ", clock(instant))];
 
 /** Names and values. Those with no value are left out. */
 export function facts(pairs) {

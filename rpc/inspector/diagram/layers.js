@@ -23,8 +23,9 @@ function flowOrder({ starts, states, edges }) {
 function ranksOf(graph) {
   const ranks = new Map();
   for (const state of flowOrder(graph)) {
-    const above = graph.edges.filter(({ from, to }) => to === state && ranks.has(from));
-    ranks.set(state, Math.max(0, ...above.map(({ from }) => ranks.get(from) + 1)));
+    // Below all that it is joined to either way, since no edge can run within a row.
+    const joined = graph.edges.flatMap(({ from, to }) => (to === state ? [from] : from === state ? [to] : []));
+    ranks.set(state, Math.max(0, ...joined.map((other) => (ranks.get(other) ?? -1) + 1)));
   }
   return ranks;
 }

@@ -60,7 +60,7 @@ function card(item, { tone, actions }) {
 
 function group(name, items) {
   const concern = CONCERNS[name];
-  const heading = h("h2", concern.title, " ", quiet(items.length));
+  const heading = h("h2", concern.title, quiet(` (${items.length})`));
   const cards = h(
     "ul.cards",
     items.map((item) => card(item, concern)),

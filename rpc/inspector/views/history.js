@@ -1,12 +1,11 @@
 // A machine's history on a time line, newest first.
 
 import { h } from "../dom.js";
-import { quiet, toneOf } from "../parts.js";
+import { clock, quiet, toneOf } from "../parts.js";
 
 const SHOWN = 12;
 const MOST = 500;
 const UNITS = Object.entries({ d: 86_400_000, h: 3_600_000, min: 60_000, s: 1000 });
-const CLOCK = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
 
 function span(ms) {
   const [unit, length] = UNITS.find(([, length]) => ms >= length) ?? ["ms", 1];
@@ -21,8 +20,8 @@ export function timeLine(history) {
     return h(
       `li.${toneOf(to)}`,
       { key: index },
-      h("span", h("strong", to), quiet(` on ${cause}`, lasted > 0 && `, for ${span(lasted)}`)),
-      h("time.quiet", { datetime: at, title: at }, CLOCK.format(new Date(at))),
+      h("span", h("strong", to), quiet(` after “${cause}”`, lasted > 0 && `, for ${span(lasted)}`)),
+      h("time.quiet", { datetime: at, title: at }, clock(at)),
     );
   }
   const steps = [...history.keys()].slice(-MOST).reverse().map(step);

@@ -71,8 +71,8 @@ export async function machineView({ path: [kind, id] }) {
     panel.notice || (machine.problem && callout("warn", sentence(machine.problem))),
     h(
       "div.columns",
-      h("div", panel.sections, section("Details", details), links),
-      h("div", section("States", diagram(machine)), section("History", timeLine(machine.history))),
+      h("div", panel.sections, section("Details", details), links, section("History", timeLine(machine.history))),
+      h("div", section("States", diagram(machine))),
     ),
   ];
   return { title, content };

@@ -2,7 +2,20 @@
 
 import { cancelWorkflow, resumeWorkflow, toggleSchedule } from "../actions/simple.js";
 import { h } from "../dom.js";
-import { ago, badge, callout, clip, commandLink, link, quiet, section, sentence, table, when } from "../parts.js";
+import {
+  ago,
+  badge,
+  callout,
+  clip,
+  clock,
+  commandLink,
+  link,
+  quiet,
+  section,
+  sentence,
+  table,
+  when,
+} from "../parts.js";
 import { current, href, toCommand, toMachine, toWorkflow } from "../routes.js";
 import { call, callEach } from "../rpc.js";
 import { resultSections } from "./command.js";
@@ -66,8 +79,7 @@ export async function workflowPanel({ subject: { workflowId }, problem }) {
 }
 
 const RUN_COLUMNS = {
-  Run: ({ machineId, scheduledFor }) =>
-    link(toMachine("arrangement_run", machineId), new Date(scheduledFor).toLocaleString()),
+  Run: ({ machineId, scheduledFor }) => link(toMachine("arrangement_run", machineId), clock(scheduledFor)),
   State: ({ state }) => badge(state),
   Note: ({ reason, trigger }) => quiet(clip(reason?.message ?? (trigger === "schedule" ? "" : trigger))),
 };
