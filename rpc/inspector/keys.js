@@ -40,7 +40,10 @@ export function listenForKeys() {
   addEventListener("keydown", (event) => {
     if (event.ctrlKey || event.metaKey || event.altKey || document.querySelector("dialog")) return;
     if (event.target.matches("input, textarea, select")) {
-      if (event.key === "Escape") document.querySelector("main").focus();
+      if (event.key !== "Escape") return;
+      // Otherwise the browser would empty a search field.
+      event.preventDefault();
+      document.querySelector("main").focus();
       return;
     }
     const place = previous === "g" && all("[data-go]").find((link) => link.dataset.go === event.key);

@@ -13,7 +13,8 @@ scenario("an unknown outcome is found, explained and abandoned, after a choice a
   const page = await rig.open();
   await sees(page, "Nothing needs you");
   const { commandFingerprint, evidence, native } = await rig.lose("deploy");
-  await rig.queue("deploy", { commandId: "announce" });
+  const held = ["a", "b", "c", "d", "e", "f", "announce"];
+  for (const commandId of held) await rig.queue("deploy", { commandId });
   await rows(page, ["deploy"]);
   assert.match(await page.title(), /^\(1\) Needs a person/);
 
@@ -24,9 +25,8 @@ scenario("an unknown outcome is found, explained and abandoned, after a choice a
   await lit(page, "recovery_required");
   await press(page, "Abandon…");
   const dialog = page.getByRole("dialog");
-  for (const fact of [commandFingerprint, evidence.reason, native.threadId, native.turnId, "announce"]) {
-    if (fact) await sees(dialog, fact);
-  }
+  for (const fact of [commandFingerprint, evidence.reason, "announce, f, e, d, c and more"]) await sees(dialog, fact);
+  assert.equal(await dialog.locator("dt:text-is('Attempt') + dd").textContent(), String(native.generation));
   await press(dialog, "Abandon");
   assert.equal(await dialog.locator("input:invalid").count(), 2);
   assert.equal((await rig.receipt("deploy")).state, "recovery_required");
@@ -36,7 +36,7 @@ scenario("an unknown outcome is found, explained and abandoned, after a choice a
   await confirm(page, "Abandon");
   await lit(page, "abandoned");
   assert.equal((await rig.receipt("deploy")).ownerResolution.note, "nothing was deployed");
-  assert.equal((await rig.receipt("deploy", "announce")).state, "cancelled");
+  for (const id of held) assert.equal((await rig.receipt("deploy", id)).state, "cancelled");
 });
 
 scenario("what is held can be let run, and nothing is cancelled that the dialog did not show", async (rig) => {

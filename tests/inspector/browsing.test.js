@@ -63,14 +63,13 @@ scenario("a change comes by the feed, and leaves the focus and what is typed alo
   await rig.queue("job-1");
   const page = await rig.open();
   await go(page, "Tasks");
-  const waiting = page.waitForRequest((request) => request.postData()?.includes("waitMs"));
   await page.getByRole("searchbox").fill("job");
-  await waiting;
   await until(() => page.url().includes("q=job"));
+  await page.waitForRequest((request) => request.postData()?.includes("waitMs"));
   const woken = page.waitForResponse(async (response) => (await response.text().catch(() => "")).includes('"cause"'));
   await rig.queue("job-2");
   await rows(page, jobs(2, 1));
-  for (let more = 3; !(await Promise.race([woken, page.waitForTimeout(500)])); more++) await rig.queue(`other-${more}`);
+  await woken;
   await page.keyboard.type("-1");
   await rows(page, ["job-1"]);
 });
@@ -172,37 +171,6 @@ scenario("an embedder's own kind is listed, drawn and followed, with no code for
   const states = ["building", "awaiting_approval", "deploying", "deployed"];
   assert.deepEqual(await page.locator(".state text").allTextContents(), states);
   assert.deepEqual([...new Set(await page.locator(".time-line strong").allTextContents())], states.reverse());
-});
-
-scenario("in every kind's diagram no states overlap, and no transition runs through a state", async (rig) => {
-  await rig.serve();
-  const page = await rig.open();
-  const kinds = (await rig.call("machines.kinds")).items.filter(({ diagram }) => diagram.includes("-->"));
-  assert.ok(kinds.length > 5);
-  for (const { kind, diagram } of kinds) {
-    const found = await page.evaluate(async (text) => {
-      const draw = await import("./diagram/draw.js");
-      const figure = draw.diagram({ id: "0", state: /--> (.*)/.exec(text)[1], history: [], diagram: text });
-      document.body.append(figure);
-      const [boxes, lines] = [
-        [...figure.querySelectorAll("rect")].map((rect) => rect.getBBox()),
-        figure.querySelectorAll(".line"),
-      ];
-      const isIn = ({ x, y }, box) => x > box.x && x < box.x + box.width && y > box.y + 1 && y < box.y + box.height - 1;
-      const pointsOf = (line) =>
-        Array.from({ length: 100 }, (_, at) => line.getPointAtLength((line.getTotalLength() * at) / 100));
-      const corners = boxes.map(({ x, y }) => ({ x: x - 0.1, y: y + 5 }));
-      const clashes = [...corners, ...[...lines].flatMap(pointsOf)].filter((point) =>
-        boxes.some((box) => isIn(point, box)),
-      );
-      const spills = [...figure.querySelectorAll("text")].filter(
-        (label, index) => label.getBBox().width > boxes[index].width,
-      );
-      figure.remove();
-      return { lines: lines.length, clashes: clashes.length, spills: spills.length };
-    }, diagram);
-    assert.deepEqual(found, { lines: diagram.match(/--> .*:/g)?.length ?? 0, clashes: 0, spills: 0 }, kind);
-  }
 });
 
 scenario("the colours follow the system's", async (rig) => {

@@ -32,16 +32,19 @@ async function unknown({ taskId, commandId }) {
   return receipt;
 }
 
-async function heldBehind({ taskId }) {
-  return Array.fromAsync(
-    itemsOf("tasks.commands.list", { taskId, state: "queued", limit: 1000 }),
-    (held) => held.commandId,
-  );
+const queuedIn = ({ taskId }) => itemsOf("tasks.commands.list", { taskId, state: "queued" });
+
+/** The newest of the commands that it holds: one more than are shown, if there are that many. */
+async function heldBehind(command) {
+  const held = [];
+  for await (const receipt of queuedIn(command)) if (held.push(receipt) > HELD_SHOWN) break;
+  return held;
 }
 
 function account(receipt) {
   const own = [
     ["Command", commandName(receipt)],
+    ["Title", receipt.title !== receipt.taskId && receipt.title],
     ["Runtime", receipt.runtime],
     ["Accepted", when(receipt.acceptedAt)],
   ];
@@ -67,8 +70,8 @@ function decider({ taskId, commandId, commandFingerprint, native }, decision) {
 }
 
 function heldChoice(held) {
-  const more = held.length > HELD_SHOWN ? ` and ${held.length - HELD_SHOWN} more` : "";
-  const legend = `Held behind it: ${held.slice(0, HELD_SHOWN).join(", ")}${more}`;
+  const names = held.slice(0, HELD_SHOWN).map(({ commandId }) => commandId);
+  const legend = `Held behind it: ${names.join(", ")}${held.length > HELD_SHOWN ? " and more" : ""}`;
   return choice("held", legend, [
     ["cancel", "Cancel what is held"],
     ["keep", "Let what is held run"],
@@ -85,12 +88,13 @@ async function cancelHeld(shown, held) {
   if (!evidence || evidence.liveness === "alive" || JSON.stringify(native) !== JSON.stringify(shown.native)) {
     throw new Error("the command has changed since this was opened, so nothing was done; close this and look again");
   }
-  if ((await heldBehind(shown)).some((id) => !held.includes(id))) {
+  const [newest] = await heldBehind(shown);
+  if (newest && BigInt(newest.machineId) > BigInt(held[0].machineId)) {
     throw new Error(
       "more has been queued behind it since this was opened, so nothing was done; close this and look again",
     );
   }
-  for (const commandId of held) await call("tasks.commands.cancel", { taskId: shown.taskId, commandId });
+  for await (const { taskId, commandId } of queuedIn(shown)) await call("tasks.commands.cancel", { taskId, commandId });
 }
 
 async function prepareAbandon(command) {

@@ -14,8 +14,11 @@ let picked = {};
 function drawing(machine, graph, layout, shown, pick) {
   const visited = new Set(machine.history.map(({ to }) => to));
   const taken = new Set(machine.history.map(({ from, to }) => `${from}\n${to}`));
-  const weight = ({ from, to }) =>
-    shown.isPicked && from === shown.state ? "picked" : taken.has(`${from}\n${to}`) ? "taken" : "possible";
+  function weight({ from, to }) {
+    if (from === shown.state && shown.isPicked) return "picked";
+    if (taken.has(`${from}\n${to}`)) return "taken";
+    return from === shown.state ? "next" : "possible";
+  }
   const edges = Object.groupBy(layout.edges, weight);
   const edge = ({ line, arrow }) => [svg("path.line", { d: line }), svg("path.arrow", { d: arrow })];
 
@@ -37,7 +40,9 @@ function drawing(machine, graph, layout, shown, pick) {
   return svg(
     "svg",
     { viewBox: `0 0 ${width} ${height}`, width, role: "group", "aria-label": `The states of a ${machine.kind}` },
-    ["possible", "taken", "picked"].map((name) => svg(`g.edges.${name}`, { key: name }, edges[name]?.map(edge))),
+    ["possible", "next", "taken", "picked"].map((name) =>
+      svg(`g.edges.${name}`, { key: name }, edges[name]?.map(edge)),
+    ),
     layout.states.map(node),
   );
 }
@@ -63,7 +68,7 @@ export function diagram(machine) {
   function figure() {
     const state = picked.id === machine.id ? picked.state : null;
     const shown = { state: state ?? machine.state, isPicked: Boolean(state) };
-    // An empty image holds the least width, since the policy allows no style attribute.
+    // An empty drawing holds the least width, since the policy allows no style attribute.
     const strut = svg("svg.strut", {
       key: "strut",
       width: layout.width * SMALLEST_SCALE,

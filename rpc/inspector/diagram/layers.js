@@ -2,20 +2,24 @@
 
 const SWEEPS = 8;
 
-export const mean = (numbers) => numbers.reduce((sum, number) => sum + number, 0) / numbers.length;
+const sum = (numbers) => numbers.reduce((total, next) => total + next, 0);
+export const mean = (numbers) => sum(numbers) / numbers.length;
 
-/** The states in the order that work passes them: each next one has the fewest ways in that are still to come. */
+/** The states in the order that work passes them. */
 function flowOrder({ starts, states, edges }) {
-  const [order, sources] = [new Set(), Map.groupBy(edges, ({ to }) => to)];
+  const order = new Set();
+  /** Lower comes first, and each number only breaks a tie in those before it. */
   function cost(state) {
-    const ways = sources.get(state) ?? [];
-    const toCome = ways.filter(({ from }) => !order.has(from)).length;
-    if (starts.includes(state)) return -1 / (1 + toCome);
-    return toCome === ways.length ? Number.MAX_VALUE : toCome * states.length + ways.length;
+    const waysIn = edges.filter(({ to }) => to === state);
+    const inFromLater = waysIn.filter(({ from }) => !order.has(from)).length;
+    const outToLater = edges.filter(({ from, to }) => from === state && !order.has(to)).length;
+    const isReached = inFromLater < waysIn.length;
+    return [!starts.includes(state), !isReached, inFromLater > 0, -Math.min(outToLater, 2), inFromLater, waysIn.length];
   }
+  const isLower = (a, b) => a.map((part, index) => part - b[index]).find(Boolean) < 0;
   while (order.size < states.length) {
-    const left = states.filter((state) => !order.has(state));
-    order.add(left.reduce((best, state) => (cost(state) < cost(best) ? state : best)));
+    const left = states.filter((state) => !order.has(state)).map((state) => ({ state, cost: cost(state) }));
+    order.add(left.reduce((best, next) => (isLower(next.cost, best.cost) ? next : best)).state);
   }
   return [...order];
 }
@@ -30,18 +34,28 @@ function ranksOf(graph) {
   return ranks;
 }
 
-function crossings(rows) {
+/** How often the edges of two nodes cross, if `left` is left of `right`. */
+function crossings(left, right) {
   let count = 0;
-  for (const row of rows) {
-    const links = row.flatMap((node) => [...node.below].map((lower) => [node.index, lower.index]));
-    for (const [a, b] of links) count += links.filter(([c, d]) => a < c && b > d).length;
+  for (const side of ["above", "below"]) {
+    for (const a of left[side]) for (const b of right[side]) count += a.index > b.index;
   }
   return count;
 }
 
+const crossingsIn = (row) => sum(row.flatMap((left, at) => row.slice(at + 1).map((right) => crossings(left, right))));
+const number = (row) => row.forEach((node, index) => (node.index = index));
+
+function swapNeighbours(row) {
+  for (let at = 1; at < row.length; at++) {
+    const [left, right] = [row[at - 1], row[at]];
+    if (crossings(right, left) < crossings(left, right)) [row[at - 1], row[at]] = [right, left];
+  }
+  number(row);
+}
+
 /** Moves each node towards the middle of its neighbours, row by row, and keeps the order with the fewest crossings. */
 function untangle(rows) {
-  const number = (row) => row.forEach((node, index) => (node.index = index));
   rows.forEach(number);
   let best = { count: Infinity };
   for (let sweep = 0; sweep < SWEEPS; sweep++) {
@@ -51,7 +65,8 @@ function untangle(rows) {
       row.sort((a, b) => pull(a) - pull(b));
       number(row);
     }
-    const count = crossings(rows);
+    for (let pass = 0; pass < SWEEPS; pass++) order.forEach(swapNeighbours);
+    const count = sum(rows.map(crossingsIn));
     if (count < best.count) best = { count, rows: rows.map((row) => [...row]) };
   }
   return best.rows;

@@ -10,7 +10,7 @@ const MARGIN = 24;
 const ROUNDS = 24;
 
 const widthOf = (state) => [...state].reduce((sum, letter) => sum + (letter > "\u2e80" ? 2 : 1) * LETTER, 16);
-const gapBetween = (a, b) => (a.width + b.width) / 2 + (a.state && b.state ? 10 : 14);
+const gapBetween = (a, b) => (a.width + b.width) / 2 + (a.state && b.state ? 10 : a.state || b.state ? 22 : 16);
 
 /** Puts a row's nodes as near to where they are wanted as their order and widths allow. */
 function settle(row, wanted) {

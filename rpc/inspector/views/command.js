@@ -10,6 +10,7 @@ import {
   block,
   callout,
   commandLink,
+  commandName,
   facts,
   link,
   quiet,
@@ -23,12 +24,13 @@ import { call, itemsOf } from "../rpc.js";
 
 const PENDING = ["queued", "dispatching", "started"];
 
-async function why({ taskId, commandId, state }) {
+async function why({ taskId, commandId }) {
   const { chain, nextStep } = await call("tasks.commands.why", { taskId, commandId });
   const step = ({ receipt, reason }, index) =>
     h("li", index > 0 && [commandLink(receipt), " ", badge(receipt.state), " "], sentence(reason));
-  const tone = toneOf(chain.at(-1)?.receipt.state ?? state);
-  return callout(tone, h("ol.chain", chain.map(step)), nextStep && h("p", h("strong", "Next: "), sentence(nextStep)));
+  const last = chain.at(-1).receipt;
+  const next = h("p", h("strong", chain.length > 1 ? `Next, for ${commandName(last)}: ` : "Next: "), nextStep);
+  return callout(toneOf(last.state), h("ol.chain", chain.map(step)), next);
 }
 
 async function openQuestions({ taskId, commandId, state }) {

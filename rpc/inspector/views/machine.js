@@ -23,7 +23,7 @@ import { timeLine } from "./history.js";
 import { schedulePanel, workflowPanel } from "./panels.js";
 import { assessmentPanel, deliveryPanel, eventPanel, sourcePanel, workPanel } from "./stand-ins.js";
 
-/** Each gives any of `{title, actions, notice, details, sections}`. */
+/** Each gives any of `{noun, title, actions, notice, details, sections}`. */
 const PANELS = new Map([
   ["command", commandPanel],
   ["workflow", workflowPanel],
@@ -66,7 +66,7 @@ export async function machineView({ path: [kind, id] }) {
   const title = clip(panel.title || machineName(machine), 300);
   const details = facts([...(panel.details ?? subjectFacts(machine.subject)), ["Machine", quiet(`${kind}:${id}`)]]);
   const content = [
-    h("p.eyebrow", words(kind)),
+    h("p.eyebrow", panel.noun ?? words(kind)),
     h("div.heading", h("h1", title), badge(machine.state), h("div.buttons", panel.actions)),
     panel.notice || (machine.problem && callout("warn", sentence(machine.problem))),
     h(

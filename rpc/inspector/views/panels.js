@@ -13,6 +13,7 @@ import {
   quiet,
   section,
   sentence,
+  standing,
   table,
   when,
 } from "../parts.js";
@@ -45,8 +46,7 @@ const STEP_COLUMNS = {
         ? link(toCommand(step), name)
         : name;
   },
-  State: ({ state, receipt }) =>
-    badge(state === "ended" || receipt?.state !== "settled" ? (receipt?.state ?? state) : state),
+  State: (step) => standing(step.receipt ?? step),
   Type: ({ type }) => type,
 };
 
@@ -91,6 +91,7 @@ export async function schedulePanel({ subject: { automationId } }) {
   ]);
   const { held } = automation;
   return {
+    noun: "schedule",
     title: automation.name,
     notice: held && callout("warn", h("p", sentence(held.message)), held.run?.submitted && commandLink(held.run)),
     actions: toggleSchedule(automation),

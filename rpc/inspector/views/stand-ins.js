@@ -92,6 +92,7 @@ export async function sourcePanel({ subject: { source }, state }) {
   const status = state === "ended" ? undefined : await statusOf(source);
   if (!status) return {};
   return {
+    noun: "source",
     notice: status.error && callout("warn", sentence(status.error.message)),
     actions: status.error && retrySource(source),
     details: [
