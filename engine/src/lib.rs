@@ -37,7 +37,7 @@ pub use api::{BackupReport, Builder, Engine, Part, PruneReport, TranscriptFeed};
 pub use caller::Caller;
 pub use catalog::{Catalog, Rate, RunnerLimits, Settings};
 pub use confinement::Confinement;
-pub use decide::{Address, Identity};
+pub use decide::{Address, Identity, TaskStanding};
 pub use driver::{Execution, Listener, wall_clock};
 pub use error::{Error, Result};
 #[doc(hidden)]

@@ -42,6 +42,10 @@ pub enum ErrorCode {
     CursorExpired,
     /// The snapshot is not the open one, or what it showed has changed. Take another.
     StaleContext,
+    /// The arrangement was changed or paused after its run fell due.
+    ArrangementChanged,
+    /// The arrangement was deleted after its run fell due.
+    ArrangementMissing,
     /// The work has a question open.
     WorkAwaitingUser,
     /// The work has a turn under way.

@@ -77,7 +77,7 @@ pub async fn commit(engine: &Engine, plan: Commit) -> Result<CommitReceipt> {
 
 /// Ends a context's open windows, and voids its open snapshot.
 pub async fn wake(engine: &Engine, context: ContextRef) -> Result<Accepted> {
-    engine.for_owner(context.context_id.owner()).transact(coordination::wake()).await
+    engine.for_owner(context.context_id.personal()?).transact(coordination::wake()).await
 }
 
 /// How the owner's events are getting on.

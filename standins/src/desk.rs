@@ -8,7 +8,12 @@ use quittance_engine::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::{coordination, is_default, lanes, records::Records};
+use crate::{
+    arrangements,
+    coordination::{self, protocol::ContextId},
+    is_default, lanes,
+    records::Records,
+};
 
 const PAUSE_AFTER_REFUSAL: Duration = Duration::from_secs(10);
 
@@ -123,7 +128,14 @@ impl Kind for Desk {
     fn perform(Route: Route, desk: &mut Scope<'_, '_>) -> Result<()> {
         lanes::drain_retired(desk)?;
         // A refused timer would not fire again before a restart.
-        desk.try_part(coordination::route)?.or_else(|refusal| tell(desk, &DeskEvent::Refused(refusal.message)))
+        let owner = desk.owner_id();
+        let events = desk.try_part(|desk| coordination::route(desk, ContextId::Personal(owner)))?;
+        events.or_else(|refusal| tell(desk, &DeskEvent::Refused(refusal.message)))?;
+        let runs = desk.try_part(|desk| {
+            arrangements::sweep(desk)?;
+            coordination::route(desk, ContextId::Arrangements(owner))
+        })?;
+        runs.or_else(|refusal| tell(desk, &DeskEvent::Refused(refusal.message)))
     }
 
     fn diagram() -> Diagram {

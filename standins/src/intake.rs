@@ -9,12 +9,13 @@ use quittance_engine::{
 
 use crate::{
     Desk,
+    arrangements::calendar::{self, CALENDAR},
     desk::{DeskEvent, tell},
     event::{Antecedent, CONTENT, EventMachine, EventState},
     lanes::{self, End, Line},
     provider::{Event, Source},
     records::{ONLY, Records},
-    settings::Link,
+    settings::{Connection, Link},
 };
 
 /// The built-in provider, whose events callers push.
@@ -80,6 +81,9 @@ pub(crate) fn weight(event: &Event) -> usize {
 
 /// Checks a built-in source. The others are checked against their providers' manifests when they are first saved.
 pub(crate) fn check_source(source: &Source) -> Result<()> {
+    if source.provider_id == CALENDAR {
+        return calendar::check_source(source);
+    }
     if source.provider_id != PUSH {
         return Ok(());
     }
@@ -92,12 +96,28 @@ pub(crate) fn check_source(source: &Source) -> Result<()> {
 
 /// Stores a page that has been checked. Pushed and collected events both come this way.
 pub(crate) fn store(desk: &mut Scope<'_, '_>, source: &Source, events: &[Event]) -> Result<Intake> {
-    let (settings, mut intake) = (desk.settings()?, Intake::default());
-    for link in settings.links().filter(|link| link.connection.is_to(source)) {
+    let settings = desk.settings()?;
+    store_for(desk, settings.links().filter(|link| link.connection.is_to(source)), source, events, Connection::admits)
+}
+
+/// The record of one stand-in's immutable event.
+pub(crate) fn find(desk: &mut Scope<'_, '_>, role: &str, source: &Source, id: &str) -> Result<Seq> {
+    desk.number_of::<EventMachine>(&Names { role, source }.message(id))
+}
+
+pub(crate) fn store_for<'s>(
+    desk: &mut Scope<'_, '_>,
+    links: impl IntoIterator<Item = Link<'s>>,
+    source: &Source,
+    events: &[Event],
+    admits: fn(&Connection, &Event) -> bool,
+) -> Result<Intake> {
+    let mut intake = Intake::default();
+    for link in links {
         let before = lanes::lane(desk, link.enablement)?;
         intake.stand_ins += 1;
         for event in events {
-            *match link.connection.admits(event) {
+            *match admits(link.connection, event) {
                 false => &mut intake.too_old,
                 true if store_one(desk, link, source, event)? => &mut intake.stored,
                 true => &mut intake.duplicates,

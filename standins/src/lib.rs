@@ -5,6 +5,7 @@
 //! to, or joins a batch for [assessment]. Each call of [`api`] is one transaction.
 
 pub mod api;
+pub mod arrangements;
 pub mod assessment;
 pub mod connections;
 mod consent;
@@ -29,10 +30,11 @@ use std::time::Duration;
 pub use desk::Desk;
 pub use id::Id;
 use quittance_engine::{Builder, Catalog, Part, Result};
+use quittance_workflows::arrangement::{ArrangementMachine, RunMachine};
 
 use crate::{assessment::Assessment, continuation::Continuation, event::EventMachine, tools::Toolbox, work::Work};
 
-/// Registers the machines and tools of stand-ins.
+/// Registers the machines and tools of stand-ins, and the machines of arrangements.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct StandIns {
@@ -58,6 +60,9 @@ impl StandIns {
     pub fn add_to_catalog(&self, catalog: &mut Catalog) -> Result<()> {
         self.providers.check()?;
         catalog.provide(self.clone());
+        catalog.provide(arrangements::DELEGATE);
+        catalog.add_kind::<ArrangementMachine>()?;
+        catalog.add_kind::<RunMachine>()?;
         catalog.add_kind::<connections::Subscription>()?;
         catalog.add_kind::<Desk>()?;
         catalog.add_kind::<EventMachine>()?;

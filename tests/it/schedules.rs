@@ -1,6 +1,10 @@
 //! `quittance schedule`, with and without a server.
 
-use quittance::arrangement::protocol::{Automation, OneAutomation, OneRun, Run, RunStatus, Schedule};
+use quittance::{
+    arrangement::protocol::{Automation, OneAutomation, OneRun, Run, RunStatus, Schedule},
+    rpc::methods,
+    standins::settings::{Save, Settings, StandIn},
+};
 use serde_json::{Value, json};
 
 use crate::{
@@ -30,7 +34,7 @@ fn add_records_the_directory_path_and_zone_and_says_that_no_server_is_up() {
     let scratch = Scratch::new();
     let added = add(&scratch, &["--cron", "0 2 * * *", "--json"], "true").env("TZ", "Asia/Taipei").exits(0);
     let OneAutomation { automation } = added.says("no server is up").json();
-    let input: Value = automation.command.input.decode().unwrap();
+    let input: Value = automation.command.as_ref().unwrap().input.decode().unwrap();
     assert_eq!(
         (&input["cwd"], &input["env"]["PATH"]),
         (&json!(scratch.root()), &json!(std::env::var("PATH").unwrap()))
@@ -263,4 +267,31 @@ fn a_schedule_whose_token_is_revoked_says_so_until_it_is_set_again() {
     assert_eq!(held()["reason"], "revoked");
     server.result("runtime.automations.update", params);
     assert_eq!(held(), Value::Null);
+}
+
+#[test]
+fn a_stand_ins_program_request_and_calendar_entry_are_added_run_and_shown() {
+    let scratch = Scratch::new();
+    let server = scratch.serve();
+    let adding = |name, what: &[&str]| schedule(&scratch, &["add", name, "--every", "1d"]).args(what);
+    adding("typo", &["--role", "clerk", "--calendar", "Now."]).exits(1).says("stand-in \"clerk\"");
+    adding("both", &["--calendar", "Now.", "--", "true"]).exits(2);
+    adding("plants", &["--calendar", "Water the plants."]).exits(0).says("is not enabled");
+
+    let mut primary = StandIn { unconfined: true, ..StandIn::new("primary", "process") };
+    primary.execution.input = Some(r#"{"argv": ["cat"]}"#.parse().unwrap());
+    let settings = Settings { primary, ..Settings::default() };
+    server.rpc.call::<methods::SaveStandIns>(&Save { settings });
+    adding("digest", &["--prompt", "Sum up."]).exits(0);
+    add(&scratch, &["--every", "1d", "--role", "primary"], "echo ran").exits(0);
+    for name in ["plants", "digest", "job"] {
+        assert_has(&schedule(&scratch, &["run", name]).exits(0).out(), "succeeded");
+    }
+
+    let out = |args: &[&str]| schedule(&scratch, args).exits(0).out();
+    assert_has(&out(&["show", "plants"]), "Water the plants.");
+    assert_has(&out(&["show", "digest"]), "Sum up.");
+    let (others, entries) = (out(&["list"]), out(&["list", "--calendar", "--role", "primary"]));
+    assert!(others.contains("STAND-IN") && others.contains("digest") && !others.contains("plants"), "{others}");
+    assert!(entries.contains("plants") && !entries.contains("digest"), "{entries}");
 }

@@ -10,6 +10,7 @@ mod inquiries;
 mod io;
 mod launch;
 mod leases;
+mod load;
 mod machines;
 mod payloads;
 mod reports;
@@ -26,6 +27,7 @@ use std::{sync::Arc, time::Duration};
 
 pub use held::Held;
 pub use io::{Action, Effect, Input, Now, Output, PollId, PollOffer, Reply, TaskEdit, WorkerReport};
+pub use load::TaskStanding;
 pub use machines::{Address, Identity, MachineAction};
 use quittance_machines::command::{Command, Event};
 use quittance_store::{Batch, Recent, Store, StoreError};
@@ -171,6 +173,7 @@ impl Core {
 impl State {
     fn decide(&mut self, mut txn: Txn<'_>, inputs: Vec<Input>, now: Now) -> Result<(Batch, Decided)> {
         txn.reserve(inputs.len());
+        txn.load = self.scheduler.lanes.load();
         prefetch(&mut txn, &inputs)?;
         self.leases.advance_to(now);
         for key in std::mem::take(&mut self.from_backup) {

@@ -7,7 +7,7 @@ use quittance_store::{Batch, Incarnation, Order, Recent, Scan, SecretKey, Store,
 use rand::Rng;
 use smol_str::SmolStr;
 
-use super::{Effect, attention::Raised};
+use super::{Effect, attention::Raised, load::Load};
 use crate::{
     Catalog, CommandKey, Error, ErrorCode, Kind, OwnerId, Result, Scope, Seq, Timestamp, log,
     tables::{
@@ -38,6 +38,7 @@ pub(crate) struct Txn<'a> {
     pub(super) rng: &'a mut dyn Rng,
     pub(super) effects: Vec<Effect>,
     pub(super) raised: Vec<Raised>,
+    pub(super) load: Load,
     cascade: usize,
     depth: usize,
     /// Whether the current unit of work may also have been done by the store that this one is a backup of.
@@ -73,6 +74,7 @@ impl<'a> Txn<'a> {
             rng,
             effects: Vec::new(),
             raised: Vec::new(),
+            load: Load::default(),
             cascade: 0,
             depth: 0,
             is_replaying_the_past: false,

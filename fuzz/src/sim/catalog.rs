@@ -8,10 +8,7 @@ use std::{
 
 use quittance_engine::{Catalog, Rate, RunnerLimits};
 use quittance_standins::StandIns;
-use quittance_workflows::{
-    TimerMachine, WorkflowMachine,
-    arrangement::{ArrangementMachine, RunMachine},
-};
+use quittance_workflows::{TimerMachine, WorkflowMachine};
 
 use super::{
     Checked, errand::Errand, instances::Clerk, standins, theme::Theme, workflows::EMBEDDED_BODY, world::Style,
@@ -53,11 +50,7 @@ impl Code {
                 catalog.add_kind::<WorkflowMachine>()?;
                 catalog.add_kind::<TimerMachine>()?;
             }
-            Theme::Arrangements => {
-                catalog.add_kind::<ArrangementMachine>()?;
-                catalog.add_kind::<RunMachine>()?;
-            }
-            Theme::StandIns => {
+            Theme::Arrangements | Theme::StandIns => {
                 let mut stand_ins = StandIns::default();
                 stand_ins.batch_window = standins::WINDOW;
                 stand_ins.add_to_catalog(&mut catalog)?;

@@ -54,7 +54,7 @@ methods! {
     }
     /// Says how a context's events are getting on.
     ContextStatus = "runtime.coordination.status", |engine, context: coordination::ContextRef| -> coordination::Status {
-        api::status(&engine.for_owner(context.context_id.owner())).await
+        api::status(&engine.for_owner(context.context_id.personal()?)).await
     }
     /// Says how a user's events are getting on.
     ProcessingStatus = "runtime.stand_in.processing.status", |engine, _none: NoParams| -> coordination::Status {

@@ -1,17 +1,18 @@
 //! `quittance schedule add`
 
-use std::{num::NonZeroU64, path::Path};
+use std::{collections::BTreeMap, num::NonZeroU64, path::Path};
 
 use clap::builder::NonEmptyStringValueParser;
 use quittance::{
-    ErrorCode, ProcessInput, Secrets,
-    arrangement::protocol::{OneAutomation, Schedule},
-    rpc::methods,
+    ErrorCode, ProcessInput, ProcessRunner, Secrets,
+    arrangement::protocol::{Automation, OneAutomation, Schedule},
+    rpc::methods::{self, NoParams},
+    standins::settings::{PRIMARY, StandIn},
 };
 
 use super::{
     clock::{parse_ms, parse_time, zone_or_local},
-    policy::Policy,
+    policy::{Policy, command},
     put,
     show::summary,
     warn_if_unserved,
@@ -24,7 +25,7 @@ use crate::{
 };
 
 #[derive(clap::Args)]
-#[command(group(clap::ArgGroup::new("when").required(true)))]
+#[command(group(clap::ArgGroup::new("when").required(true)), group(clap::ArgGroup::new("what").required(true)))]
 pub struct Args {
     /// A name for the schedule
     #[arg(value_parser = NonEmptyStringValueParser::new())]
@@ -44,13 +45,22 @@ pub struct Args {
     /// Give the program this variable, with its present value unless one is given. It is kept secret
     #[arg(long, value_name = "NAME[=VALUE]")]
     env: Vec<String>,
+    /// The stand-in that it belongs to [default with --prompt or --calendar: primary]
+    #[arg(long, value_name = "ID")]
+    role: Option<String>,
+    /// In place of a program, ask the stand-in to do this
+    #[arg(long, group = "what", value_name = "TEXT", value_parser = NonEmptyStringValueParser::new())]
+    prompt: Option<String>,
+    /// In place of a program, give the stand-in this as an event from its calendar
+    #[arg(long, group = "what", value_name = "TEXT", conflicts_with_all = ["env", "timeout", "overlap"])]
+    calendar: Option<String>,
     /// Replace a schedule that has this name
     #[arg(long)]
     replace: bool,
     #[command(flatten)]
     policy: Policy,
     /// The program and its arguments
-    #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
+    #[arg(value_name = "PROGRAM", group = "what", trailing_var_arg = true)]
     argv: Vec<String>,
 }
 
@@ -58,7 +68,7 @@ pub async fn add(session: &mut Session, args: Args, common: &Common) -> Result<(
     // An interval is the same in every zone.
     let zone = zone_or_local(args.tz.clone()).or_else(|why| args.every.map(|_| "UTC".into()).ok_or(why))?;
     let program = args.program()?;
-    let automation = args.policy.automation(&args.name, (args.schedule(&zone)?, &zone), &program, args.secrets()?)?;
+    let automation = args.automation(session, &zone, &program).await?;
     let automation = match args.replace {
         true => put(session, automation).await?,
         false => {
@@ -71,11 +81,39 @@ pub async fn add(session: &mut Session, args: Args, common: &Common) -> Result<(
     {
         notice(&format!("there is no program {name:?} to run yet; no shell reads the command, so use sh -c for that"));
     }
+    let role = automation.role_id.clone();
     if common.json { print_json(&OneAutomation { automation }) } else { print(&summary(&automation)) }?;
+    if let Some(role) = role
+        && !stand_in(session, &role).await?.enabled
+    {
+        notice(&format!("the stand-in {role:?} is not enabled, and its runs are cancelled until it is"));
+    }
     warn_if_unserved(common)
 }
 
+async fn stand_in(session: &mut Session, role: &str) -> Result<StandIn> {
+    Ok(session.call::<methods::GetStandIns>(&NoParams {}).await?.stand_in(role)?.clone())
+}
+
 impl Args {
+    async fn automation(&self, session: &mut Session, zone: &str, program: &ProcessInput) -> Result<Automation> {
+        let (name, schedule, role) =
+            (self.name.as_str(), self.schedule(zone)?, self.role.as_deref().unwrap_or(PRIMARY));
+        let automation = match (&self.calendar, &self.prompt) {
+            (Some(text), _) => Automation::calendar(name, schedule, role, text),
+            (None, Some(prompt)) => {
+                let runtime = stand_in(session, role).await?.execution.runtime;
+                let command = command(runtime, &BTreeMap::from([("prompt", prompt)]), self.secrets()?)?;
+                Automation { role_id: Some(role.into()), ..Automation::new(name, schedule, command) }
+            }
+            (None, None) => {
+                let command = command(ProcessRunner::RUNTIME.into(), program, self.secrets()?)?;
+                Automation { role_id: self.role.as_deref().map(Into::into), ..Automation::new(name, schedule, command) }
+            }
+        };
+        Ok(self.policy.apply(automation, zone))
+    }
+
     fn schedule(&self, zone: &str) -> Result<Schedule> {
         match (self.every.map(NonZeroU64::get), &self.at) {
             (Some(ms), _) if ms.is_multiple_of(1000) => Ok(Schedule::every_seconds(ms / 1000)),

@@ -23,6 +23,12 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// List the stand-ins' calendar entries instead
+    #[arg(long)]
+    calendar: bool,
+    /// Only this stand-in's
+    #[arg(long, value_name = "ID")]
+    role: Option<String>,
     /// The most schedules to show
     #[arg(long, value_name = "N", default_value = "200")]
     limit: NonZeroUsize,
@@ -35,7 +41,9 @@ pub async fn list(session: &mut Session, args: Args, common: &Common) -> Result<
     let (mut items, mut cursor) = (Vec::new(), args.cursor);
     loop {
         let limit = Some(PAGE_ITEMS.min(args.limit.get() - items.len()));
-        let page = session.call::<methods::ListAutomations>(&ListAutomations { cursor, limit }).await?;
+        let request =
+            ListAutomations { calendar: args.calendar, role_id: args.role.as_deref().map(Into::into), cursor, limit };
+        let page = session.call::<methods::ListAutomations>(&request).await?;
         items.extend(page.items);
         cursor = page.next_cursor;
         if cursor.is_none() || items.len() >= args.limit.get() {
@@ -46,11 +54,19 @@ pub async fn list(session: &mut Session, args: Args, common: &Common) -> Result<
         return print_json(&Page { items, next_cursor: cursor });
     }
     if items.is_empty() {
-        notice("there are no schedules");
+        notice(if args.calendar { "there are no calendar entries" } else { "there are no schedules" });
         return Ok(());
     }
     let heading = ["NAME", "STATE", "SCHEDULE", "NEXT", "LAST RUN"].map(String::from);
-    print(&table([heading].into_iter().chain(items.iter().map(row))))?;
+    let rows = [heading].into_iter().chain(items.iter().map(row));
+    print(&if items.iter().any(|automation| automation.role_id.is_some()) {
+        let roles = ["STAND-IN"].into_iter().chain(items.iter().map(|it| it.role_id.as_deref().unwrap_or("-")));
+        table(
+            rows.zip(roles).map(|([name, state, when, next, last], role)| [name, role.into(), state, when, next, last]),
+        )
+    } else {
+        table(rows)
+    })?;
     for Automation { id, held, .. } in &items {
         held.iter().for_each(|hold| notice(&format!("{id:?} is held: {}", hold.message)));
     }

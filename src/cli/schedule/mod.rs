@@ -26,7 +26,7 @@ use crate::{
 
 #[derive(clap::Subcommand)]
 pub enum Args {
-    /// Put a program on a schedule, with the current directory, PATH and time zone
+    /// Put a program on a schedule, with the current directory, PATH and time zone, or give a stand-in something to do
     Add(Box<add::Args>),
     /// List the schedules, newest first
     List(list::Args),

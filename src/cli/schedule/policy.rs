@@ -3,10 +3,10 @@
 use std::num::NonZeroU64;
 
 use quittance::{
-    Json, ProcessInput, ProcessRunner, Secrets,
+    Json, ProcessInput, ProcessRunner, RuntimeName, Secrets,
     arrangement::protocol::{Automation, CatchUp, CommandTemplate, Overlap, Schedule},
 };
-use serde::{de::DeserializeOwned, de::value::StrDeserializer};
+use serde::{Serialize, de::DeserializeOwned, de::value::StrDeserializer};
 
 use super::clock::parse_ms;
 use crate::failure::{Failure, Result};
@@ -47,10 +47,13 @@ impl Policy {
         program: &ProcessInput,
         secrets: Secrets,
     ) -> Result<Automation> {
-        let input = Json::encode(program).map_err(Failure::while_trying("encode the command"))?;
-        let command = CommandTemplate::new(ProcessRunner::RUNTIME, input);
-        let command = CommandTemplate { secrets: Some(secrets), timeout_ms: self.timeout, ..command };
-        Ok(Automation {
+        let command = command(ProcessRunner::RUNTIME.into(), program, secrets)?;
+        Ok(self.apply(Automation::new(name, schedule, command), zone))
+    }
+
+    pub fn apply(&self, mut automation: Automation, zone: &str) -> Automation {
+        automation.command.iter_mut().for_each(|command| command.timeout_ms = self.timeout);
+        Automation {
             timezone: Some(zone.into()),
             enabled: self.paused.then_some(false),
             overlap: self.overlap,
@@ -59,9 +62,14 @@ impl Policy {
             jitter_ms: self.jitter,
             hold_on_unknown: self.hold_on_unknown,
             pause_on_failure: self.pause_on_failure,
-            ..Automation::new(name, schedule, command)
-        })
+            ..automation
+        }
     }
+}
+
+pub fn command(runtime: RuntimeName, input: &impl Serialize, secrets: Secrets) -> Result<CommandTemplate> {
+    let input = Json::encode(input).map_err(Failure::while_trying("encode the command"))?;
+    Ok(CommandTemplate { secrets: Some(secrets), ..CommandTemplate::new(runtime, input) })
 }
 
 /// A policy by its name in JSON, with hyphens or underscores.

@@ -4,11 +4,13 @@ use std::num::NonZeroUsize;
 
 use quittance::{
     CommandState, ProcessInput, ProcessRunner, Timestamp,
-    arrangement::protocol::{Automation, HoldReason, ListRuns, Preview, Run, RunStatus, Schedule, Trigger},
+    arrangement::protocol::{
+        Automation, CommandTemplate, HoldReason, ListRuns, Preview, Run, RunStatus, Schedule, Trigger,
+    },
     limits::PAGE_ITEMS,
     rpc::methods,
 };
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{
     clock::{length, local, upcoming},
@@ -118,22 +120,41 @@ fn details(automation: &Automation, next_times: &[Timestamp]) -> Vec<[String; 2]
     if let Schedule::Cron { expression } = &automation.schedule {
         rows.push(("cron", expression.clone()));
     }
-    let command = &automation.command;
-    match command.input.decode::<ProcessInput>().ok().filter(|_| command.runtime.as_str() == ProcessRunner::RUNTIME) {
-        Some(program) => {
-            rows.push(("command", program.argv.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" ")));
-            rows.extend(program.cwd.map(|cwd| ("directory", cwd)));
-        }
-        None => rows.push(("runtime", command.runtime.to_string())),
-    }
+    rows.extend(automation.role_id.as_ref().map(|role| ("stand-in", role.to_string())));
+    rows.extend(automation.calendar.as_ref().map(|calendar| ("calendar", calendar.text.clone())));
+    rows.extend(automation.command.iter().flat_map(what_it_runs));
     let window = automation.catch_up_window_ms.map_or(String::new(), |ms| format!(", within {}", length(ms)));
     rows.extend([("overlap", name_of(&automation.overlap)), ("catch up", name_of(&automation.catch_up) + &window)]);
     rows.extend(automation.jitter_ms.map(|ms| ("jitter", length(ms))));
-    rows.extend(command.timeout_ms.map(|ms| ("timeout", length(ms))));
+    rows.extend(automation.command.as_ref().and_then(|command| command.timeout_ms).map(|ms| ("timeout", length(ms))));
     rows.extend(automation.hold_on_unknown.then(|| ("on unknown", "hold".into())));
     rows.extend(automation.pause_on_failure.then(|| ("on failure", "pause".into())));
     rows.extend(next_times.iter().enumerate().map(|(place, at)| (if place == 0 { "next" } else { "" }, upcoming(*at))));
     rows.into_iter().map(|(label, value)| [label.into(), value]).collect()
+}
+
+fn what_it_runs(command: &CommandTemplate) -> Vec<(&'static str, String)> {
+    #[derive(Deserialize)]
+    struct Request {
+        prompt: String,
+    }
+
+    let program = command.input.decode::<ProcessInput>().ok().filter(|program| !program.argv.is_empty());
+    match program.filter(|_| command.runtime.as_str() == ProcessRunner::RUNTIME) {
+        Some(program) => {
+            let words = program.argv.iter().map(|word| shell_word(word)).collect::<Vec<_>>();
+            [("command", words.join(" "))].into_iter().chain(program.cwd.map(|cwd| ("directory", cwd))).collect()
+        }
+        None => {
+            let prompt = command.input.decode().ok().map(|Request { prompt }| ("prompt", prompt));
+            [("runtime", command.runtime.to_string())].into_iter().chain(prompt).collect()
+        }
+    }
+}
+
+/// What a run that has no command yet waits for.
+pub fn awaited(run: &Run) -> &'static str {
+    if run.is_due() { "its stand-in" } else { "an earlier run" }
 }
 
 /// What is out of the ordinary about a run.
@@ -148,7 +169,7 @@ async fn note(session: &mut Session, run: &Run) -> Result<String> {
     let why = match (&run.reason, run.status) {
         (Some(reason), _) => Some(reason.message.clone()),
         (None, RunStatus::Succeeded | RunStatus::Running) => None,
-        (None, _) if !run.submitted => Some("waits for an earlier run".into()),
+        (None, _) if !run.submitted => Some(format!("waits for {}", awaited(run))),
         (None, _) => {
             let receipt = session.call::<methods::GetCommand>(&run.command().into()).await?;
             Some(receipt.error.clone().map_or_else(|| crate::list::standing(&receipt), |error| error.message))

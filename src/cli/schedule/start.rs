@@ -1,5 +1,7 @@
 //! `quittance schedule run` and `backfill`
 
+use std::time::Duration;
+
 use quittance::{
     Receipt, WaitingOn,
     arrangement::protocol::{Backfill, ListRuns, Overlap, Run, RunNow, RunStatus},
@@ -7,7 +9,7 @@ use quittance::{
     rpc::methods,
 };
 
-use super::{clock::parse_time, get, is_served, policy::word, warn_if_unserved};
+use super::{clock::parse_time, get, is_served, policy::word, show::awaited, warn_if_unserved};
 use crate::{
     args::Common,
     failure::Result,
@@ -16,6 +18,8 @@ use crate::{
 };
 
 const WAIT_MS: u64 = 1000;
+const ROUTING_LOOKS: usize = 40;
+const ROUTING_PAUSE: Duration = Duration::from_millis(50);
 
 #[derive(clap::Args)]
 pub struct RunArgs {
@@ -46,6 +50,13 @@ pub async fn run(session: &mut Session, args: RunArgs, common: &Common) -> Resul
     let request_id = args.id.unwrap_or_else(made_up_id).into();
     let request = RunNow { automation_id: args.name.into(), request_id, overlap: args.overlap };
     let mut made = session.call::<methods::RunAutomation>(&request).await?;
+    // The built-in Router takes a moment. An outside one, or a calendar's policy, may take any time.
+    for _ in 0..if is_served(common)? { ROUTING_LOOKS } else { 0 } {
+        if made.run.is_due() {
+            tokio::time::sleep(ROUTING_PAUSE).await;
+            refresh(session, &mut made.run).await?;
+        }
+    }
     let receipt = match made.run.submitted {
         true => Some(follow(session, &mut made.run).await?),
         false => None,
@@ -55,7 +66,7 @@ pub async fn run(session: &mut Session, args: RunArgs, common: &Common) -> Resul
     if common.json {
         print_json(&made)?;
     } else if *status == RunStatus::Pending {
-        let what = waiting_on.map_or("an earlier run".into(), |reason| name_of(&reason));
+        let what = waiting_on.map_or(awaited(&made.run).into(), |reason| name_of(&reason));
         print(&format!("{} is queued, and waits on: {what}.\n", plain(id)))?;
         warn_if_unserved(common)?;
     } else {
@@ -76,12 +87,16 @@ async fn follow(session: &mut Session, run: &mut Run) -> Result<Receipt> {
         let is_stuck =
             matches!(receipt.waiting_on, Some(WaitingOn::Paused | WaitingOn::Recovery | WaitingOn::Question));
         if is_stuck || !receipt.state.is_pending() {
-            let history = ListRuns { automation_id: run.automation_id.clone(), cursor: None, limit: None };
-            let history = session.call::<methods::ListRuns>(&history).await?.items;
-            *run = history.into_iter().find(|known| known.id == run.id).unwrap_or_else(|| run.clone());
-            return Ok(receipt);
+            return refresh(session, run).await.map(|()| receipt);
         }
     }
+}
+
+async fn refresh(session: &mut Session, run: &mut Run) -> Result<()> {
+    let history = ListRuns { automation_id: run.automation_id.clone(), cursor: None, limit: None };
+    let history = session.call::<methods::ListRuns>(&history).await?.items;
+    *run = history.into_iter().find(|known| known.id == run.id).unwrap_or_else(|| run.clone());
+    Ok(())
 }
 
 pub async fn backfill(session: &mut Session, args: BackfillArgs, common: &Common) -> Result<()> {

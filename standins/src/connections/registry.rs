@@ -10,12 +10,14 @@ use quittance_engine::{Error, ErrorCode, Result, machines::SmolStr};
 
 use crate::{
     StandIns,
+    arrangements::calendar::CALENDAR,
     intake::{CHANNEL, PUSH},
     provider::{Checked, Problem, Provider, ProviderError, ProviderResult},
 };
 
 /// The sources that the host feeds itself, so that nothing is collected: an id, a name, and the one kind.
-pub(super) const BUILT_IN: &[(&str, &str, &str)] = &[(PUSH, "Pushed events", CHANNEL)];
+pub(super) const BUILT_IN: &[(&str, &str, &str)] =
+    &[(PUSH, "Pushed events", CHANNEL), (CALENDAR, "Calendar", CALENDAR)];
 
 /// Clones are cheap.
 #[derive(Clone, Default)]

@@ -8,16 +8,17 @@ use quittance_engine::{
 };
 
 use super::{
-    protocol::{Action, Commit, CommitReceipt, Fact, Snapshot},
+    protocol::{Action, Commit, CommitReceipt, ContextId, Fact, Snapshot},
+    runs,
     snapshot::{self, OPEN},
 };
 use crate::{
-    Id,
+    Id, arrangements,
     assessment::{self, Assessment},
     desk::{DeskEvent, tell},
     event::{EventMachine, EventState},
     once::{fingerprint, once},
-    records::{ONLY, Records},
+    records::Records,
     work::{self, Request, Sender, Work},
 };
 
@@ -34,6 +35,7 @@ pub(super) fn check_limits(plan: &Commit) -> Result<()> {
     let flaw = |action: &Action| match action {
         _ if action.event_ids().is_empty() => Some("every action needs eventIds"),
         Action::DispatchWork { event_ids, .. } if event_ids.len() > 1 => Some("dispatch_work takes one event"),
+        Action::DispatchArrangement { event_ids } if event_ids.len() > 1 => Some("dispatch_arrangement takes one run"),
         _ => None,
     };
     let assesses_twice = plan.actions.iter().filter(|action| matches!(action, Action::Assess { .. })).count() > 1;
@@ -48,15 +50,20 @@ pub(super) fn commit(desk: &mut Scope<'_, '_>, plan: &Commit, is_trusted: bool) 
         identity,
         || stale("another plan was committed for this snapshot"),
         |desk| {
-            let snapshot = desk.lookup().row(&OPEN, &ONLY)?.filter(|open| open.id == plan.snapshot_id);
+            let key = snapshot::key(plan.context_id);
+            let snapshot = desk.lookup().row(&OPEN, &key)?.filter(|open| open.id == plan.snapshot_id);
             let snapshot = snapshot.ok_or_else(|| stale("it is not the open snapshot"))?;
             let events = check(desk, &snapshot, plan)?;
-            desk.remove(&OPEN, &ONLY);
+            desk.remove(&OPEN, &key);
             let carry_out = |(action, events)| carry_out(desk, plan, action, events, is_trusted);
             let action_ids = plan.actions.iter().zip(events).map(carry_out).collect::<Result<Vec<_>>>()?;
             // What this has done may let more be routed.
             let next = if action_ids.is_empty() { plan.next_wake_at } else { Some(desk.lookup().now()) };
-            tell(desk, &DeskEvent::Routed(next))?;
+            match plan.context_id {
+                ContextId::Personal(_) => tell(desk, &DeskEvent::Routed(next))?,
+                ContextId::Arrangements(_) if arrangements::front(desk)?.is_empty() => {}
+                ContextId::Arrangements(_) => tell(desk, &DeskEvent::Nudge)?,
+            }
             Ok(CommitReceipt { accepted: true, snapshot_id: plan.snapshot_id.clone(), action_ids })
         },
     )
@@ -64,7 +71,11 @@ pub(super) fn commit(desk: &mut Scope<'_, '_>, plan: &Commit, is_trusted: bool) 
 
 /// Gives each action's events, oldest first.
 fn check(desk: &mut Scope<'_, '_>, snapshot: &Snapshot, plan: &Commit) -> Result<Vec<Vec<Seq>>> {
-    if snapshot::context(desk)?.0 != snapshot.context || plan.context_id != snapshot.context.id {
+    let context = match plan.context_id {
+        ContextId::Personal(_) => snapshot::context(desk)?.0,
+        ContextId::Arrangements(_) => runs::context(desk)?,
+    };
+    if context != snapshot.context || plan.context_id != snapshot.context.id {
         return Err(stale("the settings have changed, or the context was woken"));
     }
     if desk.lookup().now() > snapshot.now.plus(SNAPSHOT_LIFE) {
@@ -77,6 +88,10 @@ fn check(desk: &mut Scope<'_, '_>, snapshot: &Snapshot, plan: &Commit) -> Result
         for id in action.event_ids() {
             let fact = unused.get_mut(id).ok_or_else(|| denied(format!("{id} is not in the snapshot")))?.take();
             check_fit(desk, action, fact.ok_or_else(|| Error::bad_request(format!("actions name {id} twice")))?)?;
+            if let Action::DispatchArrangement { .. } = action {
+                runs::check(desk, id)?;
+                continue;
+            }
             let (seq, event) = desk.identified::<EventMachine>(id)?;
             if event.state != EventState::Pending {
                 return Err(stale(&format!("{id} is {} by now", event.state.name())));
@@ -91,6 +106,9 @@ fn check(desk: &mut Scope<'_, '_>, snapshot: &Snapshot, plan: &Commit) -> Result
 
 fn check_fit(desk: &mut Scope<'_, '_>, action: &Action, fact: &Fact) -> Result<()> {
     let (work_id, revision) = match action {
+        Action::DispatchArrangement { .. } if fact.arrangement => return Ok(()),
+        Action::DispatchArrangement { .. } => return Err(denied(format!("{} is no run of an arrangement", fact.id))),
+        _ if fact.arrangement => return Err(denied(format!("{} takes only dispatch_arrangement", fact.id))),
         Action::Assess { .. } => return Ok(()),
         Action::DispatchWork { role_id, .. } if fact.dispatch.as_ref().is_some_and(|to| to.role_id == *role_id) => {
             return Ok(());
@@ -124,6 +142,7 @@ fn carry_out(
             let instructions = plan.assessment_instructions.as_deref();
             return assessment::begin(desk, &events, instructions, is_trusted).map(Id::of::<Assessment>);
         }
+        Action::DispatchArrangement { event_ids } => return runs::dispatch(desk, event_ids),
         Action::DispatchWork { .. } => (work::for_events(desk, &events, None)?, Sender::Dispatch),
         Action::ContinueWork { work_id, .. } | Action::WaitForWork { work_id, .. } => {
             (desk.identified::<Work>(work_id)?.0, Sender::Reply)
@@ -132,7 +151,7 @@ fn carry_out(
     work::begin_unattended_turn(desk, work, Request { events, ..Request::from(sender) }).map(|()| Id::of::<Work>(work))
 }
 
-fn stale(why: &str) -> Error {
+pub(super) fn stale(why: &str) -> Error {
     Error::new(ErrorCode::StaleContext, format!("{why}; take another snapshot"))
 }
 

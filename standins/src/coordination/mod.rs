@@ -3,12 +3,13 @@
 mod commit;
 pub mod protocol;
 pub mod router;
+mod runs;
 mod snapshot;
 mod status;
 
 use quittance_engine::{Result, Scope, decide::Transact};
 
-use self::protocol::{Accepted, Commit, CommitReceipt, Snapshotted, TakeSnapshot};
+use self::protocol::{Accepted, Commit, CommitReceipt, ContextId, Snapshotted, TakeSnapshot};
 pub use self::status::{contexts, status};
 use crate::{
     Desk, StandIns, assessment,
@@ -18,16 +19,19 @@ use crate::{
 };
 
 /// The built-in Router's turn. It goes through the same snapshot and commit as an outside one.
-pub(crate) fn route(desk: &mut Scope<'_, '_>) -> Result<()> {
+pub(crate) fn route(desk: &mut Scope<'_, '_>, context: ContextId) -> Result<()> {
     if desk.settings()?.router == RouterChoice::Outside {
         return Ok(());
     }
     let window = desk.lookup().provided::<StandIns>().map_or(StandIns::default().batch_window, |own| own.batch_window);
-    let snapshot = snapshot::take(desk)?;
+    let snapshot = snapshot::take(desk, context)?;
     let plan = router::plan(&snapshot, window);
     if plan.actions.is_empty() {
         // Nothing has changed, so an outside Router's open snapshot is left as it is.
-        return tell(desk, &DeskEvent::Routed(plan.next_wake_at));
+        return match context {
+            ContextId::Personal(_) => tell(desk, &DeskEvent::Routed(plan.next_wake_at)),
+            ContextId::Arrangements(_) => Ok(()),
+        };
     }
     snapshot::open(desk, snapshot);
     commit::commit(desk, &plan, true).map(drop)
@@ -37,7 +41,7 @@ impl TakeSnapshot {
     /// The request as the core takes it.
     pub fn transaction(self) -> Transact<Snapshotted> {
         Transact::new::<Desk>(move |desk| {
-            let snapshot = snapshot::take(desk)?;
+            let snapshot = snapshot::take(desk, self.context_id)?;
             if !snapshot.context.enabled || self.revision.is_some_and(|revision| revision != snapshot.context.revision)
             {
                 return Ok(Snapshotted::Skipped { skip: true });

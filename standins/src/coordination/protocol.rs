@@ -8,12 +8,14 @@ use serde::{Deserialize, Serialize};
 
 use crate::Id;
 
-/// One user's events: `personal:<user>`.
+/// What one Router plans for: `personal:<user>` or `arrangements:<user>`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
 pub enum ContextId {
-    /// Those from their connections.
+    /// The events from a user's connections.
     Personal(OwnerId),
+    /// The due runs of their stand-ins' arrangements.
+    Arrangements(OwnerId),
 }
 
 crate::messages! {
@@ -93,7 +95,7 @@ crate::messages! {
         pub id: Id,
         /// What sort it is.
         pub kind: FactKind,
-        /// The same for all events of one source and role.
+        /// The same for all events of one source and role. For a run, its automation's id.
         pub source_key: SmolStr,
         /// When it was stored.
         pub received_at: Timestamp,
@@ -107,6 +109,9 @@ crate::messages! {
         pub binding: Option<Binding>,
         /// Set if it may become work with no assessment.
         pub dispatch: Option<Dispatch>,
+        /// Whether it is a due run, which only `dispatch_arrangement` takes.
+        #[serde(default, skip_serializing_if = "crate::is_default")]
+        pub arrangement: bool,
     }
 
     /// Work that an event replies to.
@@ -147,7 +152,7 @@ crate::messages! {
         pub accepted: bool,
         /// Its snapshot.
         pub snapshot_id: SmolStr,
-        /// For each action, the work or the first batch that it went to.
+        /// For each action, the work or the first batch that it went to, or the run that it was for.
         pub action_ids: Vec<Id>,
     }
 
@@ -216,6 +221,10 @@ crate::words! {
     pub enum FactKind {
         /// It came from a connection.
         Connection,
+        /// A calendar entry fell due.
+        Calendar,
+        /// It is a run of an arrangement.
+        ScheduleDue,
     }
 
     /// How a connection's events are timed.
@@ -281,6 +290,11 @@ pub enum Action {
         /// The work that their `binding` names.
         work_id: Id,
     },
+    /// Starts one due run or, if that would have to wait, marks it as needing attention.
+    DispatchArrangement {
+        /// That run.
+        event_ids: Vec<Id>,
+    },
     /// Makes a batch for each stand-in that has any of these events. A plan has one at most.
     Assess {
         /// The events.
@@ -294,6 +308,7 @@ impl Action {
         let (Self::DispatchWork { event_ids, .. }
         | Self::ContinueWork { event_ids, .. }
         | Self::WaitForWork { event_ids, .. }
+        | Self::DispatchArrangement { event_ids }
         | Self::Assess { event_ids }) = self;
         event_ids
     }
@@ -302,14 +317,27 @@ impl Action {
 impl ContextId {
     /// Whose it is.
     pub fn owner(self) -> OwnerId {
-        let Self::Personal(owner) = self;
+        let (Self::Personal(owner) | Self::Arrangements(owner)) = self;
         owner
+    }
+
+    /// Whose it is, if it is a personal one. The others have no windows or batches.
+    pub fn personal(self) -> Result<OwnerId, Error> {
+        match self {
+            Self::Personal(owner) => Ok(owner),
+            Self::Arrangements(_) => {
+                Err(Error::bad_request(format!("contextId {self} takes only snapshot and commit")))
+            }
+        }
     }
 }
 
 impl fmt::Display for ContextId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "personal:{}", self.owner())
+        match self {
+            Self::Personal(owner) => write!(f, "personal:{owner}"),
+            Self::Arrangements(owner) => write!(f, "arrangements:{owner}"),
+        }
     }
 }
 
@@ -323,7 +351,10 @@ impl TryFrom<String> for ContextId {
     type Error = Error;
 
     fn try_from(text: String) -> Result<Self, Error> {
-        let user = text.strip_prefix("personal:").and_then(|user| user.parse().ok());
-        user.map(|user| Self::Personal(OwnerId(user))).ok_or_else(|| Error::bad_request("expected personal:USER"))
+        match text.split_once(':').map(|(sort, user)| (sort, user.parse().map(OwnerId))) {
+            Some(("personal", Ok(owner))) => Ok(Self::Personal(owner)),
+            Some(("arrangements", Ok(owner))) => Ok(Self::Arrangements(owner)),
+            _ => Err(Error::bad_request("expected personal:USER or arrangements:USER")),
+        }
     }
 }

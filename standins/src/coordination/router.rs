@@ -45,6 +45,7 @@ fn actions<'a>(due: impl Iterator<Item = &'a Fact>) -> Vec<Action> {
     let mut replies = BTreeMap::<&Id, (&Binding, Vec<Id>)>::new();
     for fact in due {
         match (&fact.dispatch, &fact.binding) {
+            _ if fact.arrangement => dispatches.push(Action::DispatchArrangement { event_ids: vec![fact.id.clone()] }),
             (Some(to), _) => {
                 dispatches.push(Action::DispatchWork { event_ids: vec![fact.id.clone()], role_id: to.role_id.clone() });
             }

@@ -2,11 +2,19 @@
 
 use std::collections::BTreeMap;
 
-use quittance_engine::{Result, Scope, Seq, Shelf, machines::Machine};
+use quittance_engine::{
+    Result, Scope, Seq, Shelf,
+    machines::{Machine, SmolStr, Term},
+};
 
-use super::protocol::{Binding, Context, ContextId, Dispatch, Fact, FactKind, ProcessingMode, Snapshot};
+use super::{
+    protocol::{Binding, Context, ContextId, Dispatch, Fact, FactKind, ProcessingMode, Snapshot},
+    runs,
+};
 use crate::{
-    Desk, Id, assessment,
+    Desk, Id,
+    arrangements::calendar::CALENDAR,
+    assessment,
     event::{Antecedent, EventMachine, EventState},
     lanes::{self, Entry, Line},
     records::{ONLY, Records},
@@ -14,13 +22,24 @@ use crate::{
     work::Work,
 };
 
-/// The one snapshot that a commit may name.
+/// Each context's one snapshot that a commit may name.
 pub(super) const OPEN: Shelf<Snapshot> = Shelf::new("snapshot");
 
 const EVENTS: usize = 1000;
 
 pub(super) fn open(desk: &mut Scope<'_, '_>, snapshot: Snapshot) {
-    desk.put(&OPEN, &ONLY, snapshot);
+    desk.put(&OPEN, &key(snapshot.context.id), snapshot);
+}
+
+pub(super) fn key(context: ContextId) -> Term {
+    match context {
+        ContextId::Personal(_) => ONLY,
+        ContextId::Arrangements(_) => Term::Number(1),
+    }
+}
+
+pub(super) fn new_id(desk: &mut Scope<'_, '_>) -> SmolStr {
+    format!("{:016x}{:016x}", desk.random(), desk.random()).into()
 }
 
 pub(super) fn context(records: &mut impl Records) -> Result<(Context, Desk)> {
@@ -34,7 +53,14 @@ pub(super) fn context(records: &mut impl Records) -> Result<(Context, Desk)> {
     Ok((context, desk))
 }
 
-pub(super) fn take(desk: &mut Scope<'_, '_>) -> Result<Snapshot> {
+pub(super) fn take(desk: &mut Scope<'_, '_>, context: ContextId) -> Result<Snapshot> {
+    match context {
+        ContextId::Personal(_) => take_events(desk),
+        ContextId::Arrangements(_) => runs::take(desk),
+    }
+}
+
+fn take_events(desk: &mut Scope<'_, '_>) -> Result<Snapshot> {
     let (settings, busy_roles) = (desk.settings()?, assessment::busy_roles(desk)?);
     let links = settings.links_by_enablement();
     let mut queues = Vec::new();
@@ -69,15 +95,20 @@ pub(super) fn take(desk: &mut Scope<'_, '_>) -> Result<Snapshot> {
     }
     facts.sort_by_key(|(seq, _)| *seq);
     let (context, state) = context(desk)?;
-    let id = format!("{:016x}{:016x}", desk.random(), desk.random()).into();
-    Ok(Snapshot { id, context, now, force: state.force, events: facts.into_iter().map(|(_, fact)| fact).collect() })
+    Ok(Snapshot {
+        id: new_id(desk),
+        context,
+        now,
+        force: state.force,
+        events: facts.into_iter().map(|(_, fact)| fact).collect(),
+    })
 }
 
 fn fact(link: Link<'_>, (seq, received_at): Entry, binding: Option<Binding>) -> Fact {
     let is_direct = link.is_immediate() && binding.is_none();
     Fact {
         id: Id::of::<EventMachine>(seq),
-        kind: FactKind::Connection,
+        kind: if link.connection.provider_id == CALENDAR { FactKind::Calendar } else { FactKind::Connection },
         source_key: link.enablement.0.to_string().into(),
         received_at,
         not_before: received_at,
@@ -85,6 +116,7 @@ fn fact(link: Link<'_>, (seq, received_at): Entry, binding: Option<Binding>) -> 
         requires_action: true,
         binding,
         dispatch: is_direct.then(|| Dispatch { role_id: link.stand_in.id.clone() }),
+        arrangement: false,
     }
 }
 

@@ -3,11 +3,11 @@
 use quittance_engine::{CommandState, Result, machines::Machine, read};
 
 use super::{
-    protocol::{Batch, ContextError, ContextSummary, Contexts, Hindrance, Status, StatusError},
-    snapshot,
+    protocol::{Batch, Context, ContextError, ContextSummary, Contexts, Hindrance, Status, StatusError},
+    runs, snapshot,
 };
 use crate::{
-    Id,
+    Id, arrangements,
     assessment::{self, Assessment},
     lanes,
     records::Records,
@@ -62,7 +62,12 @@ pub fn contexts(mut records: &read::Records<'_>) -> Result<Contexts> {
     let needs_processing = context.enabled && (desk.force || status.pending_count > status.manual_count);
     let error =
         status.error.map(|StatusError { code, message, .. }| ContextError { context_id: context.id, code, message });
-    let personal =
-        ContextSummary { id: context.id, revision: context.revision, enabled: context.enabled, needs_processing };
-    Ok(Contexts { contexts: vec![personal], errors: error.into_iter().collect() })
+    let summary = |Context { id, revision, enabled }, needs_processing| ContextSummary {
+        id,
+        revision,
+        enabled,
+        needs_processing,
+    };
+    let of_runs = summary(runs::context(&mut records)?, !arrangements::front(&mut records)?.is_empty());
+    Ok(Contexts { contexts: vec![summary(context, needs_processing), of_runs], errors: error.into_iter().collect() })
 }

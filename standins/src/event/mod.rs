@@ -145,6 +145,7 @@ pub(crate) fn due_at(records: &mut impl Records, events: &[Seq]) -> Result<Optio
 pub(crate) fn decide(desk: &mut Scope<'_, '_>, seq: Seq, fate: Fate) -> Result<()> {
     let event: EventMachine = desk.stored(seq)?;
     desk.send::<EventMachine>(seq, &fate)?;
+    crate::arrangements::calendar::follow(desk, &event, fate)?;
     event.place.map_or(Ok(()), |place| crate::lanes::remove(desk, event.enablement, place, seq))
 }
 

@@ -134,7 +134,8 @@ impl GetEvent {
 
 fn shown(mut records: &read::Records<'_>, settings: &Settings, seq: Seq, event: EventMachine) -> Result<EventRecord> {
     let content = std::sync::Arc::unwrap_or_clone(event.content(&mut records, seq)?);
-    let link = settings.links().find(|link| event.state == EventState::Pending && link.enablement == event.enablement);
+    let link =
+        settings.lane_links().find(|link| event.state == EventState::Pending && link.enablement == event.enablement);
     let waiting_on = match link {
         None => None,
         Some(link) if !link.connection.policy.automatic => Some(EventWait::Owner),

@@ -11,6 +11,7 @@ pub use save::Save;
 pub(crate) use save::save;
 
 use crate::{
+    arrangements::calendar::{self, CALENDAR},
     is_default,
     provider::{Event, Position, Source},
     records::Records,
@@ -185,8 +186,14 @@ impl Settings {
         })
     }
 
+    /// Each that has a lane. That includes every enabled stand-in's calendar, whether or not it is listed.
+    pub(crate) fn lane_links(&self) -> impl Iterator<Item = Link<'_>> {
+        let others = self.links().filter(|link| link.connection.provider_id != CALENDAR);
+        others.chain(self.stand_ins().filter_map(calendar::link))
+    }
+
     pub(crate) fn links_by_enablement(&self) -> BTreeMap<Enablement, Link<'_>> {
-        self.links().map(|link| (link.enablement, link)).collect()
+        self.lane_links().map(|link| (link.enablement, link)).collect()
     }
 }
 
@@ -233,7 +240,7 @@ impl StandIn {
 
     /// Whether it is connected to each of these.
     pub(crate) fn reaches(&self, sources: &[Source]) -> bool {
-        sources.iter().all(|source| self.connection(source).is_some())
+        sources.iter().all(|source| source.provider_id == CALENDAR || self.connection(source).is_some())
     }
 
     /// Whether work on these sources may change nothing without the owner's word.

@@ -71,7 +71,7 @@ impl Actor {
 
     /// Whether it may ask for something to be sent outside.
     pub fn may_send(&self) -> bool {
-        matches!(&self.post, Post::Work(_, work) if work.kind != WorkKind::Delegated)
+        matches!(&self.post, Post::Work(_, work) if matches!(work.kind, WorkKind::Conversation | WorkKind::Outside))
     }
 
     /// The sources that it has, of those that its stand-in is connected to now.
@@ -117,7 +117,7 @@ impl Actor {
 
     /// Whether an event's stand-in is still connected to its source.
     pub fn may_read(&self, event: &EventMachine) -> bool {
-        self.settings.stand_in(&event.role).is_ok_and(|stand_in| stand_in.connection(&event.source).is_some())
+        self.settings.stand_in(&event.role).is_ok_and(|stand_in| stand_in.reaches(std::slice::from_ref(&event.source)))
     }
 }
 

@@ -1,6 +1,7 @@
 //! The tools of a stand-in's running command. Each is defined here once, whichever door it is called through.
 
 mod actor;
+mod calendar;
 mod connect;
 mod notify;
 mod profile;
@@ -36,6 +37,9 @@ const TOOLS: &[Entry] = &[
     Entry::call::<connect::ConnectSource>(),
     Entry::query::<profile::ReadProfile>(),
     Entry::change::<profile::ProposeProfile>(),
+    Entry::query::<calendar::ListCalendar>(),
+    Entry::change::<calendar::AddCalendarEntry>(),
+    Entry::change::<calendar::CancelCalendarEntry>(),
 ];
 
 const NOTICE: &str =
@@ -57,6 +61,11 @@ trait Query: Tool {
 
 /// A tool that changes something. Repeating a call within its turn gives the first reply, and changes nothing.
 trait Change: Tool {
+    /// Refuses what would be too slow to refuse within the transaction.
+    fn check(&self) -> Result<()> {
+        Ok(())
+    }
+
     fn apply(self, desk: &mut Scope<'_, '_>, actor: &Actor) -> Result<Self::Output>;
 }
 
@@ -99,6 +108,7 @@ impl Entry {
     const fn change<T: Change>() -> Self {
         Self::of::<T>(Run::Change(|attempt, arguments| {
             let (attempt, call, bytes) = (attempt.id, decoded::<T>(arguments), arguments.as_str().len());
+            let call = call.and_then(|call| call.check().map(|()| call));
             let work = move |desk: &mut Scope<'_, '_>| {
                 desk.lookup().at_work(attempt)?;
                 let (actor, call) = (permitted::<T>(Actor::of(desk, attempt)?)?, call?);

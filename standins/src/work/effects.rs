@@ -9,6 +9,7 @@ use quittance_engine::{
     },
     read::{self, Link},
 };
+use quittance_workflows::arrangement::delegation;
 use serde::Deserialize;
 
 use super::{
@@ -18,6 +19,7 @@ use super::{
     turns,
 };
 use crate::{
+    arrangements,
     continuation::{Continuation, ContinuationEvent},
     delivery::DeliveryMachine,
     desk::{DeskEvent, desk_of, tell},
@@ -60,6 +62,7 @@ impl Kind for Work {
             Effect::TellContinuation(seq, progress) => {
                 scope.send::<Continuation>(seq, &ContinuationEvent::Receipt(progress))
             }
+            Effect::TellRun(run, progress) => delegation::follow(scope, run, progress),
             Effect::MakeRoom => tell(&mut desk_of(scope)?, &DeskEvent::Nudge),
         }
     }
@@ -107,9 +110,13 @@ impl Kind for Work {
         let duty = if self.kind == WorkKind::Conversation { CONVERSATION_DUTY } else { WORK_DUTY };
         let asks_first = (self.kind == WorkKind::Outside || !self.group.sources.is_empty())
             .then(|| self.group.asks_first || stand_in.asks_before_acting(&self.group.sources));
-        Preface { settings: &settings, stand_in, duty, recent, asks_first, sources }
-            .brief(store, command.seq)
-            .map(Clearance::Brief)
+        let mut briefing =
+            Preface { settings: &settings, stand_in, duty, recent, asks_first, sources }.brief(store, command.seq)?;
+        // Whoever wrote the instructions has shown a grant only for the stand-in's own runtime.
+        let is_scheduled = self.kind == WorkKind::Scheduled
+            || self.turn(command.seq).is_some_and(|turn| matches!(turn.cause, Cause::Run(_)));
+        briefing.input.take_if(|_| is_scheduled && command.accepted.runtime != stand_in.execution.runtime);
+        Ok(Clearance::Brief(briefing))
     }
 
     fn links(&self, own: Seq, records: &read::Records<'_>) -> Result<Vec<Link>> {
@@ -136,10 +143,14 @@ impl Work {
             Cause::Continuation { request, .. } if self.request != Some(request) => {
                 Some("the owner has sent a newer message, or cancelled the request")
             }
+            Cause::Run(_) if !settings.stand_in(&self.role)?.enabled => Some("its stand-in has been disabled"),
+            Cause::Run(run) => {
+                arrangements::objection(records, run)?.map(|_| "its arrangement was changed, paused or deleted")
+            }
             Cause::Events => {
                 let lanes = turn.events.iter().map(|&seq| Ok(records.stored::<EventMachine>(seq)?.enablement));
                 let mut lanes = lanes.collect::<Result<std::collections::BTreeSet<_>>>()?;
-                for link in settings.links().filter(|link| link.connection.policy.automatic) {
+                for link in settings.lane_links().filter(|link| link.connection.policy.automatic) {
                     lanes.remove(&link.enablement);
                 }
                 (!lanes.is_empty()).then_some("its connection has ended, or is no longer automatic")

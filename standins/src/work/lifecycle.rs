@@ -61,6 +61,7 @@ pub enum Effect {
     /// Pass this on to its stand-in's conversation.
     Report(CommandState, String),
     TellContinuation(Seq, Progress),
+    TellRun(Seq, Progress),
     /// It has room for the replies that were held back.
     MakeRoom,
 }
@@ -152,6 +153,9 @@ impl Work {
         }
         if let Cause::Continuation { machine, .. } = turn.cause {
             effects.push(Effect::TellContinuation(machine, progress));
+        }
+        if let Cause::Run(run) = turn.cause {
+            effects.push(Effect::TellRun(run, progress));
         }
         effects.extend(turn.seat.take().map(Effect::LeaveSeat));
         turn.progress = progress;

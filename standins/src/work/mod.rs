@@ -9,6 +9,7 @@ mod lifecycle;
 mod organize;
 mod requests;
 mod samples;
+mod scheduled;
 mod turns;
 mod view;
 
@@ -22,6 +23,7 @@ use quittance_engine::{
     machines::{Machine, Moment, SmolStr, Step, command::Progress},
 };
 pub use requests::{Converse, RunWork, Started, WorkRef};
+pub(crate) use scheduled::begin_run;
 use serde::{Deserialize, Serialize};
 pub(crate) use turns::{
     Request, Sender, begin_turn, begin_unattended_turn, delegate, for_events, note, submit_to_kept_task,
@@ -42,6 +44,8 @@ crate::words! {
         Outside,
         /// Work that a conversation handed off.
         Delegated,
+        /// Work that an arrangement began.
+        Scheduled,
     }
 }
 
@@ -112,6 +116,8 @@ enum Cause {
     /// That of a conversation, or of a caller's own automation.
     Agent,
     Result,
+    /// That of this run of an arrangement.
+    Run(Seq),
     Continuation {
         machine: Seq,
         request: Seq,

@@ -82,7 +82,7 @@ pub(super) fn conversation(desk: &mut Scope<'_, '_>, role: &SmolStr) -> Result<S
 }
 
 /// The first line of the first text that has one.
-fn title_of<'a>(texts: impl IntoIterator<Item = &'a str>) -> String {
+pub(super) fn title_of<'a>(texts: impl IntoIterator<Item = &'a str>) -> String {
     let line = texts.into_iter().flat_map(str::lines).map(str::trim).find(|line| !line.is_empty());
     prompt::beginning(line.unwrap_or("Work"), TITLE_BYTES).into()
 }

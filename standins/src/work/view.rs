@@ -87,7 +87,7 @@ impl Work {
     }
 
     pub(crate) fn is_listed(&self) -> bool {
-        self.kind == WorkKind::Delegated || self.group.events > 0
+        matches!(self.kind, WorkKind::Delegated | WorkKind::Scheduled) || self.group.events > 0
     }
 }
 

@@ -2,7 +2,9 @@
 
 #![allow(clippy::unwrap_used, clippy::panic)]
 
+mod arrangements;
 mod assessments;
+mod calendar;
 mod conversations;
 mod deliveries;
 mod intake;

@@ -141,7 +141,7 @@ impl Runner for Bare {
     }
 }
 
-async fn on_a_bare_host() -> Rig {
+pub async fn on_a_bare_host() -> Rig {
     let rig = Rig::with(|| Engine::builder().runner("bare", Bare).with(&StandIns::default())).await;
     rig.edit(|settings| {
         settings["primary"] = stand_in("primary", &[channel("inbox", true)]);

@@ -2,10 +2,12 @@
 //!
 //! An *arrangement* is a machine whose timer is its next slot. In the transaction that moves the timer on, the slot
 //! becomes a *run*: a second machine, which submits the command `arrangement-run:<run id>` and follows its receipt.
-//! Over RPC an arrangement is called an automation.
+//! Over RPC an arrangement is called an automation. The runs of a stand-in's go through [`delegation`].
 
 pub mod api;
+pub mod calendar;
 mod cron;
+pub mod delegation;
 mod machine;
 pub mod protocol;
 mod requests;

@@ -103,17 +103,17 @@ words! {
 
     /// Where a run stands.
     pub enum RunStatus {
-        /// It waits for an earlier run, or its command is queued.
+        /// It waits for an earlier run or for its stand-in, or its command is queued.
         Pending,
         /// Its command has been launched.
         Running,
-        /// Its command settled.
+        /// Its command settled, or its event was dealt with.
         Succeeded,
         /// Its command failed, was abandoned, or could not be submitted.
         Failed,
         /// It got no command, because of `overlap` or `catchUp`.
         Skipped,
-        /// Its command asks a person, or has an unknown outcome.
+        /// Its command asks a person or has an unknown outcome, or its stand-in could not start it.
         NeedsAttention,
         /// It was stopped, or its arrangement changed before it began.
         Cancelled,
@@ -156,8 +156,15 @@ messages! {
         pub timezone: Option<SmolStr>,
         /// Whether its slots get runs. It is true for a new one by default, and `update` keeps it by default.
         pub enabled: Option<bool>,
-        /// What each run submits.
-        pub command: CommandTemplate,
+        /// What each run submits. Only a calendar entry has none.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub command: Option<CommandTemplate>,
+        /// The stand-in that it belongs to.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub role_id: Option<SmolStr>,
+        /// Makes it an entry of that stand-in's calendar, each run of which is an event.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub calendar: Option<Calendar>,
         /// What becomes of a run that falls due while an earlier one is unfinished.
         #[serde(default)]
         pub overlap: Overlap,
@@ -187,6 +194,17 @@ messages! {
         /// Its newest run.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub last_run: Option<Run>,
+    }
+
+    /// What a calendar entry tells its stand-in.
+    #[schemars(rename = "CalendarEntry")]
+    pub struct Calendar {
+        /// The text of its events.
+        #[serde(default)]
+        pub text: String,
+        /// Reserved, and refused: there are no templates.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub template: Option<SmolStr>,
     }
 
     /// What `runtime.tasks.create` takes, without `commandId`.
@@ -266,7 +284,7 @@ messages! {
         pub command_id: CommandId,
         /// Whether its command has been submitted.
         pub submitted: bool,
-        /// Why its arrangement skipped or cancelled it, or could not submit its command.
+        /// Why it was skipped, cancelled or blocked, or its command could not be submitted.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub reason: Option<Failure>,
     }
@@ -348,6 +366,11 @@ messages! {
     /// Asks for automations, newest first.
     #[derive(Default)]
     pub struct ListAutomations {
+        /// Whether to list calendar entries, which are otherwise left out, in place of the others.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        pub calendar: bool,
+        /// Only this stand-in's.
+        pub role_id: Option<SmolStr>,
         /// The `nextCursor` of the page before.
         pub cursor: Option<String>,
         /// The most items; 100 by default.
@@ -414,14 +437,31 @@ impl IntervalUnit {
 impl Automation {
     /// An automation with every option at its default.
     pub fn new(id: impl Into<SmolStr>, schedule: Schedule, command: CommandTemplate) -> Self {
+        Self { command: Some(command), ..Self::empty(id.into(), schedule) }
+    }
+
+    /// An entry of a stand-in's calendar, with every option at its default.
+    pub fn calendar(
+        id: impl Into<SmolStr>,
+        schedule: Schedule,
+        role: impl Into<SmolStr>,
+        text: impl Into<String>,
+    ) -> Self {
+        let calendar = Some(Calendar { text: text.into(), template: None });
+        Self { role_id: Some(role.into()), calendar, ..Self::empty(id.into(), schedule) }
+    }
+
+    fn empty(id: SmolStr, schedule: Schedule) -> Self {
         Self {
-            id: id.into(),
+            id,
             version: 0,
             name: String::new(),
             schedule,
             timezone: None,
             enabled: None,
-            command,
+            command: None,
+            role_id: None,
+            calendar: None,
             overlap: Overlap::default(),
             catch_up: CatchUp::default(),
             catch_up_window_ms: None,
@@ -463,6 +503,11 @@ impl CommandTemplate {
 }
 
 impl Run {
+    /// Whether its stand-in has it, and has not yet made anything of it.
+    pub fn is_due(&self) -> bool {
+        self.state == "due"
+    }
+
     /// Names its command in another request.
     pub fn command(&self) -> CommandRef {
         CommandRef { task_id: self.task_id.clone(), command_id: self.command_id.clone() }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use quittance_engine::{
-    Address, Caller, Error, Identity, Json, Result,
+    Address, Caller, Error, Identity, Json, Result, Secrets,
     decide::MachineAction,
     limits::{SECRETS_BYTES, check_id, check_input, check_size, check_text},
     machines::SmolStr,
@@ -11,11 +11,14 @@ use quittance_engine::{
 
 use super::{
     machine::{ArrangementMachine, Definition, Event, Plan},
-    protocol::{Automation, Backfill, CatchUp, CommandTemplate, DeleteAutomation, RunNow, Schedule, Toggle},
+    protocol::{
+        Automation, Backfill, Calendar, CatchUp, CommandTemplate, DeleteAutomation, Overlap, RunNow, Schedule, Toggle,
+    },
     timetable::Timing,
 };
 
 const EXPRESSION_BYTES: usize = 1024;
+const CALENDAR_TEXT_BYTES: usize = 32 << 10;
 
 impl Automation {
     /// [`create`](super::api::create) as the engine's core takes it.
@@ -29,43 +32,70 @@ impl Automation {
         self.define(None, Event::Update)
     }
 
+    /// Refuses what could never be stored, whatever is stored now. It is too slow for a transaction unless it passes.
+    pub fn check(&self) -> Result<()> {
+        self.clone().definition().map(drop)
+    }
+
     fn define(self, blank: Option<ArrangementMachine>, event: fn(Arc<Definition>) -> Event) -> Result<MachineAction> {
-        let secret_bytes = self.command.secrets.as_ref().map_or(0, |secrets| secrets.bytes());
+        let secret_bytes = self.command.iter().flat_map(|command| &command.secrets).map(Secrets::bytes).sum();
         check_size("automation.command.secrets", secret_bytes, SECRETS_BYTES, "bytes")?;
-        let (id, bytes) = (self.id.clone(), self.command.input.as_str().len() + secret_bytes);
-        Ok(MachineAction::redefine(id, blank, event(self.definition()?)).weighing(bytes))
+        let (id, definition) = (self.id.clone(), self.definition()?);
+        let bytes = definition.plan.input_bytes + secret_bytes;
+        Ok(MachineAction::redefine(id, blank, event(definition)).weighing(bytes))
     }
 
     pub(super) fn definition(self) -> Result<Arc<Definition>> {
         check_id("automation.id", &self.id)?;
         check_text("automation.name", Some(&self.name))?;
+        self.role_id.iter().try_for_each(|role| check_id("automation.roleId", role))?;
         let timing = checked_timing(self.schedule, self.timezone.as_deref())?;
         match (self.catch_up, self.catch_up_window_ms) {
             (CatchUp::All, None) => return Err(Error::bad_request("catchUp \"all\" needs catchUpWindowMs")),
             (CatchUp::None, Some(_)) => return Err(Error::bad_request("catchUp \"none\" takes no catchUpWindowMs")),
             _ => {}
         }
-        let command = self.command;
+        let (command, calendar) = (self.command, self.calendar);
+        let (runtime, content) = match (&command, &calendar) {
+            (Some(command), None) => (command.runtime.clone(), command.input.clone()),
+            (None, Some(calendar)) => ("calendar".into(), checked_entry(calendar, &self.role_id, self.overlap)?),
+            (Some(_), Some(_)) => return Err(Error::bad_request("automation takes command or calendar, not both")),
+            (None, None) => return Err(Error::bad_request("automation needs command, or roleId with calendar")),
+        };
         let mut plan = Plan {
             name: if self.name.is_empty() { self.id.into() } else { self.name },
             timing,
-            overlap: self.overlap,
+            overlap: if calendar.is_some() { Overlap::Allow } else { self.overlap },
             catch_up: self.catch_up,
             catch_up_window_ms: self.catch_up_window_ms,
             jitter_ms: self.jitter_ms,
             hold_on_unknown: self.hold_on_unknown,
             pause_on_failure: self.pause_on_failure,
-            runtime: command.runtime.clone(),
-            task_id: command.task_id.clone(),
+            runtime: command.as_ref().map(|command| command.runtime.clone()),
+            task_id: command.as_ref().and_then(|command| command.task_id.clone()),
+            role: self.role_id,
             input_bytes: 0,
-            fingerprint: check_input("automation.command.input", &command.runtime, &command.input)?,
+            fingerprint: check_input("automation.command.input", &runtime, &content)?,
         };
-        let options = CommandTemplate { input: Json::null(), secrets: None, ..command.clone() };
-        plan.fingerprint = check_input("automation", &command.runtime, &encoded(&(&plan, options))?)?;
-        plan.input_bytes = command.input.as_str().len();
+        let options = command.clone().map(|command| CommandTemplate { input: Json::null(), secrets: None, ..command });
+        plan.fingerprint = check_input("automation", &runtime, &encoded(&(&plan, options))?)?;
+        plan.input_bytes = content.as_str().len();
         let expected_version = (self.version > 0).then_some(self.version);
-        Ok(Arc::new(Definition { plan: plan.into(), command, enabled: self.enabled, expected_version }))
+        Ok(Arc::new(Definition { plan: plan.into(), command, calendar, enabled: self.enabled, expected_version }))
     }
+}
+
+/// A calendar entry's text, as what its fingerprint covers.
+fn checked_entry(Calendar { text, template }: &Calendar, role: &Option<SmolStr>, overlap: Overlap) -> Result<Json> {
+    check_size("automation.calendar.text", text.len(), CALENDAR_TEXT_BYTES, "bytes")?;
+    let flaw = match overlap {
+        _ if template.is_some() => "calendar.template is not supported; give calendar.text",
+        _ if role.is_none() => "calendar needs roleId, the stand-in whose calendar it is",
+        _ if text.trim().is_empty() => "calendar.text is empty",
+        Overlap::Skip | Overlap::Allow => return Ok(Json::string(text)),
+        _ => "overlap does not apply to a calendar entry, whose every run is an event",
+    };
+    Err(Error::bad_request(format!("automation.{flaw}")))
 }
 
 impl Toggle {

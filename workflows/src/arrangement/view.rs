@@ -5,12 +5,11 @@ use std::{cmp::Reverse, collections::BTreeSet};
 use quittance_engine::{
     Error, ErrorCode, OwnerId, Result, Seq, Timestamp,
     limits::check_id,
-    read::{Page, Reader, page_limit},
-    request::ListMachines,
+    read::{Among, Page, Reader, page_limit},
 };
 
 use super::{
-    machine::{ArrangementMachine, HISTORY, HISTORY_RUNS, TEMPLATE, explain_hold},
+    machine::{ArrangementMachine, HISTORY, HISTORY_RUNS, TEMPLATE, Template, explain_hold},
     protocol::{Automation, CommandTemplate, Deleted, Hold, HoldReason, ListAutomations, ListRuns, Run},
     run::{RunMachine, manual_run_id},
 };
@@ -35,10 +34,18 @@ impl View<'_> {
     }
 
     /// A page of automations, newest first.
-    pub fn automations(&self, ListAutomations { cursor, limit }: ListAutomations) -> Result<Page<Automation>> {
-        let request = ListMachines { kind: None, state: None, cursor, limit };
-        let weighed = |seq, machine: ArrangementMachine| (seq, machine.plan.map_or(0, |plan| plan.input_bytes));
-        let Page { items, next_cursor } = self.reader.machine_states(self.owner, &request, weighed)?;
+    pub fn automations(
+        &self,
+        ListAutomations { calendar, role_id, cursor, limit }: ListAutomations,
+    ) -> Result<Page<Automation>> {
+        let weighed = |seq, machine: ArrangementMachine| {
+            let plan = machine
+                .plan
+                .filter(|plan| plan.is_calendar() == calendar && (role_id.is_none() || plan.role == role_id));
+            Ok(plan.map(|plan| (seq, plan.input_bytes)))
+        };
+        let Page { items, next_cursor } =
+            self.reader.records(self.owner)?.page(Among::All, cursor.as_deref(), limit, weighed)?;
         let is_deleted = |read: &Result<_>| read.as_ref().is_err_and(|error| error.code == ErrorCode::NotFound);
         let items = items.into_iter().map(|seq| self.numbered(seq)).filter(|read| !is_deleted(read));
         Ok(Page { items: items.collect::<Result<_>>()?, next_cursor })
@@ -78,7 +85,7 @@ impl View<'_> {
             let fingerprint = machine.plan()?.fingerprint;
             let row = self.reader.rows((self.owner, seq), &TEMPLATE, 0, 1)?.pop();
             if let Some((_, template)) = row.filter(|(_, template)| template.plan == fingerprint) {
-                return self.shown(seq, &machine, template.command);
+                return self.shown(seq, &machine, template);
             }
             if unmatched_version.replace(machine.version) == Some(machine.version) {
                 return Err(Error::damaged("an arrangement's command is missing"));
@@ -86,7 +93,7 @@ impl View<'_> {
         }
     }
 
-    fn shown(&self, seq: Seq, machine: &ArrangementMachine, command: CommandTemplate) -> Result<Automation> {
+    fn shown(&self, seq: Seq, machine: &ArrangementMachine, template: Template) -> Result<Automation> {
         let plan = machine.plan()?;
         Ok(Automation {
             id: machine.id.clone(),
@@ -95,14 +102,16 @@ impl View<'_> {
             schedule: plan.timing.schedule(),
             timezone: Some(plan.timing.zone.clone()),
             enabled: Some(machine.is_enabled),
-            command: CommandTemplate { secrets: None, ..command },
+            command: template.command.map(|command| CommandTemplate { secrets: None, ..command }),
+            role_id: plan.role.clone(),
+            calendar: template.calendar,
             overlap: plan.overlap,
             catch_up: plan.catch_up,
             catch_up_window_ms: plan.catch_up_window_ms,
             jitter_ms: plan.jitter_ms,
             hold_on_unknown: plan.hold_on_unknown,
             pause_on_failure: plan.pause_on_failure,
-            next_run_at: machine.next.filter(|_| machine.is_enabled).map(|next| next.slot),
+            next_run_at: machine.next_run_at(),
             description: plan.timing.describe(),
             held: self.hold(seq, machine)?,
             last_run: machine.last_run.map(|run| self.run(run)).transpose()?,
@@ -110,7 +119,8 @@ impl View<'_> {
     }
 
     fn hold(&self, seq: Seq, machine: &ArrangementMachine) -> Result<Option<Hold>> {
-        let runs_on_host = self.reader.needs_host_grant(&machine.plan()?.runtime);
+        let runs_on_host =
+            machine.plan()?.runtime.as_ref().is_some_and(|runtime| self.reader.needs_host_grant(runtime));
         if runs_on_host && self.reader.has_lost_grant::<ArrangementMachine>(self.owner, seq)? {
             let message = "the token that set it has been revoked, so its runs are cancelled; update it with one that has the host grant";
             return Ok(Some(Hold { reason: HoldReason::Revoked, message: message.into(), run: None }));

@@ -9,7 +9,9 @@ use std::{
 };
 
 use super::{polls::Polls, rate::Pace};
-use crate::{Catalog, OwnerId, Profile, RuntimeName, Seq, WaitingOn, board::TaskKey, workers::is_worker};
+use crate::{
+    Catalog, OwnerId, Profile, RuntimeName, Seq, WaitingOn, board::TaskKey, decide::load::Load, workers::is_worker,
+};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct LaneId(u32);
@@ -145,6 +147,11 @@ impl Lanes {
         self.lanes.iter().filter_map(Lane::resumes_at).min()
     }
 
+    pub fn load(&self) -> Load {
+        let in_use = self.lanes.iter().filter(|lane| lane.running > 0);
+        Load { running: self.running, by_runtime: in_use.map(|lane| (lane.runtime.clone(), lane.running)).collect() }
+    }
+
     /// What a ready command waits on, for each runner.
     pub fn reasons(&self) -> Vec<(RuntimeName, WaitingOn)> {
         let reason = |lane: &Lane| match lane {
@@ -183,16 +190,21 @@ impl Lanes {
     }
 }
 
+/// The most attempts of a runner at once, unless this host has no such runner.
+pub fn slots_of(catalog: &Catalog, runtime: &RuntimeName) -> Option<usize> {
+    let configured = catalog.settings.runners.get(runtime).and_then(|limits| limits.max_running).map(usize::from);
+    let profile = catalog.profile(runtime).or(is_worker(runtime).then(Profile::default))?;
+    Some(configured.or(profile.max_running).unwrap_or(usize::MAX))
+}
+
 impl Lane {
     fn new(catalog: &Catalog, runtime: &RuntimeName) -> Self {
         let limits = catalog.settings.runners.get(runtime).copied().unwrap_or_default();
-        let configured = limits.max_running.map(usize::from);
-        let profile = catalog.profile(runtime).or(is_worker(runtime).then(Profile::default));
         Self {
             runtime: runtime.clone(),
             polls: is_worker(runtime).then(Polls::default),
             commands: 0,
-            slots: profile.map_or(0, |profile| configured.or(profile.max_running).unwrap_or(usize::MAX)),
+            slots: slots_of(catalog, runtime).unwrap_or(0),
             running: 0,
             pace: limits.rate.and_then(Pace::new),
             lines: BTreeMap::new(),

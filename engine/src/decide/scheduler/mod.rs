@@ -19,6 +19,7 @@ use quittance_machines::{
     command::{Command, Relation},
 };
 
+pub(super) use self::lanes::slots_of;
 use self::lanes::{LaneId, Lanes, Offer, STEERS};
 use crate::{
     Catalog, CommandKey, CommandState, Error, ErrorCode, OwnerId, Seq, WaitingOn,

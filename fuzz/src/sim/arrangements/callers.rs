@@ -10,7 +10,7 @@ use quittance_workflows::arrangement::protocol::{
     Automation, Backfill, CatchUp, CommandTemplate, DeleteAutomation, Overlap, RunNow, Schedule, Toggle,
 };
 
-use super::{Arrangement, Past};
+use super::{Arrangement, Past, Sort, stand_ins::Setup};
 use crate::sim::{
     Checked, Simulation,
     callers::{Message, user},
@@ -32,6 +32,7 @@ pub(in crate::sim) enum Request {
     Delete,
     RunNow(u8),
     Backfill,
+    SetUp(Setup),
 }
 
 impl Simulation<'_> {
@@ -42,18 +43,32 @@ impl Simulation<'_> {
         let number =
             if arrangements.len() < ARRANGEMENTS { arrangements.len() } else { usize::from(place) % ARRANGEMENTS };
         if number == arrangements.len() {
+            let sort = match (place & 0x40, options >> 6) {
+                (0, _) => Sort::Plain,
+                (_, 3) => Sort::CalendarEntry,
+                _ => Sort::StandIns,
+            };
             let overlap = [Skip, QueueOne, QueueAll, CancelEarlier, Allow][usize::from(options % 5)];
+            let overlap = if sort == Sort::CalendarEntry { Allow } else { overlap };
             let (owner, recipe) = (OWNERS[usize::from(place >> 7)], Recipe::from_byte(place));
-            self.narrator.say(format_args!("a{number} is an arrangement of user {owner}: {recipe}, {overlap:?}"));
-            arrangements.push(Arrangement { owner, id: format!("a{number}"), recipe, overlap, past: Past::default() });
+            self.narrator
+                .say(format_args!("a{number} is an arrangement of user {owner}: {sort:?}, {recipe}, {overlap:?}"));
+            let (id, past) = (format!("a{number}"), Past::default());
+            arrangements.push(Arrangement { owner, id, recipe, overlap, sort, was_deserted: false, past });
         }
+        self.set_up_stand_in(number, Setup::Enabled);
         self.inbox.push(Message::Arrangement(number, Request::Create(options)));
     }
 
     pub(in crate::sim) fn call_arrangement(&mut self, place: u8, options: u8) {
         let Some(number) = pick(&self.machines.arrangements, place >> 4, |_| true) else { return };
+        let has_stand_in = self.machines.arrangements[number].sort != Sort::Plain;
         let request = match place % 16 {
-            0..=11 if !self.machines.arrangements[number].past.exists() => Request::Create(options),
+            0..=11 if !self.machines.arrangements[number].past.exists() => {
+                self.set_up_stand_in(number, Setup::Enabled);
+                Request::Create(options)
+            }
+            7 | 8 if has_stand_in => Request::SetUp(Setup::from_byte(options)),
             0 | 1 => Request::Update(options),
             2 | 3 => Request::Pause,
             4..=8 => Request::Resume,
@@ -64,10 +79,16 @@ impl Simulation<'_> {
         self.inbox.push(Message::Arrangement(number, request));
     }
 
-    pub(in crate::sim) fn arrangement_input(&self, number: usize, request: Request) -> Checked<Input> {
-        let (arrangement, now) = (&self.machines.arrangements[number], self.clock.wall);
+    fn set_up_stand_in(&mut self, number: usize, setup: Setup) {
+        let has_stand_in = self.machines.arrangements[number].sort != Sort::Plain;
+        self.inbox.extend(has_stand_in.then_some(Message::Arrangement(number, Request::SetUp(setup))));
+    }
+
+    pub(in crate::sim) fn arrangement_input(&mut self, number: usize, request: Request) -> Checked<Input> {
+        let (arrangement, now) = (&mut self.machines.arrangements[number], self.clock.wall);
         let (caller, automation_id) = (user(arrangement.owner), arrangement.id.as_str().into());
         let action = match request {
+            Request::SetUp(setup) => Ok(arrangement.set_up(setup, &self.host.reader)?),
             Request::Create(options) => arrangement.definition(options, now).create(),
             Request::Update(options) => arrangement.definition(options, now).update(),
             Request::Pause => Toggle { automation_id, enabled: false, expected_version: None }.action(&caller),
@@ -84,10 +105,15 @@ impl Simulation<'_> {
         Ok(Input::Request { caller, owner: arrangement.owner, action: Action::Machine(action?) })
     }
 
-    /// A schedule never ends of itself.
+    /// A schedule never ends of itself, and nor does the run of a calendar that is not automatic.
     pub(in crate::sim) fn pause_arrangements(&mut self) {
         let ticking = self.machines.arrangements.iter().enumerate().filter(|(_, it)| it.past.is_ticking());
         self.inbox.extend(ticking.map(|(number, _)| Message::Arrangement(number, Request::Pause)));
+        for number in 0..self.machines.arrangements.len() {
+            if self.machines.arrangements[number].past.runs.iter().any(|run| run.event.as_deref() == Some("pending")) {
+                self.set_up_stand_in(number, Setup::Enabled);
+            }
+        }
     }
 }
 
@@ -108,6 +134,12 @@ impl Arrangement {
             timeout_ms: self.recipe.timeout_ms(),
             ..CommandTemplate::new(self.recipe.style.runtime(), Json::string(&self.id))
         };
+        let (id, plain) = (self.id.as_str(), Automation::new(self.id.as_str(), schedule.clone(), command));
+        let blank = match self.sort {
+            Sort::Plain => plain,
+            Sort::StandIns => Automation { role_id: Some(id.into()), ..plain },
+            Sort::CalendarEntry => Automation::calendar(id, schedule, id, "It is time."),
+        };
         Automation {
             overlap: self.overlap,
             catch_up,
@@ -115,7 +147,7 @@ impl Arrangement {
             jitter_ms: NonZeroU64::new(1500).filter(|_| options & 0x10 != 0),
             hold_on_unknown: options & 0x20 != 0,
             pause_on_failure: options & 0xc0 == 0xc0,
-            ..Automation::new(self.id.as_str(), schedule, command)
+            ..blank
         }
     }
 }

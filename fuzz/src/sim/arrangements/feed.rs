@@ -1,9 +1,10 @@
 //! Keeps the models of arrangements up with the change feed.
 
 use quittance_engine::{Json, OwnerId, machines::Machine, read::Change};
+use quittance_standins::event::EventMachine;
 use quittance_workflows::arrangement::{ArrangementMachine, RunMachine};
 
-use super::Run;
+use super::{Run, Sort};
 use crate::sim::{
     Checked, Simulation,
     machines::{Origin, command_of, seq_of, stray, subject},
@@ -11,12 +12,14 @@ use crate::sim::{
 
 impl Simulation<'_> {
     pub(in crate::sim) fn note_for_arrangements(&mut self, owner: OwnerId, change: &Change) -> Checked {
-        let run_id = subject(change, "commandId").strip_prefix("arrangement-run:");
+        let event_id = (change.kind == EventMachine::KIND).then(|| subject(change, "eventId"));
+        let run_id = event_id.or(subject(change, "commandId").strip_prefix("arrangement-run:"));
         let id = run_id.and_then(|id| id.split('/').next()).unwrap_or(subject(change, "automationId"));
         let Some(number) = self.machines.arrangements.iter().position(|it| it.id == id) else { return Ok(()) };
         match (change.kind.as_str(), run_id) {
             (ArrangementMachine::KIND, _) => self.note_arrangement(number, change),
             (RunMachine::KIND, _) => self.note_run(owner, number, change)?,
+            (EventMachine::KIND, Some(run_id)) => self.note_runs_event(number, run_id, change)?,
             (_, Some(run_id)) if change.step.from.is_none() => self.note_runs_command(owner, number, run_id, change)?,
             _ => {}
         }
@@ -37,6 +40,10 @@ impl Simulation<'_> {
 
     fn note_run(&mut self, owner: OwnerId, number: usize, change: &Change) -> Checked {
         let state = change.step.to.clone();
+        // A stand-in's run has its turn when it is handed over, which is before it has a command.
+        if state == "due" && change.step.cause == "launch" {
+            self.check_overlaps_nothing(number, subject(change, "runId"))?;
+        }
         if change.step.from.is_some() {
             let mut runs = self.machines.arrangements[number].past.runs.iter_mut();
             runs.find(|run| run.id == subject(change, "runId")).ok_or_else(|| stray(change))?.state = state;
@@ -46,14 +53,25 @@ impl Simulation<'_> {
         let shown = self.host.reader.machine_state::<RunMachine>(owner, seq)?.shown(seq);
         self.narrator.say(format_args!("  {} is a run, by {:?}", shown.id, shown.trigger));
         let (id, slot, trigger) = (shown.id, shown.scheduled_for, shown.trigger);
-        let run = Run { id, slot, trigger, state, command: None, is_outdated: false };
+        let run = Run { id, slot, trigger, state, command: None, event: None, is_outdated: false };
         self.check_claim(number, &run)?;
         self.machines.arrangements[number].past.runs.push(run);
         Ok(())
     }
 
+    fn note_runs_event(&mut self, number: usize, run_id: &str, change: &Change) -> Checked {
+        let mut runs = self.machines.arrangements[number].past.runs.iter_mut();
+        let run = runs.find(|run| run.id == run_id).ok_or_else(|| stray(change))?;
+        // A second event for one run would begin from no state again.
+        let before = run.event.replace(change.step.to.clone());
+        if before == change.step.from { Ok(()) } else { Err(stray(change)) }
+    }
+
     fn note_runs_command(&mut self, owner: OwnerId, number: usize, run_id: &str, change: &Change) -> Checked {
-        self.check_overlaps_nothing(number, run_id)?;
+        match self.machines.arrangements[number].sort {
+            Sort::Plain => self.check_overlaps_nothing(number, run_id)?,
+            Sort::StandIns | Sort::CalendarEntry => self.check_does_not_queue(number, run_id, change)?,
+        }
         let arrangement = &self.machines.arrangements[number];
         let (recipe, input) = (arrangement.recipe, Json::string(&arrangement.id));
         let command = self.adopt(owner, command_of(change), Origin::Run(number), recipe, input);

@@ -2,10 +2,13 @@
 
 mod callers;
 mod feed;
+mod stand_ins;
 
 pub(super) use callers::Request;
 use quittance_engine::{OwnerId, Timestamp, machines::SmolStr};
 use quittance_workflows::arrangement::protocol::{Overlap, Trigger};
+
+pub(super) use stand_ins::Sort;
 
 use super::{ledger::Number, recipe::Recipe};
 
@@ -16,6 +19,9 @@ pub(super) struct Arrangement {
     /// Every version of it has this runner and this policy.
     recipe: Recipe,
     pub overlap: Overlap,
+    pub sort: Sort,
+    /// Whether its stand-in may ever have been disabled or removed.
+    was_deserted: bool,
     pub past: Past,
 }
 
@@ -36,6 +42,8 @@ pub(super) struct Run {
     pub trigger: Trigger,
     pub state: SmolStr,
     pub command: Option<Number>,
+    /// The state of a calendar entry's event.
+    pub event: Option<SmolStr>,
     /// Whether its arrangement has been changed, paused or deleted since.
     pub is_outdated: bool,
 }
@@ -53,7 +61,9 @@ impl Arrangement {
 
     /// An answer is no run's own command, and only a later run stops it.
     pub fn may_cancel(&self, command: Number) -> bool {
-        self.overlap == Overlap::CancelEarlier || self.run_of(command).is_some_and(|run| run.is_outdated)
+        self.overlap == Overlap::CancelEarlier
+            || self.was_deserted
+            || self.run_of(command).is_some_and(|run| run.is_outdated)
     }
 }
 
@@ -69,7 +79,7 @@ impl Past {
 
 impl Run {
     pub fn is_at_work(&self) -> bool {
-        matches!(self.state.as_str(), "queued" | "dispatching" | "started" | "awaiting_user")
+        matches!(self.state.as_str(), "due" | "queued" | "dispatching" | "started" | "awaiting_user")
     }
 
     pub fn is_unfinished(&self) -> bool {

@@ -1,6 +1,6 @@
 //! No slot runs twice and none is left behind, whatever the clock does.
 
-use quittance_engine::{CommandState, ErrorCode, Result, decide::Reply};
+use quittance_engine::{CommandState, ErrorCode, Result, decide::Reply, read::Change};
 use quittance_workflows::arrangement::{
     HISTORY_RUNS,
     protocol::{Overlap, Trigger},
@@ -10,12 +10,14 @@ use quittance_workflows::arrangement::{
 use super::{AUTHORITY, ONE_TRANSACTION, PROGRESS, TIMERS};
 use crate::sim::{
     Checked, Simulation,
-    arrangements::{Request, Run},
+    arrangements::{Request, Run, Sort},
     ensure,
     ledger::Number,
+    machines::subject,
 };
 
 const SLOT_ONCE: &str = "a slot runs once";
+const NEVER_QUEUED: &str = "a stand-in's run waits behind no other work";
 const NO_OVERLAP: &str = "runs overlap only where that is allowed";
 
 impl Simulation<'_> {
@@ -50,10 +52,20 @@ impl Simulation<'_> {
         Ok(())
     }
 
+    pub(in crate::sim) fn check_does_not_queue(&self, number: usize, run_id: &str, accepted: &Change) -> Checked {
+        let arrangement = &self.machines.arrangements[number];
+        let in_task =
+            |command: Number| self.ledger.commands[command].name.task_id.as_str() == subject(accepted, "taskId");
+        let ahead = arrangement.past.runs.iter().find(|run| run.is_unfinished() && run.command.is_some_and(in_task));
+        ensure!(ahead.is_none(), NEVER_QUEUED, "{run_id} joined a busy task");
+        Ok(())
+    }
+
     pub(super) fn check_run_may_launch(&self, number: usize, command: Number) -> Checked {
         let arrangement = &self.machines.arrangements[number];
         let Some(run) = arrangement.run_of(command) else { return Ok(()) };
         ensure!(!run.is_outdated, AUTHORITY, "c{command} was launched after its arrangement changed");
+        ensure!(arrangement.may_act(&self.host.reader)?, AUTHORITY, "c{command} was launched with no stand-in enabled");
         let shares_slot = |other: &&Run| {
             other.id != run.id && other.slot == run.slot && ![other.trigger, run.trigger].contains(&Trigger::Manual)
         };
@@ -81,6 +93,15 @@ impl Simulation<'_> {
                 run.id,
                 run.state
             );
+        }
+        for run in runs.iter().filter(|_| arrangement.sort == Sort::CalendarEntry) {
+            let agrees = match (run.state.as_str(), run.event.as_deref()) {
+                ("due", event) => event == Some("pending"),
+                // The work that took its event may be stopped later.
+                ("settled", event) => matches!(event, Some("handled" | "cancelled")),
+                (_, event) => matches!(event, None | Some("cancelled")),
+            };
+            ensure!(agrees, ONE_TRANSACTION, "{} is {}, and its event {:?}", run.id, run.state, run.event);
         }
         let is_waiting = |run: &&Run| run.state == "waiting";
         let has_cause = runs.iter().any(|run| run.is_unfinished() && !is_waiting(&run));
@@ -111,8 +132,10 @@ impl Simulation<'_> {
 pub(super) fn check_arrangement_reply(number: usize, request: Request, reply: &Result<Reply>) -> Checked {
     let Err(error) = reply else { return Ok(()) };
     let is_expected = match request {
+        Request::Create(_) if error.message.starts_with("roleId") => error.code == ErrorCode::NotFound,
         // A one-time slot can be behind a clock that has been set back.
         Request::Create(_) => matches!(error.code, ErrorCode::Conflict | ErrorCode::BadRequest),
+        Request::SetUp(_) => error.code == ErrorCode::Conflict,
         Request::Update(_) => matches!(error.code, ErrorCode::NotFound | ErrorCode::BadRequest),
         Request::RunNow(_) | Request::Backfill => matches!(error.code, ErrorCode::NotFound | ErrorCode::Overloaded),
         Request::Pause | Request::Resume | Request::Delete => error.code == ErrorCode::NotFound,

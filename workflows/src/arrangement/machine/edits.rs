@@ -8,7 +8,7 @@ use super::{ArrangementMachine, Definition, Effect, Outcome, Standing};
 
 impl Definition {
     fn secrets(&self) -> Option<Fingerprint> {
-        Fingerprint::of(&"secrets".into(), &Json::encode(self.command.secrets.as_ref()?).ok()?).ok()
+        Fingerprint::of(&"secrets".into(), &Json::encode(self.command.as_ref()?.secrets.as_ref()?).ok()?).ok()
     }
 }
 
@@ -32,7 +32,7 @@ impl ArrangementMachine {
     pub(super) fn update(&mut self, definition: &Arc<Definition>, moment: Moment) -> Outcome {
         let is_same = self.plan()?.fingerprint == definition.plan.fingerprint
             && definition.enabled.is_none_or(|enabled| enabled == self.is_enabled)
-            && definition.command.secrets.is_none();
+            && definition.command.as_ref().is_none_or(|command| command.secrets.is_none());
         // The same update again, after its reply was lost.
         if is_same && definition.expected_version.is_some_and(|expected| expected.saturating_add(1) == self.version) {
             return Ok(None);
@@ -58,7 +58,7 @@ impl ArrangementMachine {
     }
 
     pub(super) fn resume(&mut self, expected_version: Option<u64>, is_trusted: bool, moment: Moment) -> Outcome {
-        let runtime = self.plan()?.runtime.clone();
+        let plan = self.plan()?;
         self.check_version(expected_version)?;
         if self.is_enabled {
             return Ok(None);
@@ -66,7 +66,7 @@ impl ArrangementMachine {
         self.enable(moment)?;
         // It changes nothing that a run has frozen, so runs that were asked for meanwhile stand.
         self.version += 1;
-        Ok(Some(vec![Effect::CheckGrant { runtime, is_trusted }]))
+        Ok(Some(vec![Effect::CheckGrant { plan, is_trusted }]))
     }
 
     pub(super) fn delete(&mut self, expected_version: Option<u64>) -> Outcome {

@@ -7,9 +7,10 @@ use quittance_engine::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::{ArrangementMachine, Definition, Effect, Event, Occasion};
+use super::{ArrangementMachine, Definition, Effect, Event, Occasion, Plan};
 use crate::arrangement::{
-    protocol::{CommandTemplate, Trigger},
+    delegation::delegate,
+    protocol::{Calendar, CommandTemplate, Trigger},
     run::{RunEvent, RunMachine, run_id},
 };
 
@@ -17,7 +18,7 @@ use crate::arrangement::{
 pub const TEMPLATE: Shelf<Template> = Shelf::new("command");
 /// The latest runs, in a ring, so that a new one replaces the oldest with one write.
 pub const HISTORY: Shelf<Seq> = Shelf::new("history");
-const ONLY_ROW: Term = Term::Number(0);
+pub const ONLY_ROW: Term = Term::Number(0);
 
 /// Field names are part of the stored format.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -25,7 +26,9 @@ pub struct Template {
     /// The fingerprint of the plan that it came with.
     pub plan: Fingerprint,
     pub name: String,
-    pub command: CommandTemplate,
+    pub command: Option<CommandTemplate>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub calendar: Option<Calendar>,
 }
 
 impl Template {
@@ -35,7 +38,7 @@ impl Template {
             .ok_or_else(|| Error::damaged("an arrangement's command is missing"))
     }
 
-    pub fn command(&self, ids: CommandRef) -> NewCommand {
+    pub fn command_of_run(&self, ids: CommandRef, is_automatic: bool) -> Result<NewCommand> {
         let CommandTemplate {
             task_id: _,
             runtime,
@@ -49,10 +52,22 @@ impl Template {
             retry,
             idempotent,
             automatic,
-        } = self.command.clone();
+        } = self.command.clone().ok_or_else(|| Error::damaged("an arrangement's command is missing"))?;
+        let automatic = automatic || is_automatic;
         let (title, secrets) = (title.or_else(|| Some(self.name.clone())), secrets.unwrap_or_default());
         let plain = NewCommand::new(ids.task_id, ids.command_id, runtime, input);
-        NewCommand { title, labels, secrets, not_before, priority, timeout_ms, retry, idempotent, automatic, ..plain }
+        Ok(NewCommand {
+            title,
+            labels,
+            secrets,
+            not_before,
+            priority,
+            timeout_ms,
+            retry,
+            idempotent,
+            automatic,
+            ..plain
+        })
     }
 }
 
@@ -65,7 +80,7 @@ impl Kind for ArrangementMachine {
         match effect {
             Effect::KeepCommand(definition) => keep_command(scope, &definition)?,
             Effect::DropCommand => scope.remove(&TEMPLATE, &ONLY_ROW),
-            Effect::CheckGrant { runtime, is_trusted } => scope.on_behalf(is_trusted).check_runtime(&runtime)?,
+            Effect::CheckGrant { plan, is_trusted } => check_grant(&mut scope.on_behalf(is_trusted), &plan)?,
             Effect::Offer(occasion) => offer(scope, &occasion)?,
             Effect::Record { place, run } => scope.put(&HISTORY, &Term::Number(place), run),
             Effect::Launch(run) => scope.send::<RunMachine>(run, &RunEvent::Launch)?,
@@ -86,25 +101,50 @@ impl Kind for ArrangementMachine {
     }
 }
 
-fn keep_command(scope: &mut Scope<'_, '_>, Definition { plan, command, .. }: &Definition) -> Result<()> {
-    let mut template = Template { plan: plan.fingerprint, name: plan.name.clone(), command: command.clone() };
-    let ids = CommandRef::new(command.task_id.clone().unwrap_or_else(|| "run".into()), "run");
-    scope.check_command(template.command(ids)).map_err(|mut error| {
-        error.message = format!("command: {}", error.message);
-        error
-    })?;
+fn check_grant(caller: &mut Scope<'_, '_>, plan: &Plan) -> Result<()> {
+    match (&plan.runtime, &plan.role) {
+        (Some(runtime), _) => caller.check_runtime(runtime),
+        (None, role) => role.iter().try_for_each(|role| (delegate(caller)?.check)(caller, role, None)),
+    }
+}
+
+fn keep_command(scope: &mut Scope<'_, '_>, Definition { plan, command, calendar, .. }: &Definition) -> Result<()> {
+    let mut template = Template {
+        plan: plan.fingerprint,
+        name: plan.name.clone(),
+        command: command.clone(),
+        calendar: calendar.clone(),
+    };
+    let ids = CommandRef::new(plan.task_id.clone().unwrap_or_else(|| "arrangement-run:check".into()), "run");
+    let sample = command.is_some().then(|| template.command_of_run(ids, false)).transpose()?;
+    match (&plan.role, sample) {
+        (Some(role), sample) => (delegate(scope)?.check)(scope, role, sample)?,
+        (None, Some(sample)) => scope.check_command(sample).map_err(|mut error| {
+            error.message = format!("command: {}", error.message);
+            error
+        })?,
+        (None, None) => {}
+    }
     let earlier = scope.lookup().row(&TEMPLATE, &ONLY_ROW)?;
-    let has_secrets = |command: &CommandTemplate| command.secrets.as_ref().is_some_and(|secrets| !secrets.0.is_empty());
-    if let Some(earlier) = earlier.filter(|earlier| command.secrets.is_none() && has_secrets(&earlier.command)) {
-        // Pointing the command at something else would be a way to read them.
-        let work = |command: &CommandTemplate| Fingerprint::of(&command.runtime, &command.input).ok();
-        if work(command) != work(&earlier.command) {
-            let message = "command has another runtime or input, so it needs its secrets again, or {} for none";
-            return Err(Error::bad_request(message));
-        }
-        template.command.secrets.clone_from(&earlier.command.secrets);
+    if let Some((command, earlier)) = template.command.as_mut().zip(earlier.as_ref().and_then(|it| it.command.as_ref()))
+    {
+        keep_secrets(command, earlier)?;
     }
     scope.put(&TEMPLATE, &ONLY_ROW, template);
+    Ok(())
+}
+
+fn keep_secrets(command: &mut CommandTemplate, earlier: &CommandTemplate) -> Result<()> {
+    if command.secrets.is_some() || earlier.secrets.as_ref().is_none_or(|secrets| secrets.0.is_empty()) {
+        return Ok(());
+    }
+    // Pointing the command at something else would be a way to read them.
+    let work = |command: &CommandTemplate| Fingerprint::of(&command.runtime, &command.input).ok();
+    if work(command) != work(earlier) {
+        let message = "command has another runtime or input, so it needs its secrets again, or {} for none";
+        return Err(Error::bad_request(message));
+    }
+    command.secrets.clone_from(&earlier.secrets);
     Ok(())
 }
 

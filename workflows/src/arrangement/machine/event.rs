@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use quittance_engine::{Failure, RuntimeName, Seq, Timestamp, machines::SmolStr};
+use quittance_engine::{Failure, Seq, Timestamp, machines::SmolStr};
 use serde::{Deserialize, Serialize};
 
 use super::Plan;
-use crate::arrangement::protocol::{CommandTemplate, Overlap, Trigger};
+use crate::arrangement::protocol::{Calendar, CommandTemplate, Overlap, Trigger};
 
 /// `is_trusted` says whether the caller has the host grant.
 #[derive(Clone, Debug)]
@@ -71,7 +71,8 @@ impl Event {
 #[derive(Debug)]
 pub struct Definition {
     pub plan: Arc<Plan>,
-    pub command: CommandTemplate,
+    pub command: Option<CommandTemplate>,
+    pub calendar: Option<Calendar>,
     pub enabled: Option<bool>,
     pub expected_version: Option<u64>,
 }
@@ -119,9 +120,9 @@ pub enum Effect {
     /// Check the command, and put it on its shelf.
     KeepCommand(Arc<Definition>),
     DropCommand,
-    /// Refuse a caller who could not submit to this runtime.
+    /// Refuse a caller who could not submit what its runs lead to.
     CheckGrant {
-        runtime: RuntimeName,
+        plan: Arc<Plan>,
         is_trusted: bool,
     },
     /// Make a run, unless the occasion has had one.

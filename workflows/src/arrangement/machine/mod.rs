@@ -9,7 +9,7 @@ mod slots;
 
 use std::{num::NonZeroU64, sync::Arc};
 
-pub(super) use effects::{HISTORY, TEMPLATE, Template, stored};
+pub(super) use effects::{HISTORY, ONLY_ROW, TEMPLATE, Template, stored};
 pub(super) use event::{Definition, Effect, Ending, Event, Occasion, Standing};
 use quittance_engine::{
     Error, Fingerprint, Refusal, RuntimeName, Seq, TaskId, Timestamp,
@@ -70,13 +70,23 @@ pub struct Plan {
     pub(super) hold_on_unknown: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(super) pause_on_failure: bool,
-    pub(super) runtime: RuntimeName,
+    /// A calendar entry has none.
+    pub(super) runtime: Option<RuntimeName>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) task_id: Option<TaskId>,
+    /// The stand-in that it belongs to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) role: Option<SmolStr>,
     /// The size of the command's input, which bounds a page of arrangements.
     pub(super) input_bytes: usize,
     /// Covers all that its owner chose, except secrets.
     pub(super) fingerprint: Fingerprint,
+}
+
+impl Plan {
+    pub(super) fn is_calendar(&self) -> bool {
+        self.runtime.is_none()
+    }
 }
 
 /// The next slot to be claimed.

@@ -87,6 +87,7 @@ impl Plan {
     /// Whether a run that stands so keeps a later one from starting.
     pub(super) fn bars(&self, overlap: Overlap, standing: Standing) -> bool {
         match standing {
+            _ if self.is_calendar() => false,
             Standing::Unknown | Standing::Lost if self.hold_on_unknown => true,
             Standing::Lost => false,
             Standing::Waiting | Standing::Active | Standing::Asking | Standing::Unknown => overlap != Overlap::Allow,

@@ -52,7 +52,7 @@ impl ArrangementMachine {
             missed_since: None,
             admission: Admission::Under(overlap.unwrap_or(plan.overlap)),
         };
-        Ok(Some(vec![Effect::CheckGrant { runtime: plan.runtime.clone(), is_trusted }, Effect::Offer(occasion)]))
+        Ok(Some(vec![Effect::CheckGrant { plan, is_trusted }, Effect::Offer(occasion)]))
     }
 
     pub(super) fn backfill(&self, from: Timestamp, to: Timestamp, is_trusted: bool, moment: Moment) -> Outcome {
@@ -67,7 +67,7 @@ impl ArrangementMachine {
         let offer = |at| {
             Effect::Offer(Occasion { at, trigger: Trigger::Backfill, request_id: None, missed_since: None, admission })
         };
-        let check = Effect::CheckGrant { runtime: plan.runtime.clone(), is_trusted };
+        let check = Effect::CheckGrant { plan, is_trusted };
         Ok(Some([check].into_iter().chain(slots.into_iter().map(offer)).collect()))
     }
 }

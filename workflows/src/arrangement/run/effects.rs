@@ -6,7 +6,10 @@ use quittance_engine::{
 };
 
 use super::{Phase, RunEffect, RunEvent, RunMachine};
-use crate::arrangement::machine::{ArrangementMachine, Template, stored};
+use crate::arrangement::{
+    delegation::{DueRun, Verdict, delegate},
+    machine::{ArrangementMachine, Template, stored},
+};
 
 impl Kind for RunMachine {
     // One that was waiting in a backup may have been launched since.
@@ -17,8 +20,7 @@ impl Kind for RunMachine {
         match effect {
             RunEffect::Submit { arrangement, ids, due_at, is_automatic } => {
                 // An edit withdraws every waiting run, so this is still the command of the run's own version.
-                let mut command = Template::read(&mut scope.lookup(), arrangement)?.command(ids);
-                command.automatic |= is_automatic;
+                let command = Template::read(&mut scope.lookup(), arrangement)?.command_of_run(ids, is_automatic)?;
                 match scope.submit_with(command, Ties { awaits_runner: true, due_at: Some(due_at), ..Ties::default() })
                 {
                     // The slot is spent all the same, and the refusal goes on the record.
@@ -26,6 +28,18 @@ impl Kind for RunMachine {
                         scope.send::<Self>(scope.machine(), &RunEvent::Refuse(Failure::from(error)))
                     }
                     submitted => submitted.map(drop),
+                }
+            }
+            RunEffect::HandOver => {
+                let Some(run) = own_due_run(scope)? else { return Ok(()) };
+                let taken = scope.try_part(|scope| (delegate(scope)?.take)(scope, &run))?;
+                taken.or_else(|refusal| run.decide(scope, Verdict::Blocked(refusal.into())))
+            }
+            RunEffect::Recall(reason) => {
+                let Some(run) = own_due_run(scope)? else { return Ok(()) };
+                match delegate(scope) {
+                    Ok(delegate) => (delegate.recall)(scope, &run, Verdict::Cancelled(reason)),
+                    Err(_) => run.decide(scope, Verdict::Cancelled(reason)),
                 }
             }
             RunEffect::Cancel(command) => scope.cancel(&command),
@@ -54,4 +68,9 @@ impl Kind for RunMachine {
     fn diagram() -> Diagram {
         diagram::<Self>()
     }
+}
+
+fn own_due_run(scope: &mut Scope<'_, '_>) -> Result<Option<DueRun>> {
+    let own = scope.machine();
+    Ok(stored::<RunMachine>(&mut scope.lookup(), own)?.due(own))
 }

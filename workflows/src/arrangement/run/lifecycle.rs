@@ -7,8 +7,9 @@ use quittance_engine::{
 
 use super::{Phase, Progress, Report, RunEffect, RunEvent, RunMachine};
 use crate::arrangement::{
+    delegation::Verdict,
     machine::{Ending, Standing},
-    protocol::{RunStatus, Trigger},
+    protocol::RunStatus,
 };
 
 impl RunMachine {
@@ -22,6 +23,20 @@ impl RunMachine {
         };
         Ok(match (self.phase, event) {
             (Phase::Waiting, RunEvent::Begin) => Step::Ignored,
+            (Phase::Waiting, RunEvent::Launch) if self.role.is_some() => {
+                moved(Phase::Due, None, Some(RunEffect::HandOver))
+            }
+            (Phase::Due, RunEvent::Withdraw(reason)) => {
+                moved(Phase::Due, None, Some(RunEffect::Recall(reason.clone())))
+            }
+            (Phase::Due, RunEvent::Stop) => moved(Phase::Due, None, Some(RunEffect::Recall(superseded()))),
+            (Phase::Due, RunEvent::Verdict(verdict)) => match verdict {
+                Verdict::Submitted => moved(Phase::Following(Progress::QUEUED), None, None),
+                Verdict::Taken => moved(Phase::Taken, None, None),
+                Verdict::Blocked(reason) => moved(Phase::Blocked, Some(reason), None),
+                Verdict::Cancelled(reason) => moved(Phase::Withdrawn, Some(reason), None),
+                Verdict::Refused(reason) => moved(Phase::Refused, Some(reason), None),
+            },
             (Phase::Waiting, RunEvent::Launch) => {
                 moved(Phase::Following(Progress::QUEUED), None, Some(self.submission()))
             }
@@ -41,7 +56,7 @@ impl RunMachine {
             (Phase::Following(_), RunEvent::Stop) if self.reason.is_some() => Step::Ignored,
             (Phase::Following(progress), RunEvent::Stop) => {
                 let cancel = progress.answer.map_or_else(|| RunEffect::Cancel(self.command()), RunEffect::CancelAnswer);
-                moved(self.phase, Some(&Failure::new("superseded", "a later run asked it to stop")), Some(cancel))
+                moved(self.phase, Some(&superseded()), Some(cancel))
             }
             (Phase::Following(before), RunEvent::Receipt(progress)) if before == *progress => Step::Ignored,
             (Phase::Following(_), RunEvent::Receipt(progress)) => moved(Phase::Following(*progress), None, None),
@@ -53,12 +68,11 @@ impl RunMachine {
     }
 
     fn submission(&self) -> RunEffect {
-        let is_automatic = matches!(self.trigger, Trigger::Schedule | Trigger::CatchUp);
         RunEffect::Submit {
             arrangement: self.arrangement,
             ids: self.command(),
             due_at: self.scheduled_for,
-            is_automatic,
+            is_automatic: self.is_automatic(),
         }
     }
 
@@ -66,7 +80,9 @@ impl RunMachine {
     fn report(&self) -> Option<Report> {
         let ended = |ending| Report::Ended(self.version, ending);
         let progress = match self.phase {
-            Phase::Waiting | Phase::Skipped | Phase::Withdrawn => return None,
+            Phase::Waiting | Phase::Skipped => return None,
+            Phase::Due => return Some(Report::Stands(Standing::Active)),
+            Phase::Withdrawn | Phase::Blocked | Phase::Taken => return Some(ended(Ending::WithoutFailure)),
             Phase::Refused => return Some(ended(Ending::Refused)),
             Phase::Following(progress) => progress,
         };
@@ -81,4 +97,8 @@ impl RunMachine {
             RunStatus::Succeeded | RunStatus::Skipped | RunStatus::Cancelled => ended(Ending::WithoutFailure),
         })
     }
+}
+
+fn superseded() -> Failure {
+    Failure::new("superseded", "a later run asked it to stop")
 }

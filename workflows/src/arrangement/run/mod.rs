@@ -12,6 +12,7 @@ use quittance_engine::{
 use serde::{Deserialize, Serialize};
 
 use super::{
+    delegation::{DueRun, Verdict},
     machine::{ArrangementMachine, Ending, Event, Occasion, Standing},
     protocol::{Run, RunStatus, Trigger},
 };
@@ -27,6 +28,11 @@ pub struct RunMachine {
     version: u64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     shared_task: Option<TaskId>,
+    /// The stand-in that it belongs to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    role: Option<SmolStr>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_calendar: bool,
     scheduled_for: Timestamp,
     trigger: Trigger,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -43,6 +49,12 @@ enum Phase {
     Skipped,
     Withdrawn,
     Refused,
+    /// Its stand-in has it.
+    Due,
+    /// Its stand-in could not start it.
+    Blocked,
+    /// Its stand-in has dealt with its event.
+    Taken,
     Following(Progress),
 }
 
@@ -56,6 +68,7 @@ pub enum RunEvent {
     Stop,
     Refuse(Failure),
     Receipt(Progress),
+    Verdict(Verdict),
 }
 
 pub enum RunEffect {
@@ -67,6 +80,10 @@ pub enum RunEffect {
     },
     Cancel(CommandRef),
     CancelAnswer(Seq),
+    /// Give it to its stand-in.
+    HandOver,
+    /// Ask its stand-in to let go of it, for this reason.
+    Recall(Failure),
     /// Tell the arrangement with this number.
     Report(Seq, Report),
 }
@@ -115,6 +132,8 @@ impl RunMachine {
             automation_id: arrangement.id.clone(),
             version: arrangement.version,
             shared_task: arrangement.plan.as_ref().and_then(|plan| plan.task_id.clone()),
+            role: arrangement.plan.as_ref().and_then(|plan| plan.role.clone()),
+            is_calendar: arrangement.plan.as_ref().is_some_and(|plan| plan.is_calendar()),
             scheduled_for: occasion.at,
             trigger: occasion.trigger,
             missed_since: occasion.missed_since,
@@ -127,9 +146,38 @@ impl RunMachine {
         &self.id
     }
 
+    pub(super) fn version(&self) -> u64 {
+        self.version
+    }
+
+    /// The number of its arrangement.
+    pub fn arrangement(&self) -> Seq {
+        self.arrangement
+    }
+
+    /// The run as its stand-in sees it while that has it, given its number.
+    pub fn due(&self, seq: Seq) -> Option<DueRun> {
+        Some(DueRun {
+            seq,
+            id: self.id.clone(),
+            automation_id: self.automation_id.clone(),
+            role: self.role.clone().filter(|_| self.phase == Phase::Due)?,
+            scheduled_for: self.scheduled_for,
+            is_calendar: self.is_calendar,
+            arrangement: self.arrangement,
+            ids: self.command(),
+            is_automatic: self.is_automatic(),
+        })
+    }
+
+    fn is_automatic(&self) -> bool {
+        matches!(self.trigger, Trigger::Schedule | Trigger::CatchUp)
+    }
+
     /// Whether it has ended, and nothing of its work can have happened.
     pub(super) fn came_to_nothing(&self) -> bool {
-        self.is_finished() && !matches!(self.phase, Phase::Following(Progress { may_have_begun: true, .. }))
+        self.is_finished()
+            && !matches!(self.phase, Phase::Taken | Phase::Following(Progress { may_have_begun: true, .. }))
     }
 
     /// The run as its owner sees it, given its number.
@@ -159,7 +207,9 @@ impl RunMachine {
 
     fn status(&self) -> RunStatus {
         match self.phase {
-            Phase::Waiting => RunStatus::Pending,
+            Phase::Waiting | Phase::Due => RunStatus::Pending,
+            Phase::Blocked => RunStatus::NeedsAttention,
+            Phase::Taken => RunStatus::Succeeded,
             Phase::Skipped => RunStatus::Skipped,
             Phase::Withdrawn => RunStatus::Cancelled,
             Phase::Refused => RunStatus::Failed,
@@ -190,6 +240,9 @@ impl Machine for RunMachine {
         match self.phase {
             Phase::Waiting => "waiting",
             Phase::Skipped => "skipped",
+            Phase::Due => "due",
+            Phase::Blocked => "blocked",
+            Phase::Taken => CommandState::Settled.name(),
             Phase::Withdrawn => CommandState::Cancelled.name(),
             Phase::Refused => CommandState::Failed.name(),
             Phase::Following(progress) => progress.state.name(),
@@ -207,13 +260,18 @@ impl Machine for RunMachine {
             RunEvent::Skip(_) => "skip",
             RunEvent::Withdraw(_) => "withdraw",
             RunEvent::Stop => "stop",
-            RunEvent::Refuse(_) => "refuse",
+            RunEvent::Refuse(_) | RunEvent::Verdict(Verdict::Refused(_)) => "refuse",
+            RunEvent::Verdict(Verdict::Submitted) => "dispatch",
+            RunEvent::Verdict(Verdict::Taken) => "event",
+            RunEvent::Verdict(Verdict::Blocked(_)) => "block",
+            RunEvent::Verdict(Verdict::Cancelled(_)) => "cancel",
             RunEvent::Receipt(_) => "receipt",
         }
     }
 
     fn is_finished(&self) -> bool {
-        !matches!(self.status(), RunStatus::Pending | RunStatus::Running | RunStatus::NeedsAttention)
+        self.phase == Phase::Blocked
+            || !matches!(self.status(), RunStatus::Pending | RunStatus::Running | RunStatus::NeedsAttention)
     }
 
     fn subject(&self) -> Vec<(&'static str, SmolStr)> {

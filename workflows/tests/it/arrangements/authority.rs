@@ -8,7 +8,7 @@ use super::rig::{Rig, every, refused};
 const USER: Caller = Caller::User { owner: OwnerId(0), host_grant: false };
 
 fn on_host(input: &str) -> Automation {
-    Automation { command: CommandTemplate::new("host", input.parse().unwrap()), ..every(10) }
+    Automation { command: Some(CommandTemplate::new("host", input.parse().unwrap())), ..every(10) }
 }
 
 #[test]

@@ -35,7 +35,7 @@ fn a_run_that_has_begun_keeps_its_receipt_but_gets_no_new_attempt() {
     ];
     for (edit, (evidence, state)) in EDITS.into_iter().flat_map(|edit| ends.clone().map(|end| (edit, end))) {
         let mut automation = every(10);
-        automation.command.retry = Some(Retry::default());
+        automation.command.as_mut().unwrap().retry = Some(Retry::default());
         let mut rig = Rig::new(automation);
         rig.run_until(10);
         edit(&mut rig);
@@ -74,7 +74,7 @@ fn an_update_keeps_the_rhythm_unless_it_changes_the_schedule() {
     let mut rig = Rig::new(every(10));
     rig.run_until(4);
     let mut changed = rig.get();
-    changed.command.input = Json::string("new");
+    changed.command.as_mut().unwrap().input = Json::string("new");
     rig.update(changed).unwrap();
     assert_eq!((rig.succeed_until(13), rig.run(10).version), (vec![10], 2));
     assert_eq!(rig.launches[&10].1.payload.input, Json::string("new"));
@@ -113,7 +113,7 @@ fn a_definition_that_could_never_run_is_refused_and_stores_nothing() {
     let mut rig = Rig::empty(Setup::default());
     let with_runtime = |runtime: &str| {
         let mut automation = every(10);
-        automation.command.runtime = runtime.into();
+        automation.command.as_mut().unwrap().runtime = runtime.into();
         automation
     };
     refused(rig.create(once(-1)), ErrorCode::BadRequest, "has passed");
@@ -127,13 +127,13 @@ fn a_definition_that_could_never_run_is_refused_and_stores_nothing() {
 #[test]
 fn secrets_are_never_returned_and_stay_only_with_the_command_that_they_came_with() {
     let (mut automation, secrets) = (every(10), Secrets([("KEY".into(), "hunter2".into())].into()));
-    automation.command.secrets = Some(secrets.clone());
+    automation.command.as_mut().unwrap().secrets = Some(secrets.clone());
     let mut rig = Rig::new(automation);
     assert!(!Json::encode(&rig.get()).unwrap().as_str().contains("hunter2"));
     rig.update(Automation { name: "renamed".into(), ..rig.get() }).unwrap();
     rig.run_until(10);
     assert_eq!(rig.launches[&10].1.payload.secrets, secrets);
     let mut elsewhere = rig.get();
-    elsewhere.command.runtime = "worker:mine".into();
+    elsewhere.command.as_mut().unwrap().runtime = "worker:mine".into();
     refused(rig.update(elsewhere), ErrorCode::BadRequest, "needs its secrets again");
 }

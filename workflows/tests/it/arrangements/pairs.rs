@@ -13,8 +13,8 @@ fn states<M: Explorable>() -> String {
 #[test]
 fn the_samples_reach_every_state() {
     assert_eq!(states::<ArrangementMachine>(), "active deleted held paused spent");
-    let receipts = "abandoned awaiting_user cancelled dispatching failed queued recovery_required settled";
-    assert_eq!(states::<RunMachine>(), format!("{receipts} skipped started waiting"));
+    let first = "abandoned awaiting_user blocked cancelled dispatching due failed queued recovery_required settled";
+    assert_eq!(states::<RunMachine>(), format!("{first} skipped started waiting"));
 }
 
 #[test]

@@ -44,7 +44,7 @@ fn one_that_is_held_names_the_run_and_goes_on_once_that_is_resolved() {
 #[test]
 fn a_shared_task_is_held_by_its_unknown_command_and_says_so() {
     let mut automation = every(10);
-    automation.command.task_id = Some("shared".into());
+    automation.command.as_mut().unwrap().task_id = Some("shared".into());
     let mut rig = after_a_reboot(automation, Liveness::Gone);
     assert_eq!((rig.succeed_until(25), rig.get().held.unwrap().reason), (vec![], HoldReason::UnknownOutcome));
     rig.resolve(10, Decision::Abandon);
@@ -68,7 +68,7 @@ fn a_failure_pauses_only_the_arrangement_that_asks_for_that() {
 #[test]
 fn a_command_that_cannot_be_submitted_fails_its_run_and_the_schedule_goes_on() {
     let mut automation = every(10);
-    automation.command.task_id = Some("shared".into());
+    automation.command.as_mut().unwrap().task_id = Some("shared".into());
     let mut rig = Rig::new(automation);
     assert_eq!(rig.succeed_until(10), [10]);
     rig.act(Action::EditTask("shared".into(), TaskEdit::Delete)).unwrap();
