@@ -122,7 +122,7 @@ async fn an_enums_variants_name_its_states_and_events_and_its_samples_draw_the_d
     assert_says(&refusal, Conflict, "a turnstile that is locked cannot take the event push");
     turnstile.send("1", Touch::Coin).await.unwrap();
 
-    let MachineDetail { summary, history, diagram } = detail(&engine, "turnstile").await;
+    let MachineDetail { summary, history, diagram, .. } = detail(&engine, "turnstile").await;
     assert_eq!(listed(&engine, "turnstile", Some("paid")).await, std::slice::from_ref(&summary));
     assert_eq!(summary.subject["name"], "north");
     let history: Vec<_> = history.iter().map(|step| format!("{} {}", step.cause, step.to)).collect();
