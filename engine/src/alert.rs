@@ -10,6 +10,13 @@ pub const ALERT_LABEL: &str = "quittance.attention";
 /// A command that is submitted once for each failure, unknown outcome, question, paused source and stuck machine, in
 /// the transaction that brings that about. It has the host grant, and is among the records of the owner concerned.
 /// Whatever becomes of it raises no alert.
+///
+/// ```
+/// use quittance_engine::{Engine, Json, OnAttention};
+///
+/// let page = OnAttention::new("worker:pager", |alert| Json::string(&alert.attention.message));
+/// let builder = Engine::builder().settings(|settings| settings.on_attention = Some(page));
+/// ```
 #[derive(Clone)]
 pub struct OnAttention {
     pub(crate) runtime: RuntimeName,

@@ -22,7 +22,7 @@ pub struct Args {
     pub subcommand: Subcommand,
 }
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 pub struct Common {
     /// The data folder [default: quittance, in the platform's data folder]
     #[arg(long, global = true, value_name = "DIR", env = "QUITTANCE_DATA_DIR")]
@@ -43,10 +43,14 @@ pub enum Subcommand {
     Serve(serve::Args),
     /// Open the inspector in a browser, signed in
     Open(open::Args),
+    /// Show what needs a person, and the next step for each
+    Status,
     /// List commands, newest first
     List(list::Args),
     /// Show a command and its history
     Show(Target),
+    /// Show the chain of what blocks a command, and what would move it
+    Why(Target),
     /// Stop a command, and wait for its runner to confirm
     Cancel(Target),
     /// Abandon a command whose outcome is unknown, or release it after a restore
@@ -87,6 +91,13 @@ pub enum Subcommand {
     Verify(upkeep::VerifyArgs),
     /// Drop old results and history; their ids stay spent
     Prune(upkeep::PruneArgs),
+    /// Check the data folder, its configuration and what this host can run
+    Doctor,
+    /// Print the completions for a shell
+    Completions {
+        /// Which shell
+        shell: clap_complete::Shell,
+    },
 }
 
 /// Names one command, in the way that `run` does or by its id alone.
@@ -110,7 +121,19 @@ impl Target {
     }
 }
 
+/// The options that name a command.
+pub fn naming(command: &CommandRef) -> String {
+    let (id, task) = (command.command_id.as_str(), command.task_id.as_str());
+    let task = if task == id { String::new() } else { format!(" --task={}", shell_word(task)) };
+    format!("--id={}{task}", shell_word(id))
+}
+
 impl Common {
+    /// For suggestions that are read somewhere else.
+    pub fn for_folder(data_folder: &std::path::Path) -> Self {
+        Self { data_dir: Some(data_folder.into()), ..Self::default() }
+    }
+
     pub fn data_folder(&self) -> Result<PathBuf> {
         let folder = self.data_dir.clone().or_else(|| Some(dirs::data_dir()?.join("quittance")));
         let folder = folder.ok_or_else(|| Failure::new("there is no home folder to keep data in; pass --data-dir"))?;
@@ -119,12 +142,7 @@ impl Common {
 
     /// A command line that the user can paste to do `subcommand` to `command`.
     pub fn suggest(&self, subcommand: &str, command: &CommandRef) -> String {
-        let (id, task) = (command.command_id.as_str(), command.task_id.as_str());
-        let mut words = format!("{subcommand} --id={}", shell_word(id));
-        if task != id {
-            words += &format!(" --task={}", shell_word(task));
-        }
-        self.suggest_for(&words, self.user)
+        self.suggest_for(&format!("{subcommand} {}", naming(command)), self.user)
     }
 
     /// A command line of `words`, for this data folder and `user`.
@@ -146,4 +164,10 @@ impl Common {
 /// Whether a command line that does not parse was meant for `run`.
 pub fn names_run() -> bool {
     Args::command().ignore_errors(true).try_get_matches().is_ok_and(|matches| matches.subcommand_name() == Some("run"))
+}
+
+pub fn print_completions(shell: clap_complete::Shell) -> Result<()> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Args::command(), "quittance", &mut script);
+    crate::terminal::print(&String::from_utf8_lossy(&script))
 }

@@ -1,6 +1,7 @@
 //! `quittance.toml`, in the data folder.
 
 mod codex;
+mod on_attention;
 
 use std::{
     fs,
@@ -34,6 +35,7 @@ pub struct Config {
     retention: Option<WrittenDuration>,
     worker_lease: Option<WrittenDuration>,
     batch_window: Option<WrittenDuration>,
+    on_attention: Option<on_attention::Program>,
     tls: Option<TlsFiles>,
     runners: Runners,
     models: Option<CodexModels>,
@@ -115,7 +117,8 @@ impl Config {
         stand_ins
     }
 
-    pub fn apply(&self, settings: &mut Settings) {
+    pub fn apply(&self, settings: &mut Settings, data_folder: &Path) {
+        settings.on_attention = self.on_attention.clone().map(|program| program.hook(data_folder));
         settings.max_running = self.max_running.map_or(settings.max_running, usize::from);
         settings.max_queued = self.max_queued.map_or(settings.max_queued, usize::from);
         settings.worker_lease =

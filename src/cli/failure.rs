@@ -48,6 +48,27 @@ impl Failure {
         Self { cause, ..Self::while_trying("write the output")(error) }
     }
 
+    fn next_step(&self) -> &'static str {
+        match self.code {
+            None | Some(ErrorCode::Unavailable | ErrorCode::Damaged) => {
+                "if the cause is not plain, `quittance doctor` checks the data folder, its configuration and its server"
+            }
+            Some(ErrorCode::BadRequest | ErrorCode::TooLarge | ErrorCode::UnknownRuntime) => {
+                "correct that, and try again; --help lists the options"
+            }
+            Some(ErrorCode::NotFound) => "check the id, --user and --data-dir; the list subcommands show what there is",
+            Some(ErrorCode::PermissionDenied) => "the owner of the data folder can do this, or make a token that may",
+            Some(ErrorCode::QuestionClosed | ErrorCode::InvalidAnswer) => {
+                "`quittance questions` shows what is open, and the answers that each takes"
+            }
+            Some(ErrorCode::Overloaded) => "nothing was stored, so try again later",
+            Some(ErrorCode::AuthRequired | ErrorCode::SetupRequired | ErrorCode::ProviderFailed) => {
+                "`quittance connect` shows the accounts, and how each source stands"
+            }
+            Some(_) => "nothing has changed; `quittance status` shows how things stand",
+        }
+    }
+
     /// Tells the user, and gives the exit code.
     pub fn report(self, json: bool, exit_code: u8) -> u8 {
         #[derive(Serialize)]
@@ -59,6 +80,10 @@ impl Failure {
             return BROKEN_PIPE;
         }
         notice(&self.message);
+        // A message that has its own next step gives it after a semicolon, or on a line of its own.
+        if !self.message.contains([';', '\n']) {
+            notice(self.next_step());
+        }
         if json {
             print_json(&Report { error: &self }).ok();
         }

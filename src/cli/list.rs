@@ -7,7 +7,7 @@ use crate::{
     args::Common,
     failure::Result,
     hosting::Session,
-    terminal::{name_of, notice, print, print_json, table},
+    terminal::{distance, name_of, notice, print, print_json, table},
 };
 
 #[derive(clap::Args)]
@@ -59,7 +59,7 @@ pub async fn fetch(session: &mut Session, mut request: ListCommands, limit: usiz
 pub fn rows(receipts: &[Receipt]) -> String {
     let row = |receipt: &Receipt| {
         let (task, id) = (receipt.task_id.to_string(), receipt.command_id.to_string());
-        [task, id, standing(receipt), receipt.runtime.to_string(), receipt.accepted_at.to_string()]
+        [task, id, standing(receipt), receipt.runtime.to_string(), distance(receipt.accepted_at)]
     };
     table(
         [["TASK", "ID", "STATE", "RUNTIME", "ACCEPTED"].map(String::from)].into_iter().chain(receipts.iter().map(row)),

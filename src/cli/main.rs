@@ -3,6 +3,7 @@
 mod args;
 mod cancel;
 mod config;
+mod doctor;
 mod failure;
 mod hosting;
 mod list;
@@ -16,11 +17,13 @@ mod send;
 mod serve;
 mod show;
 mod stand_ins;
+mod status;
 mod terminal;
 mod token;
 mod toml_file;
 mod upkeep;
 mod watch;
+mod why;
 mod workflow;
 
 use std::{path::PathBuf, process::ExitCode, time::Duration};
@@ -64,7 +67,7 @@ fn start(args: Args, supervisor: Supervisor) -> Result<u8> {
     start_logging(matches!(args.subcommand, Subcommand::Serve(_)))?;
     let folder = match args.subcommand {
         // It uses none, and may have no home in which to look for one.
-        Subcommand::Mcp => PathBuf::new(),
+        Subcommand::Mcp | Subcommand::Completions { .. } => PathBuf::new(),
         _ => args.common.data_folder()?,
     };
     let site = Site { folder, supervisor };
@@ -80,6 +83,10 @@ async fn dispatch(Args { common, subcommand }: Args, site: Site) -> Result<u8> {
     let outcome = match subcommand {
         Subcommand::Serve(args) => serve::serve(&site, args, &common).await.map(|()| 0),
         Subcommand::Run(args) => run::run(&mut session, args, &common).await,
+        Subcommand::Status => status::status(&mut session, &common).await.map(|()| 0),
+        Subcommand::Why(args) => why::why(&mut session, args, &common).await.map(|()| 0),
+        Subcommand::Doctor => doctor::doctor(&mut session, &common).await,
+        Subcommand::Completions { shell } => args::print_completions(shell).map(|()| 0),
         Subcommand::List(args) => list::list(&mut session, args, &common).await.map(|()| 0),
         Subcommand::Show(args) => show::show(&mut session, args, &common).await.map(|()| 0),
         Subcommand::Cancel(args) => cancel::cancel(&mut session, args, &common).await.map(|()| 0),
@@ -97,7 +104,7 @@ async fn dispatch(Args { common, subcommand }: Args, site: Site) -> Result<u8> {
         Subcommand::Work(args) => stand_ins::work(&mut session, args, &common).await,
         Subcommand::Token(args) => token::token(&mut session, args, &common).await.map(|()| 0),
         Subcommand::Backup(args) => upkeep::backup(&mut session, args, &common).await.map(|()| 0),
-        Subcommand::Restore(args) => upkeep::restore(&args, &common).map(|()| 0),
+        Subcommand::Restore(args) => upkeep::restore(&args, &common).await.map(|()| 0),
         Subcommand::Verify(args) => upkeep::verify(&mut session, args, &common).await.map(|()| 0),
         Subcommand::Prune(args) => upkeep::prune(&mut session, args, &common).await.map(|()| 0),
     };

@@ -14,7 +14,7 @@ use crate::{
     failure::{Failure, Result},
     hosting::Session,
     list::standing,
-    terminal::{name_of, plain, print, print_json, table},
+    terminal::{local, moment, name_of, plain, print, print_json, table, when},
 };
 
 /// How much of a long result is shown to people.
@@ -35,7 +35,8 @@ pub async fn show(session: &mut Session, target: Target, common: &Common) -> Res
     if common.json {
         return print_json(&Shown { receipt, history });
     }
-    let steps = history.iter().map(|step| [format!("  {}", step.at), step.to.to_string(), step.cause.to_string()]);
+    let steps =
+        history.iter().map(|step| [format!("  {}", moment(step.at)), step.to.to_string(), step.cause.to_string()]);
     print(&format!("{}{}\nhistory\n{}", facts(receipt), result(receipt), table(steps)))?;
     if receipt.state == CommandState::RecoveryRequired {
         print(&format!("\n{}\n", way_out(receipt, common)))?;
@@ -62,13 +63,16 @@ pub fn facts(receipt: &Receipt) -> String {
         ("title", Some(receipt.title.clone()).filter(|title| title != receipt.task_id.as_str())),
         ("runtime", Some(receipt.runtime.to_string())),
         ("state", Some(standing(receipt))),
-        ("accepted", Some(receipt.accepted_at.to_string())),
-        ("not before", receipt.not_before.map(|instant| instant.to_string())),
+        ("accepted", Some(when(receipt.accepted_at))),
+        ("not before", receipt.not_before.map(when)),
         ("attempt", receipt.native.as_ref().map(|native| native.generation.to_string())),
         ("fingerprint", Some(receipt.command_fingerprint.to_string())),
         ("error", receipt.error.as_ref().map(|error| error.message.clone())),
         ("evidence", receipt.evidence.as_ref().map(|evidence| evidence.reason.clone())),
-        ("decision", resolution.map(|decided| format!("{} at {}", name_of(&decided.decision), decided.resolved_at))),
+        (
+            "decision",
+            resolution.map(|decided| format!("{} at {}", name_of(&decided.decision), local(decided.resolved_at))),
+        ),
         ("note", resolution.and_then(|decided| decided.note.clone())),
     ];
     let labels = receipt.labels.iter().map(|(name, value)| ["label".into(), format!("{name}={value}")]);
@@ -94,7 +98,7 @@ pub fn way_out(receipt: &Receipt, common: &Common) -> String {
     format!("Check what it did, then give this id up:\n  {resolve}\nTo do the work again, use a new id.")
 }
 
-fn result(receipt: &Receipt) -> String {
+pub fn result(receipt: &Receipt) -> String {
     if receipt.erased {
         return "\nIts result is no longer stored.\n".into();
     }

@@ -1,9 +1,20 @@
 //! Writing for people, in a way that users' text cannot drive the terminal.
 
-use std::io::{self, Write};
+mod table;
+mod time;
 
+use std::{
+    io::{self, Write},
+    time::Duration,
+};
+
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 
+pub use self::{
+    table::table,
+    time::{distance, local, moment, when},
+};
 use crate::failure::{Failure, Result};
 
 pub fn print(text: &str) -> Result<()> {
@@ -53,17 +64,13 @@ pub fn name_of(value: &impl Serialize) -> String {
     serde_json::to_string(value).unwrap_or_default().replace('"', "")
 }
 
-/// Rows with their columns lined up.
-pub fn table<const COLUMNS: usize>(rows: impl IntoIterator<Item = [String; COLUMNS]>) -> String {
-    let rows: Vec<_> = rows.into_iter().map(|row| row.map(|cell| plain(&cell))).collect();
-    let widths: [_; COLUMNS] = std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max());
-    let line = |row: &[String; COLUMNS]| {
-        let pad = |(cell, width): (&String, Option<usize>)| {
-            cell.clone() + &" ".repeat(width.unwrap_or(0) - cell.chars().count())
-        };
-        row.iter().zip(widths).map(pad).collect::<Vec<_>>().join("  ").trim_end().to_owned() + "\n"
-    };
-    rows.iter().map(line).collect()
+/// Runs `work`, and shows on a terminal that it is going on, and for how long.
+pub async fn in_progress<T>(doing: &'static str, work: impl Future<Output = T>) -> T {
+    let style = ProgressStyle::with_template("{spinner} {msg} ({elapsed})").unwrap_or(ProgressStyle::default_spinner());
+    let spinner =
+        ProgressBar::new_spinner().with_style(style).with_message(doing).with_finish(ProgressFinish::AndClear);
+    spinner.enable_steady_tick(Duration::from_millis(100));
+    work.await
 }
 
 /// Control characters, and those that reorder the text around them.

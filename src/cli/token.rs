@@ -11,7 +11,7 @@ use crate::{
     args::Common,
     failure::{Failure, Result},
     hosting::Session,
-    terminal::{notice, print, print_json, table},
+    terminal::{distance, notice, print, print_json, table},
 };
 
 #[derive(clap::Subcommand)]
@@ -93,9 +93,8 @@ async fn list(session: &mut Session, common: &Common) -> Result<()> {
     if common.json {
         return print_json(&Page { items, next_cursor: None });
     }
-    let row = |token: Token| {
-        [token.id, describe(&token.caller), token.created_at.to_string(), token.name.unwrap_or_default()]
-    };
+    let row =
+        |token: Token| [token.id, describe(&token.caller), distance(token.created_at), token.name.unwrap_or_default()];
     print(&table([["ID", "FOR", "CREATED", "NAME"].map(String::from)].into_iter().chain(items.into_iter().map(row))))
 }
 

@@ -21,7 +21,7 @@ use crate::{
     config::Config,
     failure::{Failure, Result},
     hosting::Session,
-    terminal::{notice, plain, print, print_json},
+    terminal::{in_progress, local, notice, plain, print, print_json},
 };
 
 const FORGOTTEN: &str = "Ids accepted after the backup are forgotten: submitted again, they will run again.";
@@ -69,8 +69,8 @@ pub async fn backup(session: &mut Session, args: BackupArgs, common: &Common) ->
         return Err(Failure::new("the backup's name is not UTF-8; choose another"));
     }
     let report = match args.salvage {
-        true => folder.salvage(&path, wall_clock().unix_ms())?.into(),
-        false => session.call::<methods::Backup>(&Backup { path }).await?,
+        true => in_progress("salvaging", async { folder.salvage(&path, wall_clock().unix_ms()) }).await?.into(),
+        false => in_progress("backing up", session.call::<methods::Backup>(&Backup { path })).await?,
     };
     if args.salvage {
         notice(
@@ -86,12 +86,14 @@ pub async fn backup(session: &mut Session, args: BackupArgs, common: &Common) ->
 }
 
 /// There is no store to host yet, so this is the one subcommand that is no client.
-pub fn restore(args: &RestoreArgs, common: &Common) -> Result<()> {
-    let (store, summary) = folder(common)?.restore(&args.file, wall_clock().unix_ms())?;
+pub async fn restore(args: &RestoreArgs, common: &Common) -> Result<()> {
+    let folder = folder(common)?;
+    let (store, summary) =
+        in_progress("restoring", async { folder.restore(&args.file, wall_clock().unix_ms()) }).await?;
     let restored = Restored { backup: summary.into(), unfinished: unfinished_commands(&store)? };
     let mut text = format!(
         "Restored the store as it was at {}.\n{FORGOTTEN}\nEarlier tokens are void.\n",
-        restored.backup.taken_at
+        local(restored.backup.taken_at)
     );
     for (owner, count) in &restored.unfinished {
         let resolve = common.suggest_for("resolve --all", Some(*owner).filter(|owner| owner.0 != 0));
@@ -108,15 +110,16 @@ pub fn restore(args: &RestoreArgs, common: &Common) -> Result<()> {
 
 pub async fn verify(session: &mut Session, args: VerifyArgs, common: &Common) -> Result<()> {
     if let Some(file) = args.file {
-        let report = BackupReport::from(folder(common)?.check_backup(&file)?);
+        let folder = folder(common)?;
+        let report = BackupReport::from(in_progress("reading the backup", async { folder.check_backup(&file) }).await?);
         return tell(
             common,
             &report,
-            &format!("The backup is whole: {} rows, taken at {}.\n", report.rows, report.taken_at),
+            &format!("The backup is whole: {} rows, taken at {}.\n", report.rows, local(report.taken_at)),
         );
     }
     folder_with_store(common)?;
-    let audit = session.call::<methods::Verify>(&NoParams {}).await?;
+    let audit = in_progress("reading the store", session.call::<methods::Verify>(&NoParams {})).await?;
     let text = format!(
         "The store is whole: {} rows, {} commands, {} of them unfinished.\n",
         audit.rows, audit.commands, audit.unfinished
@@ -127,7 +130,8 @@ pub async fn verify(session: &mut Session, args: VerifyArgs, common: &Common) ->
 pub async fn prune(session: &mut Session, args: PruneArgs, common: &Common) -> Result<()> {
     folder_with_store(common)?;
     let older_than_ms = u64::try_from(args.older_than.as_millis()).unwrap_or(u64::MAX);
-    let report = session.call::<methods::Prune>(&Prune { older_than_ms, all_users: common.user.is_none() }).await?;
+    let request = Prune { older_than_ms, all_users: common.user.is_none() };
+    let report = in_progress("pruning", session.call::<methods::Prune>(&request)).await?;
     tell(
         common,
         &report,
@@ -141,7 +145,7 @@ fn folder(common: &Common) -> Result<Folder> {
 }
 
 /// A mistyped folder must not become a new store, whose empty backup would replace a good one.
-fn folder_with_store(common: &Common) -> Result<Folder> {
+pub fn folder_with_store(common: &Common) -> Result<Folder> {
     let folder = folder(common)?;
     folder.check_has_store()?;
     Ok(folder)

@@ -6,7 +6,7 @@ use crate::{
     args::Common,
     failure::Result,
     hosting::Session,
-    terminal::{plain, print, print_json},
+    terminal::{moment, plain, print, print_json},
 };
 
 #[derive(clap::Args)]
@@ -37,5 +37,6 @@ fn line(change: &Change) -> String {
     let subject: Vec<_> = change.subject.iter().rev().map(|(field, value)| format!("{field}={value}")).collect();
     let step = &change.step;
     let from = step.from.as_ref().map_or(String::new(), |from| format!("{from} -> "));
-    plain(&format!("{}  {} {}  {from}{} ({})", step.at, change.kind, subject.join(" "), step.to, step.cause)) + "\n"
+    plain(&format!("{}  {} {}  {from}{} ({})", moment(step.at), change.kind, subject.join(" "), step.to, step.cause))
+        + "\n"
 }

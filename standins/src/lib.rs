@@ -3,6 +3,31 @@
 //! Intake stores [events](event) and makes no work. The [Router](coordination::router) plans from a snapshot of those
 //! that are pending, and a commit carries the plan out: an event becomes [work], returns to the work that it replies
 //! to, or joins a batch for [assessment]. Each call of [`api`] is one transaction.
+//!
+//! ```
+//! use quittance_engine::{Engine, wall_clock};
+//! use quittance_standins::{
+//!     StandIns, api,
+//!     intake::{Channel, Push, channel},
+//!     provider::Event,
+//!     settings::{Connection, Policy, StandIn},
+//! };
+//!
+//! # #[tokio::main] async fn main() -> quittance_engine::Result<()> {
+//! let engine = Engine::builder().with(&StandIns::default()).start(quittance_store::Store::in_memory()?).await?;
+//!
+//! let mut sales = StandIn::new("sales", "worker:agent");
+//! sales.connections.push(Connection::new(channel("leads"), Policy::default()));
+//! let mut settings = api::settings(&engine).await?;
+//! settings.roles.push(sales);
+//! api::save(&engine, settings).await?;
+//!
+//! let event = Event::new("lead-1", "Do you ship to Ely?", wall_clock().plus_ms(1));
+//! let page = Push { source: Channel { id: "leads".into() }, events: vec![event] };
+//! assert_eq!(api::push(&engine, page.clone()).await?.stored, 1);
+//! assert_eq!(api::push(&engine, page).await?.duplicates, 1);
+//! # Ok(()) }
+//! ```
 
 pub mod api;
 pub mod arrangements;

@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a test's helpers fail by panicking")]
 
+mod attention;
 mod backups;
 mod codex;
 mod config;
@@ -29,6 +30,7 @@ mod sign_in;
 mod stand_ins;
 mod stopping;
 mod support;
+mod terminal;
 mod tokens;
 mod tools;
 mod workers;

@@ -29,17 +29,22 @@ impl Section {
 }
 
 impl Config {
+    /// Unless it is the one on PATH by its usual name.
+    pub fn codex_program(&self, data_folder: &Path) -> Option<PathBuf> {
+        let program = self.runners.codex.program.as_ref()?;
+        Some(if program.components().count() == 1 { program.clone() } else { locate(program, data_folder) })
+    }
+
     pub fn codex_runner(&self, data_folder: &Path, supervisor: Supervisor) -> CodexRunner {
-        let Section { program, home, idle_timeout, .. } = &self.runners.codex;
+        let Section { home, idle_timeout, .. } = &self.runners.codex;
         let folder = data_folder.to_owned();
         let current_models = move || Self::load(&folder).map(|config| config.models).map_err(|error| error.message);
         let mut runner = CodexRunner::new(self.folder(data_folder), supervisor).models(current_models);
         if let Some(workspaces) = &self.workspaces {
             runner = runner.workspaces(locate(workspaces, data_folder));
         }
-        if let Some(program) = program {
-            let is_bare_name = program.components().count() == 1;
-            runner = runner.program(if is_bare_name { program.clone() } else { locate(program, data_folder) });
+        if let Some(program) = self.codex_program(data_folder) {
+            runner = runner.program(program);
         }
         if let Some(home) = home {
             runner = runner.home(locate(home, data_folder));

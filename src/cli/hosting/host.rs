@@ -47,7 +47,7 @@ impl Host {
             .map_err(Failure::while_trying(format!("listen on {listen}")))?;
         let engine = Engine::builder()
             .with(&port)
-            .settings(|settings| config.apply(settings))
+            .settings(|settings| config.apply(settings, &site.folder))
             .settings(|settings| settings.only_submitted_tasks = role == Role::StandIn)
             .runner(ProcessRunner::RUNTIME, config.process_runner(&site.folder, site.supervisor.clone()))
             .runner(CodexRunner::RUNTIME, config.codex_runner(&site.folder, site.supervisor.clone()))

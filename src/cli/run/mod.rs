@@ -23,7 +23,7 @@ use crate::{
     args::Common,
     failure::{Cause, Failure, Result},
     hosting::Session,
-    terminal::{notice, print_json},
+    terminal::{local, notice, print_json},
 };
 
 /// One command, followed to its end through any number of hosts.
@@ -110,7 +110,9 @@ impl Run<'_> {
         notice(&match receipt.state {
             _ if receipt.erased => return,
             state if state.is_pending() => format!("{id:?} is already {state}; reattaching"),
-            _ => format!("{id:?} was already run (accepted {}); this is its recorded result", receipt.accepted_at),
+            _ => {
+                format!("{id:?} was already run (accepted {}); this is its recorded result", local(receipt.accepted_at))
+            }
         });
     }
 

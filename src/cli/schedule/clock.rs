@@ -5,7 +5,11 @@ use std::{num::NonZeroU64, time::Duration};
 use jiff::{civil::DateTime, tz::TimeZone};
 use quittance::{Timestamp, wall_clock};
 
-use crate::failure::{Failure, Result};
+pub use crate::terminal::local;
+use crate::{
+    failure::{Failure, Result},
+    terminal::when,
+};
 
 /// The zone that was given, or else the IANA name of this host's.
 pub fn zone_or_local(given: Option<String>) -> Result<String> {
@@ -52,22 +56,7 @@ pub fn length(ms: NonZeroU64) -> String {
     humantime::format_duration(Duration::from_millis(ms.get())).to_string()
 }
 
-/// `Thu 2030-01-31 09:00:00 CET`, in the user's zone.
-pub fn local(at: Timestamp) -> String {
-    let instant = jiff::Timestamp::from_millisecond(at.unix_ms().cast_signed()).unwrap_or(jiff::Timestamp::MAX);
-    let zone = TimeZone::try_system().unwrap_or(TimeZone::UTC);
-    instant.to_zoned_datetime(zone).strftime("%a %Y-%m-%d %H:%M:%S %Z").to_string()
-}
-
 /// A slot that is still to be run, and how far off it is.
 pub fn upcoming(at: Timestamp) -> String {
-    const UNITS: [(u64, &str); 3] = [(86_400, "day"), (3600, "hour"), (60, "minute")];
-    let seconds = wall_clock().until(at).as_millis().div_ceil(1000) as u64;
-    let (size, unit) = UNITS.into_iter().find(|(size, _)| seconds >= 2 * size).unwrap_or((1, "second"));
-    let distance = match (seconds + size / 2) / size {
-        0 => "due".into(),
-        1 => format!("in 1 {unit}"),
-        count => format!("in {count} {unit}s"),
-    };
-    format!("{} ({distance})", local(at))
+    if at > wall_clock() { when(at) } else { format!("{} (due)", local(at)) }
 }

@@ -20,7 +20,7 @@ use crate::{
     args::Common,
     failure::{Failure, Result},
     hosting::Session,
-    terminal::{name_of, notice, print, print_json, table},
+    terminal::{name_of, notice, print, print_json, table, when},
 };
 
 const PREVIEW_LETTERS: usize = 60;
@@ -142,8 +142,8 @@ fn in_full(event: &EventRecord, common: &Common) -> String {
         ("stand-in", Some(event.role_id.to_string())),
         ("source", Some(event.source.to_string())),
         ("state", Some(standing(event))),
-        ("at", Some(event.at.to_string())),
-        ("received", Some(event.received_at.to_string())),
+        ("at", Some(when(event.at))),
+        ("received", Some(when(event.received_at))),
         ("type", known(&event.event_type)),
         ("sender", known(&event.sender_name)),
         ("sender's id", known(&event.sender_id)),

@@ -16,7 +16,7 @@ use crate::{
     args::Common,
     failure::Result,
     hosting::Session,
-    terminal::{name_of, prose},
+    terminal::{local, name_of, prose},
 };
 
 #[derive(clap::Args)]
@@ -44,7 +44,7 @@ pub fn oldest_first(messages: &[Message]) -> String {
         let state = message.state.map(|state| format!(", {state}")).unwrap_or_default();
         let events: Vec<_> = message.record_ids.iter().map(Id::to_string).collect();
         let events = if events.is_empty() { String::new() } else { format!(" with {}", events.join(", ")) };
-        format!("{}  {}{from}{state}{events}\n{}", message.at, name_of(&message.kind), indented(&message.text))
+        format!("{}  {}{from}{state}{events}\n{}", local(message.at), name_of(&message.kind), indented(&message.text))
     };
     messages.iter().rev().map(one).collect()
 }

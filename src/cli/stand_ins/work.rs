@@ -26,7 +26,7 @@ use crate::{
     failure::{Failure, Result},
     hosting::Session,
     send::fresh_id,
-    terminal::{name_of, print, print_json, table},
+    terminal::{name_of, print, print_json, table, when},
 };
 
 #[derive(clap::Subcommand)]
@@ -179,7 +179,7 @@ async fn show(session: &mut Session, id: Id, common: &Common) -> Result<()> {
         ("stand-in", Some(work.role_id.to_string())),
         ("kind", Some(name_of(&work.kind))),
         ("state", Some(work.state.to_string())),
-        ("created", Some(work.created_at.to_string())),
+        ("created", Some(when(work.created_at))),
         ("task", work.task_id.as_ref().map(ToString::to_string)),
         ("error", work.error.as_ref().map(|error| error.message.clone())),
     ];

@@ -14,7 +14,7 @@ use crate::{
     args::Common,
     failure::Result,
     hosting::Session,
-    terminal::{notice, print, print_json, table},
+    terminal::{distance, notice, print, print_json, table},
 };
 
 #[derive(clap::Args)]
@@ -66,7 +66,7 @@ fn row(receipt: &WorkflowReceipt) -> [String; 5] {
         [first, ..] => format!("{first}, and more"),
     };
     let (id, state) = (receipt.workflow_id.to_string(), receipt.state.name().into());
-    [id, state, receipt.runtime.to_string(), receipt.accepted_at.to_string(), waits]
+    [id, state, receipt.runtime.to_string(), distance(receipt.accepted_at), waits]
 }
 
 fn state(text: &str) -> std::result::Result<WorkflowState, serde::de::value::Error> {

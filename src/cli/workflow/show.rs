@@ -16,7 +16,7 @@ use crate::{
     hosting::Session,
     list::standing,
     show::excerpt,
-    terminal::{name_of, print, print_json, table},
+    terminal::{name_of, print, print_json, table, when},
 };
 
 /// How many of the latest steps are shown to people.
@@ -63,7 +63,7 @@ fn facts(receipt: &WorkflowReceipt) -> String {
         ("id", receipt.workflow_id.to_string()),
         ("runtime", receipt.runtime.to_string()),
         ("state", receipt.state.name().into()),
-        ("accepted", receipt.accepted_at.to_string()),
+        ("accepted", when(receipt.accepted_at)),
     ];
     facts.extend(receipt.waiting_on.iter().map(|wait| ("waiting on", wait.clone())));
     facts.extend(receipt.error.iter().map(|error| ("error", explain(error))));

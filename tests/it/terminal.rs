@@ -1,0 +1,49 @@
+//! The command line on a real terminal, which `script` provides.
+
+use crate::support::{Cli, Scratch, assert_has};
+
+const PROGRAM: &str = env!("CARGO_BIN_EXE_quittance");
+
+fn on_a_terminal(scratch: &Scratch, words: &str) -> Cli {
+    let line = format!("stty cols 60 rows 24; '{PROGRAM}' --data-dir '{}' {words}", scratch.data().display());
+    Cli::new(scratch, "script").args(["--quiet", "--return", "--command", &line, "/dev/null"]).env("TERM", "xterm")
+}
+
+#[test]
+fn a_table_fits_the_terminal_loses_nothing_and_is_coloured_unless_that_is_refused() {
+    let (scratch, id) = (Scratch::new(), "漢".repeat(40));
+    scratch.run(&id, "true").exits(0);
+    let coloured = on_a_terminal(&scratch, "list").exits(0).out();
+    assert_has(&coloured, "\u{1b}[32msettled");
+
+    let plain = on_a_terminal(&scratch, "list").env("NO_COLOR", "1").exits(0).out();
+    let width = |line: &str| line.chars().count() + line.matches('漢').count();
+    assert!(!plain.contains('\u{1b}') && plain.lines().all(|line| width(line.trim_end()) <= 60), "{plain}");
+    assert_eq!(plain.matches('漢').count(), 80);
+
+    let piped = scratch.cli(&["list"]).exits(0).out();
+    assert!(piped.lines().count() == 2 && (piped.ends_with("now\n") || piped.ends_with(" ago\n")), "{piped}");
+}
+
+#[test]
+fn a_long_operation_shows_that_it_goes_on_only_on_a_terminal() {
+    let scratch = Scratch::new();
+    scratch.run("first", "true").exits(0);
+    assert_has(&on_a_terminal(&scratch, "verify").exits(0).out(), "reading the store (");
+    assert_eq!(scratch.cli(&["verify"]).exits(0).err(), "");
+}
+
+#[test]
+fn an_error_with_no_advice_of_its_own_still_names_a_next_step() {
+    let scratch = Scratch::new();
+    scratch.run("first", "true").exits(0);
+    scratch.cli(&["why", "none"]).exits(1).says("check the id");
+}
+
+#[test]
+fn bash_completes_a_subcommand() {
+    let scratch = Scratch::new();
+    scratch.write("completions", scratch.cli(&["completions", "bash"]).exits(0).out());
+    let script = ". ./completions; COMP_WORDS=(quittance doc); COMP_CWORD=1; _quittance quittance doc quittance; echo $COMPREPLY";
+    Cli::new(&scratch, "bash").args(["-c", script]).current_dir(scratch.root().into()).exits(0).prints("doctor\n");
+}
