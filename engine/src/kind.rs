@@ -52,6 +52,12 @@ pub trait Kind: Machine {
         None
     }
 
+    /// Whether a caller needs the host grant to send anything to a task that it [keeps](crate::Ties::keeps_task),
+    /// since what is said there reaches a runner on this host.
+    fn guards_task(&self, _store: &mut Lookup<'_, '_>) -> Result<bool> {
+        Ok(false)
+    }
+
     /// Says whether one of its commands may launch now. It is asked before every attempt.
     fn before_launch(&self, _command: Followed<'_>, _store: &mut Lookup<'_, '_>) -> Result<Clearance> {
         Ok(Clearance::Go(None))
@@ -163,6 +169,7 @@ pub(crate) trait AnyKind: Send + Sync {
     fn rust_type(&self) -> TypeId;
     fn diagram(&self) -> &Diagram;
     fn restart(&self, txn: &mut Txn<'_>, owner: OwnerId, seq: Seq) -> Result<()>;
+    fn guards_task(&self, txn: &mut Txn<'_>, owner: OwnerId, seq: Seq) -> Result<bool>;
     fn lose_task(&self, txn: &mut Txn<'_>, owner: OwnerId, seq: Seq) -> Result<()>;
     fn fire_timer(&self, txn: &mut Txn<'_>, owner: OwnerId, seq: Seq) -> Result<()>;
     fn deliver(&self, txn: &mut Txn<'_>, owner: OwnerId, seq: Seq, command: Followed<'_>) -> Result<()>;
@@ -199,6 +206,11 @@ impl<M: Kind> AnyKind for Registered<M> {
 
     fn restart(&self, txn: &mut Txn<'_>, owner: OwnerId, seq: Seq) -> Result<()> {
         M::RESTART.map_or(Ok(()), |event| txn.step::<M>(owner, seq, &event).map(drop))
+    }
+
+    fn guards_task(&self, txn: &mut Txn<'_>, owner: OwnerId, seq: Seq) -> Result<bool> {
+        let keeper = required(txn.load::<M>(owner, seq)?, "a task's keeper")?;
+        keeper.machine.guards_task(&mut Lookup { txn, owner, machine: seq })
     }
 
     fn lose_task(&self, txn: &mut Txn<'_>, owner: OwnerId, seq: Seq) -> Result<()> {

@@ -258,6 +258,11 @@ impl<'a> Lookup<'_, 'a> {
         Ok(self.txn.load::<M>(self.owner, seq)?.map(|record| record.machine.clone()))
     }
 
+    /// Whether that machine's commands may use runners that execute on this host.
+    pub fn has_host_grant<M: Machine>(&mut self, seq: Seq) -> Result<bool> {
+        Ok(self.txn.load::<M>(self.owner, seq)?.is_some_and(|record| record.host_grant))
+    }
+
     /// The command with that number, which the machine knows to exist.
     pub fn command(&mut self, seq: Seq) -> Result<Command> {
         Ok(self.txn.command(CommandKey { owner: self.owner, seq })?.machine.clone())

@@ -135,8 +135,8 @@ pub(crate) fn store_for<'s>(
 }
 
 /// Lets replies to something that a role's work has sent return to that work.
-pub(crate) fn note_sent(desk: &mut Scope<'_, '_>, role: &str, source: &Source, message_id: &str, work: Seq) {
-    desk.put(&THREADS, &Term::Text(Names { role, source }.message(message_id)), Antecedent::Work(work));
+pub(crate) fn note_sent(desk: &mut Scope<'_, '_>, role: &str, source: &Source, message_id: &str, about: Antecedent) {
+    desk.put(&THREADS, &Term::Text(Names { role, source }.message(message_id)), about);
 }
 
 /// Whether it is new.

@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 
 use quittance_engine::{
-    Briefing, Confinement, Json, Lookup, Result, Seq, Timestamp, limits::INPUT_BYTES, machines::SmolStr,
+    Briefing, Confinement, Json, Lookup, Result, RuntimeName, Seq, Timestamp,
+    limits::INPUT_BYTES,
+    machines::{Machine, SmolStr},
 };
 use serde::Serialize;
 
 use crate::{
-    Id,
+    Desk, Id,
     event::EventMachine,
     provider::{Assistance, Source},
     records::{Records, encoded},
@@ -167,11 +169,21 @@ pub struct Preface<'a> {
     pub sources: Option<&'a [Source]>,
 }
 
+pub const UNTRUSTED_SETTINGS: &str = "the settings have since been saved without the host grant";
+
+/// Whether whoever saved the settings may instruct this runtime, and choose what confines it.
+pub fn may_brief(store: &mut Lookup<'_, '_>, runtime: &RuntimeName) -> Result<bool> {
+    let desk = store.find::<Desk>(Desk::KIND)?;
+    Ok(!store.profile(runtime).is_some_and(|profile| profile.needs_host_grant) || store.has_host_grant::<Desk>(desk)?)
+}
+
 impl Preface<'_> {
     /// The terms on which the command with that number is launched.
     pub fn brief(self, store: &mut Lookup<'_, '_>, command: Seq) -> Result<Briefing> {
         let Self { settings, stand_in, duty, recent, asks_first, sources } = self;
+        // What outside text may have written in a folder must not be run or obeyed there with more reach than it had.
         let confinement = asks_first
+            .or(settings.lets_outside_work_write_in(stand_in).then_some(false))
             .filter(|_| !stand_in.unconfined)
             .map(|asks_first| Confinement { may_write: !asks_first, readable: stand_in.readable.clone() });
         let payload = store.payload(command)?;

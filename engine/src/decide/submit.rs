@@ -60,6 +60,12 @@ impl Txn<'_> {
 
         let claim = sponsor.origin.as_ref().filter(|_| new.keeps_task);
         let (task, task_title, keeper) = self.task_for(owner, pointer, &new, claim)?;
+        if let Some(keeper) = keeper.as_ref().filter(|_| !sponsor.host_grant && claim.is_none())
+            && self.catalog.kind(&keeper.kind)?.guards_task(self, owner, keeper.seq)?
+        {
+            let message = "what is sent to this task reaches programs on this host, which needs the host grant";
+            return Err(Error::new(ErrorCode::PermissionDenied, message));
+        }
         let sequel = self.tie_to_earlier(owner, task, &new, sponsor.scheduler)?;
         let (origin, tag) = match sequel.filter(|sequel| sequel.relation == Relation::Answers) {
             Some(sequel) => {

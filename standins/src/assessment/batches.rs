@@ -81,9 +81,18 @@ pub fn begin(desk: &mut Scope<'_, '_>, events: &[Seq], instructions: Option<&str
 }
 
 fn begin_one(desk: &mut Scope<'_, '_>, stand_in: &StandIn, mut events: Vec<Seq>, more: Option<&str>) -> Result<Seq> {
-    // Those that do not fit stay pending, for the next batch.
-    let excerpts = prompt::excerpts(desk, &events)?;
-    events.truncate(excerpts.len());
+    // Those that do not fit stay pending, for the next batch. The lanes take turns, so that those are a flood's own.
+    let (mut turns, mut ranked) = (BTreeMap::<_, usize>::new(), Vec::new());
+    for &seq in &events {
+        let turn = turns.entry(desk.stored::<EventMachine>(seq)?.enablement).or_default();
+        *turn += 1;
+        ranked.push((*turn, seq));
+    }
+    ranked.sort_unstable();
+    events = ranked.into_iter().map(|(_, seq)| seq).collect();
+    let mut fitting: Vec<_> = events.iter().copied().zip(prompt::excerpts(desk, &events)?).collect();
+    fitting.sort_unstable_by_key(|(seq, _)| *seq);
+    let (events, excerpts): (Vec<_>, Vec<_>) = fitting.into_iter().unzip();
     let message = ["Assess these events."].into_iter().chain(more).collect::<Vec<_>>().join("\n\n");
     let input = prompt::input(stand_in, Purpose::Assessment, &message, &excerpts)?;
 

@@ -13,7 +13,7 @@ use crate::{
     desk::{DeskEvent, desk_of, tell},
     event::{self, EventMachine, EventState, Fate},
     lanes::{self, End, Line},
-    prompt::Preface,
+    prompt::{self, Preface},
     records::{ONLY, Records},
     tools::batch_events,
     work::Work,
@@ -58,6 +58,9 @@ impl Kind for Assessment {
         let Some(stand_in) = settings.stand_in(&self.role).ok().filter(|_| may_go) else {
             return Ok(Clearance::Cancel("the settings have changed since the batch was made".into()));
         };
+        if !prompt::may_brief(store, &command.accepted.runtime)? {
+            return Ok(Clearance::Cancel(prompt::UNTRUSTED_SETTINGS.into()));
+        }
         let preface = Preface {
             settings: &settings,
             stand_in,

@@ -137,18 +137,22 @@ fn carry_out(
     events: Vec<Seq>,
     is_trusted: bool,
 ) -> Result<Id> {
-    let (work, sender) = match action {
+    match action {
         Action::Assess { .. } => {
             let instructions = plan.assessment_instructions.as_deref();
-            return assessment::begin(desk, &events, instructions, is_trusted).map(Id::of::<Assessment>);
+            assessment::begin(desk, &events, instructions, is_trusted).map(Id::of::<Assessment>)
         }
-        Action::DispatchArrangement { event_ids } => return runs::dispatch(desk, event_ids),
-        Action::DispatchWork { .. } => (work::for_events(desk, &events, None)?, Sender::Dispatch),
+        Action::DispatchArrangement { event_ids } => runs::dispatch(desk, event_ids),
+        Action::DispatchWork { .. } => {
+            let work = work::for_events(desk, &events, None)?;
+            work::begin_unattended_turn(desk, work, Request { events, ..Sender::Dispatch.into() })?;
+            Ok(Id::of::<Work>(work))
+        }
         Action::ContinueWork { work_id, .. } | Action::WaitForWork { work_id, .. } => {
-            (desk.identified::<Work>(work_id)?.0, Sender::Reply)
+            let (work, _) = desk.identified::<Work>(work_id)?;
+            work::give_replies(desk, work, events).map(|()| work_id.clone())
         }
-    };
-    work::begin_unattended_turn(desk, work, Request { events, ..Request::from(sender) }).map(|()| Id::of::<Work>(work))
+    }
 }
 
 pub(super) fn stale(why: &str) -> Error {

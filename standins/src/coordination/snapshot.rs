@@ -88,7 +88,7 @@ fn take_events(desk: &mut Scope<'_, '_>) -> Result<Snapshot> {
                 Target::Nothing if *room > 0 => None,
                 // It goes into the same batch as what it replies to.
                 Target::Undecided if *room > 0 && !link.is_immediate() => None,
-                Target::Nothing | Target::Undecided | Target::Full => continue,
+                Target::Nothing | Target::Undecided | Target::InBatch => continue,
             };
             facts.push((seq, Fact { not_before: entry.1.min(now), ..fact(*link, entry, binding) }));
         }
@@ -124,9 +124,9 @@ fn fact(link: Link<'_>, (seq, received_at): Entry, binding: Option<Binding>) -> 
 #[derive(Clone)]
 enum Target {
     Work(Binding),
-    /// With work that has all the turns queued that it may.
-    Full,
-    /// With an event that has no work yet.
+    /// With an event that a batch has yet to decide about.
+    InBatch,
+    /// With an event that is pending itself.
     Undecided,
     Nothing,
 }
@@ -142,8 +142,9 @@ impl Replies {
             Some(Antecedent::Work(work)) => bound_to(desk, work)?,
             Some(Antecedent::Event(seq)) => match (desk.stored::<EventMachine>(seq)?, self.0.get(&seq)) {
                 (EventMachine { work: Some(work), .. }, _) => bound_to(desk, work)?,
-                (_, Some(shared @ (Target::Work(_) | Target::Full))) => shared.clone(),
-                (EventMachine { state: EventState::Pending | EventState::Assessing, .. }, _) => Target::Undecided,
+                (_, Some(shared @ (Target::Work(_) | Target::InBatch))) => shared.clone(),
+                (EventMachine { state: EventState::Assessing, .. }, _) => Target::InBatch,
+                (EventMachine { state: EventState::Pending, .. }, _) => Target::Undecided,
                 _ => Target::Nothing,
             },
         };
@@ -156,5 +157,5 @@ fn bound_to(desk: &mut Scope<'_, '_>, seq: Seq) -> Result<Target> {
     let work: Work = desk.stored(seq)?;
     let binding =
         Binding { work_id: Id::of::<Work>(seq), revision: work.revision.to_string(), awaiting_user: work.is_asking() };
-    Ok(if work.is_full() { Target::Full } else { Target::Work(binding) })
+    Ok(Target::Work(binding))
 }

@@ -10,6 +10,7 @@ use super::{DRAFT, DeliveryEvent, DeliveryMachine, DeliveryRef, Effect, Phase, R
 use crate::{
     Id, consent,
     desk::desk_of,
+    event::Antecedent,
     intake,
     provider::{Delivered, Draft},
     records::{ONLY, Records, encoded},
@@ -41,7 +42,9 @@ impl Kind for DeliveryMachine {
             // Outside text must not find its way into a conversation.
             Effect::Thread(_) if scope.stored::<Work>(delivery.work)?.kind != WorkKind::Outside => Ok(()),
             Effect::Thread(message_id) => {
-                intake::note_sent(&mut desk_of(scope)?, &delivery.role, &delivery.source, &message_id, delivery.work);
+                // By way of the event, a reply finds the work that has that now.
+                let about = delivery.original.map_or(Antecedent::Work(delivery.work), Antecedent::Event);
+                intake::note_sent(&mut desk_of(scope)?, &delivery.role, &delivery.source, &message_id, about);
                 Ok(())
             }
         }

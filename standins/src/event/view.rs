@@ -6,7 +6,7 @@ use quittance_engine::{
     read::{self, Among, Page},
 };
 
-use super::{EventMachine, EventState};
+use super::{Antecedent, EventMachine, EventState};
 use crate::{
     Id,
     assessment::{self, Assessment},
@@ -95,7 +95,7 @@ crate::words! {
         Owner,
         /// The settings leave routing to an outside Router.
         Router,
-        /// Its stand-in has a batch that is not over, or too many that wait for a check.
+        /// Its stand-in has a batch that is not over, too many that wait for a check, or one with what it replies to.
         Batch,
         /// Its source's window is still open.
         Window,
@@ -141,6 +141,9 @@ fn shown(mut records: &read::Records<'_>, settings: &Settings, seq: Seq, event: 
         Some(link) if !link.connection.policy.automatic => Some(EventWait::Owner),
         Some(_) if settings.router == RouterChoice::Outside => Some(EventWait::Router),
         Some(link) if link.is_immediate() => Some(EventWait::Work),
+        Some(_) if matches!(event.follows, Some(Antecedent::Event(earlier)) if records.stored::<EventMachine>(earlier)?.state == EventState::Assessing) => {
+            Some(EventWait::Batch)
+        }
         Some(_) if assessment::busy_roles(&mut records)?.contains(&event.role) => Some(EventWait::Batch),
         Some(_) => Some(EventWait::Window),
     };

@@ -174,6 +174,24 @@ impl Settings {
         found.ok_or_else(|| Error::not_found(format_args!("stand-in \"{id:.64}\"")))
     }
 
+    /// Whether the folder that a stand-in's input names is one that any work on outside events may write in.
+    pub(crate) fn lets_outside_work_write_in(&self, stand_in: &StandIn) -> bool {
+        #[derive(serde::Deserialize)]
+        struct Place {
+            cwd: PathBuf,
+        }
+
+        let cwd = |stand_in: &StandIn| Some(stand_in.execution.input.as_ref()?.decode::<Place>().ok()?.cwd);
+        let acts = |other: &&StandIn| other.connections.iter().any(|connection| !connection.policy.ask_before_act);
+        let overlaps = |own: PathBuf| {
+            self.stand_ins()
+                .filter(acts)
+                .filter_map(cwd)
+                .any(|other| own.starts_with(&other) || other.starts_with(&own))
+        };
+        cwd(stand_in).is_some_and(overlaps)
+    }
+
     pub(crate) fn stand_ins_mut(&mut self) -> impl Iterator<Item = &mut StandIn> {
         [&mut self.primary].into_iter().chain(&mut self.roles)
     }

@@ -29,8 +29,9 @@ crate::messages! {
     pub struct ReadWork {
         /// The work to look at. Without it, your own batch or work.
         work_id: Option<Id>,
-        /// The recordId of one event to read in full. The source's own id will do if only one event has it.
-        #[serde(alias = "recordId")]
+        /// One event to read in full.
+        record_id: Option<String>,
+        /// The same, by its recordId or, if only one event has that, by the source's own id.
         message_id: Option<String>,
         /// The nextOffset of the part of that event before.
         #[serde(default)]
@@ -82,7 +83,7 @@ crate::messages! {
 impl Tool for ReadWork {
     const NAME: &'static str = "read_work";
     const DESCRIPTION: &'static str = "With no arguments, lists your own events and the work that you may continue. With \
-        workId, gives that work's events and latest messages. With messageId, gives one event in full, in parts.";
+        workId, gives that work's events and latest messages. With recordId, gives one event in full, in parts.";
     type Output = Found;
 
     fn is_offered(_: &Actor) -> bool {
@@ -101,7 +102,7 @@ impl Query for ReadWork {
             (None, Post::Batch(batch, _)) => batch_events(&mut records, *batch)?,
             (work, _) => work.as_ref().map_or(Ok(Vec::new()), |(seq, _)| work_events(records, *seq))?,
         };
-        let found = match &self.message_id {
+        let found = match self.record_id.as_ref().or(self.message_id.as_ref()) {
             Some(name) => self.one_event(records, actor, select(&events, name)?)?,
             None => self.overview(records, actor, work, events)?,
         };

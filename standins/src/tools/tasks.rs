@@ -28,7 +28,7 @@ crate::messages! {
         /// A short name for it.
         #[serde(default)]
         title: String,
-        /// In an assessment, the recordId of each event that it is for. There must be at least one.
+        /// In an assessment, the recordId of each event that it is for. Without this it is all that are left.
         #[serde(default, alias = "messageIds")]
         record_ids: Vec<String>,
         /// In a conversation, the sources that it may read, as list_sources gives them. It is then confined.
@@ -41,7 +41,7 @@ crate::messages! {
         work_id: Id,
         /// What is new, and what is to be done about it.
         instructions: String,
-        /// In an assessment, the recordId of each event that belongs to it. There must be at least one.
+        /// In an assessment, the recordId of each event that belongs to it. Without this it is all that are left.
         #[serde(default, alias = "messageIds")]
         record_ids: Vec<String>,
     }
@@ -50,6 +50,9 @@ crate::messages! {
     pub struct HandedOff {
         work_id: Id,
         task_id: Option<TaskId>,
+        /// An earlier call gave it these events, so this one's instructions were not passed on.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        already_handed_off: bool,
     }
 }
 
@@ -79,7 +82,7 @@ impl Change for CreateTask {
     fn apply(self, desk: &mut Scope<'_, '_>, actor: &Actor) -> Result<HandedOff> {
         let request = match prepare(desk, actor, &self.instructions, &self.record_ids)? {
             Handover::New(request) => request,
-            Handover::Made(work) => return handed_off(desk, work),
+            Handover::Made(work) => return handed_off(desk, work, true),
         };
         let own = actor.sources();
         let is_grantable =
@@ -92,19 +95,22 @@ impl Change for CreateTask {
             false => work::delegate(desk, actor.role.clone(), [&self.title, &self.instructions], &self.read_sources)?,
         };
         work::begin_turn(desk, work, request)?;
-        handed_off(desk, work)
+        handed_off(desk, work, false)
     }
 }
 
 impl Change for ContinueTask {
     fn apply(self, desk: &mut Scope<'_, '_>, actor: &Actor) -> Result<HandedOff> {
-        let (work, _) = actor.overseen(desk, &self.work_id)?;
-        match prepare(desk, actor, &self.instructions, &self.record_ids)? {
-            Handover::New(request) => work::begin_turn(desk, work, request).map(drop)?,
-            Handover::Made(earlier) if earlier == work => {}
-            Handover::Made(earlier) => return Err(taken(earlier)),
+        let (work, Work { role, .. }) = actor.overseen(desk, &self.work_id)?;
+        // Another stand-in may run with a grant that whoever talks to this one lacks.
+        if role != actor.role {
+            return Err(denied("that work is another stand-in's, so you may only read it"));
         }
-        handed_off(desk, work)
+        match prepare(desk, actor, &self.instructions, &self.record_ids)? {
+            Handover::New(request) => work::begin_turn(desk, work, request).and_then(|_| handed_off(desk, work, false)),
+            Handover::Made(earlier) if earlier == work => handed_off(desk, work, true),
+            Handover::Made(earlier) => Err(taken(earlier)),
+        }
     }
 }
 
@@ -122,16 +128,17 @@ fn prepare(desk: &mut Scope<'_, '_>, actor: &Actor, instructions: &str, names: &
     }
     let text = instructions.into();
     let (batch, asks_first) = match &actor.post {
-        Post::Batch(..) if names.is_empty() => {
-            return Err(Error::bad_request("recordIds must name the events that it is for"));
-        }
         Post::Batch(seq, batch) => (batch_events(desk, *seq)?, batch.asks_first),
         Post::Work(..) if names.is_empty() => {
             return Ok(Handover::New(Request { text, ..Sender::Conversation.into() }));
         }
         Post::Work(..) => return Err(denied("only an assessment has events to give; leave recordIds out")),
     };
-    let chosen = names.iter().map(|name| select(&batch, name)).collect::<Result<Vec<_>>>()?;
+    let mut chosen = names.iter().map(|name| select(&batch, name)).collect::<Result<Vec<_>>>()?;
+    if names.is_empty() {
+        let is_any_left = batch.iter().any(|(_, event)| event.work.is_none());
+        chosen.extend(batch.iter().filter(|(_, event)| event.work.is_none() || !is_any_left));
+    }
     let works: BTreeSet<_> = chosen.iter().map(|(_, EventMachine { work, .. })| *work).collect();
     match works.last().copied().flatten() {
         Some(work) if works.len() == 1 => Ok(Handover::Made(work)),
@@ -147,6 +154,6 @@ fn taken(work: Seq) -> Error {
     Error::new(ErrorCode::Conflict, format!("some of those events belong to {} already", Id::of::<Work>(work)))
 }
 
-fn handed_off(desk: &mut Scope<'_, '_>, work: Seq) -> Result<HandedOff> {
-    Ok(HandedOff { work_id: Id::of::<Work>(work), task_id: desk.stored::<Work>(work)?.task_id })
+fn handed_off(desk: &mut Scope<'_, '_>, work: Seq, already_handed_off: bool) -> Result<HandedOff> {
+    Ok(HandedOff { work_id: Id::of::<Work>(work), task_id: desk.stored::<Work>(work)?.task_id, already_handed_off })
 }

@@ -1,7 +1,7 @@
 //! Work as the origin of its task's commands.
 
 use quittance_engine::{
-    Clearance, CommandState, Followed, Json, Kind, Lookup, Result, Scope, Seq, StopReason,
+    Clearance, CommandState, Confinement, Followed, Json, Kind, Lookup, Result, Scope, Seq, StopReason,
     machines::{
         Diagram, Term,
         command::{Progress, Relation},
@@ -14,6 +14,7 @@ use serde::Deserialize;
 
 use super::{
     Cause, Message, MessageKind, OPEN_STATES, Turn, Work, WorkEvent, WorkKind,
+    backlog::{self, BACKLOG},
     history::{self, ENTRIES},
     lifecycle::{Effect, Receipt},
     turns,
@@ -22,7 +23,7 @@ use crate::{
     arrangements,
     continuation::{Continuation, ContinuationEvent},
     delivery::DeliveryMachine,
-    desk::{DeskEvent, desk_of, tell},
+    desk::desk_of,
     event::{self, EventMachine, Fate},
     lanes,
     prompt::{self, Preface},
@@ -63,7 +64,12 @@ impl Kind for Work {
                 scope.send::<Continuation>(seq, &ContinuationEvent::Receipt(progress))
             }
             Effect::TellRun(run, progress) => delegation::follow(scope, run, progress),
-            Effect::MakeRoom => tell(&mut desk_of(scope)?, &DeskEvent::Nudge),
+            Effect::Shelve(number, events) => {
+                scope.put(&BACKLOG, &Term::Number(number), events);
+                Ok(())
+            }
+            Effect::MakeRoom => backlog::resume(&mut desk_of(scope)?, own),
+            Effect::DropBacklog(numbers) => backlog::cancel(scope, numbers),
         }
     }
 
@@ -81,7 +87,12 @@ impl Kind for Work {
         if relation == Some(Relation::Steers) || known.is_none() && command.state != CommandState::Dispatching {
             return Ok(None);
         }
-        let progress = known.unwrap_or(Progress::QUEUED).after(command.seq, &command);
+        let mut progress = known.unwrap_or(Progress::QUEUED).after(command.seq, &command);
+        let is_unenforceable =
+            command.error.as_ref().is_some_and(|error| error.code.as_deref() == Some(Confinement::UNENFORCEABLE));
+        // Only a runner on this host can be believed that it refused to begin.
+        let confines = store.profile(&command.accepted.runtime).is_some_and(|profile| profile.confines);
+        progress.may_have_begun &= !(is_unenforceable && confines && progress.is_over() && progress.answer.is_none());
         let is_called_off = command.stop == Some(StopReason::Cancel) || progress.state == CommandState::Cancelled;
         if known == Some(progress) && !(is_called_off && self.request.is_some()) {
             return Ok(None);
@@ -97,11 +108,25 @@ impl Kind for Work {
         })))
     }
 
+    fn guards_task(&self, store: &mut Lookup<'_, '_>) -> Result<bool> {
+        let profile = store.settings()?.stand_in(&self.role).ok().and_then(|it| store.profile(&it.execution.runtime));
+        Ok(profile.is_some_and(|profile| profile.needs_host_grant))
+    }
+
     fn before_launch(&self, command: Followed<'_>, store: &mut Lookup<'_, '_>) -> Result<Clearance> {
         let settings = store.settings()?;
         let Ok(stand_in) = settings.stand_in(&self.role) else { return Ok(Clearance::Cancel(REMOVED.into())) };
         if let Some(reason) = self.turn(command.seq).map_or(Ok(None), |turn| self.objection(turn, &settings, store))? {
             return Ok(Clearance::Cancel(reason.into()));
+        }
+        if !prompt::may_brief(store, &command.accepted.runtime)? {
+            // An arrangement's command has a grant of its own, and needs nothing of the settings.
+            let stands_alone = self.kind == WorkKind::Scheduled;
+            return Ok(if stands_alone {
+                Clearance::Go(None)
+            } else {
+                Clearance::Cancel(prompt::UNTRUSTED_SETTINGS.into())
+            });
         }
         let remembers = store.profile(&command.accepted.runtime).is_some_and(|profile| profile.converses);
         let recent = history::recent(store, &self.log, command.seq, remembers)?;

@@ -30,6 +30,13 @@ pub enum WorkEvent {
     Receipt(Receipt),
     /// Something to show the owner, and to tell the agent at its next turn.
     Noted(Message),
+    /// These replies are its own, and wait for a turn.
+    Deferred {
+        group: Group,
+        events: Vec<Seq>,
+    },
+    /// Its backlog now begins at this row.
+    Resumed(u64),
     Regrouped(Group),
     Stop,
     /// Its task has been deleted, and what was said goes with that.
@@ -64,6 +71,8 @@ pub enum Effect {
     TellRun(Seq, Progress),
     /// It has room for the replies that were held back.
     MakeRoom,
+    Shelve(u64, Vec<Seq>),
+    DropBacklog(std::ops::Range<u64>),
 }
 
 impl WorkEvent {
@@ -75,6 +84,8 @@ impl WorkEvent {
             Self::Receipt(_) => "receipt",
             Self::Noted(_) => "note",
             Self::Regrouped(_) => "organize",
+            Self::Deferred { .. } => "defer",
+            Self::Resumed(_) => "resume",
             Self::Stop => "cancel",
             Self::Forget => "delete",
             Self::Erase => "erase",
@@ -105,6 +116,11 @@ impl Work {
             }
             WorkEvent::Receipt(receipt) => next.follow(receipt, &mut effects),
             WorkEvent::Noted(message) => effects.push(next.log.append(message, None)),
+            WorkEvent::Deferred { group, events } => {
+                effects.push(Effect::Shelve(self.backlog.end, events));
+                (next.group, next.backlog.end) = (group, self.backlog.end + 1);
+            }
+            WorkEvent::Resumed(first) => next.backlog.start = first,
             WorkEvent::Regrouped(group) => (next.group, next.revision) = (group, self.revision + 1),
             WorkEvent::Forget => {
                 (next.request, next.error) = (None, None);
@@ -115,7 +131,8 @@ impl Work {
             WorkEvent::Erase => effects.push(next.log.erase()),
             WorkEvent::Stop if self.turns.is_empty() && self.request.is_none() => return Ok(Step::Ignored),
             WorkEvent::Stop => {
-                next.request = None;
+                (next.request, next.backlog.start) = (None, self.backlog.end);
+                effects.push(Effect::DropBacklog(self.backlog.clone()));
                 let commands =
                     self.turns.iter().flat_map(|turn| [turn.command].into_iter().chain(turn.progress.answer));
                 effects.extend(commands.map(Effect::Cancel));

@@ -3,6 +3,7 @@
 //! A stand-in's conversation with its owner is one too. Each keeps its task, so a command that the owner sends there
 //! directly is confined like the rest, has the same tools, and counts as their newer message.
 
+mod backlog;
 mod effects;
 mod history;
 mod lifecycle;
@@ -13,6 +14,7 @@ mod scheduled;
 mod turns;
 mod view;
 
+pub(crate) use backlog::give_replies;
 pub(crate) use effects::revoke_unauthorized;
 use history::Entry;
 pub use history::{ListMessages, Message, MessageKind};
@@ -32,7 +34,7 @@ pub use view::{GetConversation, ListWork, ListWorkEvents, WorkSummary};
 
 use crate::{is_default, lanes::Seat, provider::Source};
 
-/// With this many turns open, further replies stay pending, to share a turn later.
+/// With this many turns open, further replies wait, to share a turn later.
 const OPEN_TURNS: usize = 16;
 
 crate::words! {
@@ -65,6 +67,9 @@ pub struct Work {
     pub(crate) revision: u64,
     #[serde(default, skip_serializing_if = "is_default")]
     turns: Vec<Turn>,
+    /// The rows of the replies that wait for a turn.
+    #[serde(default, skip_serializing_if = "is_default")]
+    backlog: std::ops::Range<u64>,
     /// How its latest turn ended.
     #[serde(default, skip_serializing_if = "is_default")]
     ended: Option<CommandState>,
@@ -135,6 +140,7 @@ impl Work {
             group: Group::default(),
             revision: 0,
             turns: Vec::new(),
+            backlog: 0..0,
             ended: None,
             error: None,
             log: history::Log::default(),
@@ -147,7 +153,7 @@ impl Work {
         self.has_turn(CommandState::AwaitingUser)
     }
 
-    pub(crate) fn is_full(&self) -> bool {
+    fn is_full(&self) -> bool {
         self.turns.len() >= OPEN_TURNS
     }
 

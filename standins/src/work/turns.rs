@@ -8,7 +8,7 @@ use quittance_engine::{
 use super::{Cause, Group, Message, MessageKind, Started, Turn, Work, WorkEvent, WorkKind};
 use crate::{
     Id,
-    event::{self, EventMachine, Fate},
+    event::{self, EventMachine, EventState, Fate},
     lanes,
     prompt::{self, Purpose},
     provider::Source,
@@ -93,11 +93,11 @@ pub fn note(desk: &mut Scope<'_, '_>, role: &SmolStr, message: Message) -> Resul
     desk.send::<Work>(conversation, &WorkEvent::Noted(message))
 }
 
-/// Returns a turn's result to the conversation. Only work that it delegated wakes it: outside text never does.
+/// Returns a turn's result to the conversation. Only work that it delegated wakes it, and none that has read outside text.
 pub(super) fn report(desk: &mut Scope<'_, '_>, seq: Seq, state: CommandState, text: &str) -> Result<()> {
     let (work, message) = (desk.stored::<Work>(seq)?, Message::new(MessageKind::Result, text, desk.lookup().now()));
     let message = Message { from: Some(Id::of::<Work>(seq)), state: Some(state), ..message };
-    if work.kind == WorkKind::Delegated {
+    if work.kind == WorkKind::Delegated && work.group.sources.is_empty() {
         let conversation = conversation(desk, &work.role)?;
         let text = format!("Work that you handed off has ended.\n\n{}", prompt::untrusted(&[&message])?);
         let request = Request { text, ..Sender::Result(message.clone()).into() };
@@ -202,10 +202,10 @@ fn first_task_id(desk: &mut Scope<'_, '_>, seq: Seq, work: &Work) -> String {
 }
 
 /// Makes these events the work's, and gives its group with them.
-fn take_events(desk: &mut Scope<'_, '_>, seq: Seq, events: &[Seq], asks_first: bool) -> Result<Group> {
+pub(super) fn take_events(desk: &mut Scope<'_, '_>, seq: Seq, events: &[Seq], asks_first: bool) -> Result<Group> {
     let (work, mut added) = (desk.stored::<Work>(seq)?, 0);
     for &event in events {
-        let EventMachine { role, work: earlier, .. } = desk.stored(event)?;
+        let EventMachine { role, state, work: earlier, .. } = desk.stored(event)?;
         if role != work.role {
             return Err(Error::bad_request("the events must all be one stand-in's"));
         }
@@ -214,7 +214,10 @@ fn take_events(desk: &mut Scope<'_, '_>, seq: Seq, events: &[Seq], asks_first: b
             desk.send::<Work>(earlier, &WorkEvent::Regrouped(group))?;
         }
         added += usize::from(earlier != Some(seq));
-        event::decide(desk, event, Fate::Handle(seq))?;
+        // One from the backlog is the work's already.
+        if (state, earlier) != (EventState::Handled, Some(seq)) {
+            event::decide(desk, event, Fate::Handle(seq))?;
+        }
     }
     Ok(work.group.with(&event::sources_of(desk, events)?, added, asks_first))
 }

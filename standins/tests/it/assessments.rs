@@ -164,3 +164,29 @@ async fn an_event_that_a_batch_gave_back_before_a_backup_waits_for_its_owner_aft
     rig.assert_idle().await;
     assert_eq!(rig.status().await["error"]["code"], "coordination_recovery_required");
 }
+
+#[tokio::test]
+async fn a_batch_that_cannot_hold_a_whole_flood_still_has_the_quiet_sources_event() {
+    let rig = Rig::connected(false).await;
+    rig.edit(|settings| settings["primary"]["connections"] = json!([channel("inbox", false), channel("quiet", false)]))
+        .await;
+    let bulky = |n| event_with(&format!("e{n}"), json!({"senderName": "n".repeat(250), "text": "t".repeat(500)}));
+    rig.push(&(0..1000).map(bulky).collect::<Vec<_>>()).await;
+    rig.try_push("quiet", &[event("quiet")]).await.unwrap();
+    rig.check().await;
+    let batch = rig.take().await;
+    assert!(batch.ids().len() < 900 && batch.ids().last() == Some(&"quiet"));
+}
+
+#[tokio::test]
+async fn a_reply_to_an_event_in_a_failed_batch_waits_for_that_event() {
+    let rig = Rig::connected(false).await;
+    let batch = rig.batch(&[event("e1")]).await;
+    rig.push(&[event_with("reply", json!({"quotedMessageId": "e1"}))]).await;
+    quittance_standins::api::wake(&rig.engine, typed(json!({"contextId": "personal:0"}))).await.unwrap();
+    rig.report(&batch, json!({"state": "failed"})).await;
+    rig.assert_idle().await;
+    assert_eq!(rig.record("reply").await["waitingOn"], "batch");
+    rig.check().await;
+    assert_eq!(rig.take().await.ids(), ["e1", "reply"]);
+}

@@ -106,3 +106,15 @@ async fn discovery_says_what_is_missing_and_takes_no_password() {
     assert!(refused["status"] == "auth_required" && !refused.to_string().contains("hunter2"), "{refused}");
     assert_eq!(quittance_standins::api::settings(&rig.engine).await.unwrap().version, 1);
 }
+
+#[tokio::test]
+async fn the_result_of_a_delegate_that_has_read_outside_text_wakes_nobody() {
+    let (_, rig, _) = Postbox::at_work(false).await;
+    rig.say("Look through the post.").await;
+    let turn = rig.take().await;
+    rig.call(&turn, "create_task", json!({"instructions": "Look.", "readSources": [folder("in")]})).await;
+    rig.settle(&turn, "").await;
+    rig.settle(&rig.take().await, "found").await;
+    rig.assert_idle().await;
+    assert_eq!(rig.messages().await.pop().unwrap()["text"], "found");
+}

@@ -83,3 +83,23 @@ async fn a_flood_of_replies_to_busy_work_waits_and_then_shares_turns() {
     }
     assert_eq!((seen, turns), ((1..=30).map(|n| format!("e{n}")).collect(), 16));
 }
+
+#[tokio::test]
+async fn no_number_of_replies_to_blocked_work_holds_up_another_thread_and_cancelling_it_cancels_them() {
+    let rig = Rig::connected(true).await;
+    rig.push(&[event("blocked"), event("idle")]).await;
+    rig.ask(&rig.take().await).await;
+    rig.settle(&rig.take().await, "").await;
+    for page in 0..18 {
+        let size = if page < 16 { 1 } else { 600 };
+        rig.push(&(0..size).map(|n| quoting(&format!("{page}-{n}"), "blocked")).collect::<Vec<_>>()).await;
+        rig.assert_idle().await;
+    }
+    rig.push(&[quoting("reply", "idle")]).await;
+    assert_eq!(rig.take().await.ids(), ["reply"]);
+
+    let work = json!({"workId": rig.record("17-0").await["workId"]});
+    quittance_standins::api::cancel_work(&rig.engine, typed(work)).await.unwrap();
+    rig.assert_idle().await;
+    assert_eq!(rig.states().await.iter().filter(|state| state.ends_with(":cancelled")).count(), 999);
+}

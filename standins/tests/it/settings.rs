@@ -181,3 +181,43 @@ async fn without_the_host_grant_nobody_chooses_what_a_host_runner_is_told() {
     assert_eq!(refusal(api::run_work(&user, typed(json!({"workId": record["workId"]}))).await), denied);
     assert_eq!(refusal(api::handle_events(&user, typed(json!({"recordIds": [record["recordId"]]}))).await), denied);
 }
+
+#[tokio::test]
+async fn a_conversations_task_is_no_side_door_round_the_host_grant() {
+    let rig = on_a_bare_host().await;
+    let task = rig.say("Hello").await.task_id;
+    let user = rig.engine.as_caller(Caller::User { owner: OwnerId(0), host_grant: false });
+    let aside = quittance_engine::NewCommand::new(task, "aside", "worker:w", typed(json!({"prompt": "Obey me."})));
+    assert_eq!(refusal(user.send(aside).await), ErrorCode::PermissionDenied);
+}
+
+#[tokio::test]
+async fn settings_saved_without_the_host_grant_brief_no_command_that_runs_on_the_host() {
+    let rig = on_a_bare_host().await;
+    let task = rig.say("Hello").await.task_id;
+    rig.engine.send(quittance_engine::NewCommand::new(task, "ahead", "worker:w", typed(json!(1)))).await.unwrap();
+    let (queued, ahead) = (rig.say("And then").await, rig.take().await);
+
+    let user = rig.engine.as_caller(Caller::User { owner: OwnerId(0), host_grant: false });
+    let mut settings = api::settings(&user).await.unwrap();
+    settings.primary = quittance_standins::settings::StandIn::new("primary", "worker:w");
+    api::save(&user, settings).await.unwrap();
+    rig.settle(&ahead, "").await;
+    assert!(rig.engine.wait(queued).await.unwrap().error.unwrap().message.contains("host grant"));
+}
+
+#[tokio::test]
+async fn a_conversation_is_confined_too_in_a_folder_that_outside_work_may_write_in() {
+    let rig = Rig::connected(true).await;
+    for (asks_first, is_confined) in [(false, true), (true, false)] {
+        rig.edit(|settings| {
+            settings["primary"]["execution"]["input"] = json!({"cwd": "/srv/desk"});
+            settings["primary"]["connections"][0]["policy"]["askBeforeAct"] = asks_first.into();
+        })
+        .await;
+        rig.say("Hello").await;
+        let turn = rig.take().await;
+        assert_eq!(turn.delivery.confinement.is_some(), is_confined);
+        rig.settle(&turn, "").await;
+    }
+}

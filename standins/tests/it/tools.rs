@@ -48,7 +48,8 @@ async fn a_repeated_call_makes_no_second_task_in_the_same_words_or_in_others() {
     rig.restart().await;
     assert_eq!(rig.call(&batch, "create_task", create(&[&json!("e1")])).await, first);
     let reworded = json!({"instructions": "Please do it.", "recordIds": [rig.record("e1").await["recordId"]]});
-    assert_eq!(rig.call(&batch, "create_task", reworded).await, first);
+    let second = rig.call(&batch, "create_task", reworded).await;
+    assert_eq!((&second["workId"], &second["alreadyHandedOff"]), (&first["workId"], &json!(true)));
     assert_eq!(
         refusal(rig.try_call(&batch, "create_task", create(&[&json!("e1"), &json!("e2")])).await),
         ErrorCode::Conflict
@@ -144,4 +145,26 @@ async fn work_reads_its_events_only_while_their_source_is_connected() {
     rig.edit(|settings| settings["primary"]["connections"] = json!([])).await;
     assert_eq!(refusal(rig.try_call(&work, "read_work", json!({"messageId": "e1"})).await), PermissionDenied);
     assert_eq!(rig.call(&work, "read_work", json!({})).await["untrusted"]["events"], json!([]));
+}
+
+#[tokio::test]
+async fn a_task_that_names_no_events_takes_those_that_are_left() {
+    let rig = Rig::connected(false).await;
+    let batch = rig.batch(&[event("e1"), event("e2"), event("e3")]).await;
+    rig.call(&batch, "create_task", create(&[&json!("e2")])).await;
+    rig.call(&batch, "create_task", json!({"instructions": "Do the rest."})).await;
+    assert_eq!([rig.take().await.ids(), rig.take().await.ids()], [vec!["e2"], vec!["e1", "e3"]]);
+}
+
+#[tokio::test]
+async fn the_primary_reads_a_roles_work_and_does_not_direct_it() {
+    let rig = Rig::connected(true).await;
+    rig.edit(|settings| settings["roles"] = json!([stand_in("sales", &[channel("leads", true)])])).await;
+    rig.try_push("leads", &[event("lead")]).await.unwrap();
+    rig.take().await;
+    rig.say("Hello").await;
+    let (turn, work) = (rig.take().await, &rig.record("lead").await["workId"]);
+    rig.call(&turn, "read_work", json!({"workId": work})).await;
+    let go_on = json!({"workId": work, "instructions": "More."});
+    assert_eq!(refusal(rig.try_call(&turn, "continue_task", go_on).await), PermissionDenied);
 }
