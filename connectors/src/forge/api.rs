@@ -5,7 +5,7 @@ use std::{
         Arc,
         atomic::{AtomicU64, Ordering::Relaxed},
     },
-    time::SystemTime,
+    time::{Duration, SystemTime},
 };
 
 use quittance_engine::Timestamp;
@@ -86,6 +86,17 @@ impl<'a> Api<'a> {
     /// The time between polls that the service has asked for.
     pub fn poll_seconds(&self) -> Option<u64> {
         Some(self.poll_seconds.load(Relaxed)).filter(|&seconds| seconds > 0)
+    }
+
+    /// Whether one source should ask after a commit now, given that it does so once in `period`.
+    pub fn is_due(&self, source: Option<u64>, commit: &str, period: Duration) -> bool {
+        let (asked, key) =
+            (self.transport.asked(), blake3::hash(format!("{} {source:?} {commit}", self.token).as_bytes()));
+        let is_due = asked.get(&key).is_none_or(|last: Timestamp| !(last..last.plus(period)).contains(&self.now()));
+        if is_due {
+            asked.insert(key, self.now());
+        }
+        is_due
     }
 
     /// Each segment and value is escaped.

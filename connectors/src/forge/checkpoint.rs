@@ -21,7 +21,8 @@ const LAG_MS: u64 = 60 * 60_000;
 /// How many open change requests are remembered, and how many other threads.
 const KNOWN: usize = 50;
 const GIVEN: usize = 200;
-const QUEUED: usize = 200;
+pub const QUEUED: usize = 200;
+const ASIDE: usize = 20;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -38,6 +39,9 @@ pub struct Checkpoint {
     pub known: Vec<Known>,
     /// The latest events, by time and digest. It only spares the host repeats, which that would drop itself.
     pub given: BTreeSet<(u64, String)>,
+    /// The threads that could not be read, each with the floor of that time. Every sweep tries them again.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub aside: Vec<(Thread, Timestamp)>,
     pub sweep: Option<Sweep>,
 }
 
@@ -103,6 +107,21 @@ impl Checkpoint {
         earlier(self.after, LAG_MS).max(self.began)
     }
 
+    /// The floor stays where it was for a thread that is set aside.
+    pub fn floor_of(&self, thread: &Thread) -> Timestamp {
+        self.aside.iter().find(|(aside, _)| aside.key() == thread.key()).map_or(self.floor(), |(_, floor)| *floor)
+    }
+
+    /// Whether there was room.
+    pub fn set_aside(&mut self, thread: &Thread) -> bool {
+        let is_there = self.aside.iter().any(|(aside, _)| aside.key() == thread.key());
+        let has_room = self.aside.len() < ASIDE;
+        if !is_there && has_room {
+            self.aside.push((thread.clone(), self.floor()));
+        }
+        is_there || has_room
+    }
+
     pub fn finish(&mut self, sweep: &Sweep) {
         if sweep.moves {
             self.after = self.after.max(sweep.settled());
@@ -129,6 +148,7 @@ impl Checkpoint {
 
     pub fn forget(&mut self, thread: &Thread) {
         self.known.retain(|known| known.thread.key() != thread.key());
+        self.aside.retain(|(aside, _)| aside.key() != thread.key());
     }
 
     pub fn remember(&mut self, details: &Details) {

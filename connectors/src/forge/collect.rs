@@ -1,5 +1,7 @@
 //! Collecting: list the threads that have changed, read what happened in each, and then look for failed checks.
 
+use std::time::Duration;
+
 use futures_util::{StreamExt, TryStreamExt, stream};
 use quittance_engine::{Json, Timestamp};
 use quittance_standins::provider::{Collected, Event, Problem, ProviderError, ProviderResult, Source, Start};
@@ -8,7 +10,7 @@ use super::{
     api::Api,
     checkpoint::{Checkpoint, Sweep, earlier},
     events::{Activity, position},
-    failure::{CLOSED, encode, unless},
+    failure::{CLOSED, encode, may_be_local, unless},
     resources::repository_of,
     service::{Details, Listed, Repository, Service, Thread},
 };
@@ -16,6 +18,9 @@ use super::{
 const THREADS_A_PAGE: usize = 10;
 const EVENTS_A_PAGE: usize = 100;
 const CHECKS_AT_ONCE: usize = 4;
+/// The checks of so many heads, the most recently changed, are asked after in every round.
+const HEADS_EVERY_ROUND: usize = 10;
+const QUIET_HEADS_EVERY: Duration = Duration::from_secs(300);
 /// How far back a personal source looks, on connecting, for change requests to watch.
 const RECENT_MS: u64 = 7 * 24 * 3_600_000;
 
@@ -86,6 +91,10 @@ impl Collector<'_> {
         }
         let mut sweep = Sweep { began: self.api.now(), ..Sweep::default() };
         sweep.fill(self.list::<S>(self.checkpoint.after).await?, self.checkpoint.after);
+        let is_unlisted = |thread: &&Thread| sweep.queue.iter().all(|listed| listed.key() != thread.key());
+        let aside: Vec<_> =
+            self.checkpoint.aside.iter().map(|(thread, _)| thread).filter(is_unlisted).cloned().collect();
+        sweep.queue.extend(aside);
         self.checkpoint.poll_seconds = self.api.poll_seconds().unwrap_or(self.checkpoint.poll_seconds);
         Ok(sweep)
     }
@@ -97,14 +106,23 @@ impl Collector<'_> {
         }
         for _ in 0..THREADS_A_PAGE {
             let Some(thread) = sweep.queue.front().map(|thread| self.renamed(thread)) else { break };
-            match unless(self.examine::<S>(&thread).await, self.skipped())? {
-                Some((details, events)) => {
+            match unless(self.examine::<S>(&thread).await, self.skipped()) {
+                Err(error) => {
+                    if !self.is_local(&error).await || !self.checkpoint.set_aside(&thread) {
+                        return Err(error);
+                    }
+                    // It may have taken long to fail, so the page ends here.
+                    sweep.within = None;
+                    sweep.queue.pop_front();
+                    return Ok(false);
+                }
+                Ok(Some((details, events))) => {
                     if !self.add(events, sweep) {
                         return Ok(false);
                     }
                     self.checkpoint.remember(&details);
                 }
-                None => {
+                Ok(None) => {
                     self.checkpoint.forget(&thread);
                     sweep.within = None;
                 }
@@ -142,8 +160,8 @@ impl Collector<'_> {
         let owner = self.owner().await?;
         let details = S::details(self.api, thread).await?;
         let mut activities = vec![Activity::opening(&details)];
-        activities
-            .extend(S::history(self.api, &details, self.checkpoint.recall(thread), self.checkpoint.floor()).await?);
+        let floor = self.checkpoint.floor_of(thread);
+        activities.extend(S::history(self.api, &details, self.checkpoint.recall(thread), floor).await?);
         activities.retain(|activity| !activity.is_written_by(owner) && self.is_new(thread, activity));
         let events = self.to_events(&details, activities)?;
         Ok((details, events))
@@ -152,8 +170,13 @@ impl Collector<'_> {
     /// A check's result changes nothing in its change request, so each watched head is asked after.
     async fn failures<S: Service>(&self) -> ProviderResult<Vec<Event>> {
         let mut asks = Vec::new();
-        for known in &self.checkpoint.known {
-            asks.extend(known.watched().map(|head| self.failures_of::<S>(self.renamed(&known.thread), head)));
+        let watched = self.checkpoint.known.iter().filter_map(|known| Some((&known.thread, known.watched()?)));
+        for (rank, (thread, head)) in watched.enumerate() {
+            if rank < HEADS_EVERY_ROUND
+                || self.api.is_due(self.repository.as_ref().map(|own| own.id), head, QUIET_HEADS_EVERY)
+            {
+                asks.push(self.failures_of::<S>(self.renamed(thread), head));
+            }
         }
         stream::iter(asks).buffered(CHECKS_AT_ONCE).try_concat().await
     }
@@ -162,13 +185,22 @@ impl Collector<'_> {
         // The owner's own pushes do not reach their inbox, so there the remembered head may be out of date.
         let head = self.repository.is_some().then_some(head);
         let failures = S::failures(self.api, &thread, head, self.checkpoint.floor()).await;
-        let mut failures = unless(failures, CLOSED)?.unwrap_or_default();
+        let mut failures = match unless(failures, CLOSED) {
+            // It is asked after again, and a failed check may be an hour late.
+            Err(error) if self.is_local(&error).await => Vec::new(),
+            failures => failures?.unwrap_or_default(),
+        };
         failures.retain(|failure| self.is_new(&thread, failure));
         if failures.is_empty() {
             return Ok(Vec::new());
         }
         let details = unless(S::details(self.api, &thread).await, CLOSED)?;
         details.map_or(Ok(Vec::new()), |details| self.to_events(&details, failures))
+    }
+
+    /// Whether a failure is one thread's own, as the service answers otherwise.
+    async fn is_local(&self, error: &ProviderError) -> bool {
+        may_be_local(error) && self.api.owner().await.is_ok()
     }
 
     /// Adds as many of `events` as the page has room for, and says whether that was all.
@@ -193,7 +225,7 @@ impl Collector<'_> {
     }
 
     fn is_new(&self, thread: &Thread, activity: &Activity) -> bool {
-        activity.at >= self.checkpoint.floor()
+        activity.at >= self.checkpoint.floor_of(thread)
             && !self.checkpoint.has_given(&activity.object_id(&self.checkpoint.instance, thread), &activity.version)
     }
 

@@ -85,6 +85,12 @@ fn asked_wait(headers: &HeaderMap, now: Timestamp) -> Option<Duration> {
     Some(Duration::from_secs(seconds.max(1)))
 }
 
+/// Whether a failure may be that of one thread or commit. A lost login and a rate limit never are.
+pub fn may_be_local(error: &ProviderError) -> bool {
+    let is_fault = error.retry_after_ms.map(Duration::from_millis) == Some(AFTER_A_FAULT);
+    is_fault || matches!(error.code, Problem::BadRequest | Problem::BadData)
+}
+
 /// `None` where the failure is one of `expected`.
 pub fn unless<T>(result: ProviderResult<T>, expected: &[Problem]) -> ProviderResult<Option<T>> {
     match result {

@@ -7,6 +7,7 @@ use std::{
 };
 
 use quick_cache::{Weighter, sync::Cache};
+use quittance_engine::Timestamp;
 use quittance_standins::provider::{Problem, ProviderError, ProviderResult};
 use reqwest::{
     Client, Response, Url,
@@ -19,6 +20,7 @@ use super::failure;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 const RESPONSE_BYTES: usize = 16 << 20;
+const ASKED_COMMITS: usize = 50_000;
 const CACHE_BYTES: u64 = 64 << 20;
 
 /// What all of a provider's accounts share.
@@ -29,11 +31,17 @@ pub struct Transport {
     local: OnceCell<Client>,
     /// Earlier replies by token and address, for conditional requests. Losing them costs only requests.
     replies: OnceLock<Cache<blake3::Hash, Arc<Reply>, BySize>>,
+    /// When each quiet commit was last asked after. Losing that costs only requests too.
+    asked: OnceLock<Cache<blake3::Hash, Timestamp>>,
 }
 
 impl Transport {
     pub async fn client(&self, local: bool) -> ProviderResult<&Client> {
         (if local { &self.local } else { &self.remote }).get_or_try_init(|| async { client_for(local) }).await
+    }
+
+    pub fn asked(&self) -> &Cache<blake3::Hash, Timestamp> {
+        self.asked.get_or_init(|| Cache::new(ASKED_COMMITS))
     }
 
     pub fn replies(&self) -> &Cache<blake3::Hash, Arc<Reply>, BySize> {

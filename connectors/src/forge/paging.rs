@@ -12,6 +12,8 @@ use serde::{
 
 use super::{
     api::Api,
+    checkpoint::QUEUED,
+    failure::unless,
     http::{Reply, number},
     service::Listed,
 };
@@ -84,12 +86,16 @@ impl Api<'_> {
         self.until(url, |_| false).await
     }
 
-    /// Pages, up to and including the first that ends in something `old`.
-    pub async fn until<T: DeserializeOwned>(&self, url: Url, old: impl Fn(&T) -> bool) -> ProviderResult<Vec<T>> {
-        Ok(self.pages(url, old).await?.into_iter().flatten().collect())
+    pub async fn all_if_there<T: DeserializeOwned>(&self, url: Url) -> ProviderResult<Option<Vec<T>>> {
+        unless(self.all(url).await, &[Problem::NotFound])
     }
 
-    /// The threads of a list that runs from the newest down to `since`.
+    /// Pages, up to and including the first that ends in something `old`.
+    pub async fn until<T: DeserializeOwned>(&self, url: Url, old: impl Fn(&T) -> bool) -> ProviderResult<Vec<T>> {
+        Ok(self.pages(url, |pages| last_of(pages).is_some_and(&old)).await?.into_iter().flatten().collect())
+    }
+
+    /// The threads of a list that runs from the newest down to `since`, or the first of one that runs up from there.
     ///
     /// An entry that moves or leaves between two pages can hide another, so a list of several pages is read again
     /// until that shows nothing more.
@@ -101,8 +107,14 @@ impl Api<'_> {
     ) -> ProviderResult<Vec<Listed>> {
         let mut found = BTreeMap::new();
         for _ in 0..READINGS {
-            let old = |entry: &T| read(entry).is_some_and(|listed| listed.at < since);
-            let (before, pages) = (found.len(), self.pages(url.clone(), old).await?);
+            let is_enough = |pages: &[Vec<T>]| {
+                let times: Vec<_> = pages.iter().flatten().filter_map(&read).map(|listed| listed.at).collect();
+                let (Some(first), Some(last)) = (times.first(), times.last()) else { return false };
+                let last_queued = times.iter().filter(|at| **at >= since).nth(QUEUED - 1);
+                // Running up, it is enough once a sweep's queue is full, with every thread of that time.
+                (*last < since && last < first) || last_queued.is_some_and(|queued| last > queued)
+            };
+            let (before, pages) = (found.len(), self.pages(url.clone(), is_enough).await?);
             let listed = pages.iter().flatten().filter_map(&read);
             found.extend(listed.map(|listed| ((listed.thread.key(), listed.at), listed)));
             if pages.len() == 1 || found.len() == before {
@@ -112,15 +124,19 @@ impl Api<'_> {
         Ok(found.into_values().collect())
     }
 
-    async fn pages<T: DeserializeOwned>(&self, url: Url, old: impl Fn(&T) -> bool) -> ProviderResult<Vec<Vec<T>>> {
+    async fn pages<T: DeserializeOwned>(
+        &self,
+        url: Url,
+        is_enough: impl Fn(&[Vec<T>]) -> bool,
+    ) -> ProviderResult<Vec<Vec<T>>> {
         let (mut pages, mut next) = (Vec::new(), None);
         while pages.len() < PAGES {
             let page = self.page::<T>(url.clone(), next.as_deref()).await?;
             if page.next.is_some() && page.next == next {
                 break;
             }
-            next = page.next.filter(|_| !page.items.last().is_some_and(&old));
             pages.push(page.items);
+            next = page.next.filter(|_| !is_enough(&pages));
             if next.is_none() {
                 return Ok(pages);
             }
@@ -128,4 +144,8 @@ impl Api<'_> {
         let message = format!("the list at {} does not end within {PAGES} pages", url.path());
         Err(ProviderError::new(Problem::BadData, message))
     }
+}
+
+fn last_of<T>(pages: &[Vec<T>]) -> Option<&T> {
+    pages.last()?.last()
 }

@@ -17,8 +17,8 @@ const SEARCHED: usize = 10;
 pub async fn repository_of<S: Service>(api: &Api<'_>, source: &Source) -> ProviderResult<Option<Repository>> {
     match source.kind.as_str() {
         REPOSITORY => named::<S>(api, &source.id).await.map(Some),
-        PERSONAL if source.id.is_empty() => Ok(None),
-        PERSONAL => Err(bad_request("a personal source has no id")),
+        // An account has one inbox, whatever it is called.
+        PERSONAL => Ok(None),
         _ => Err(bad_request("the kind must be repository or personal")),
     }
 }

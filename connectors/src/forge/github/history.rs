@@ -26,9 +26,18 @@ pub async fn of_thread(
     since: Timestamp,
 ) -> ProviderResult<Vec<Activity>> {
     let thread = &details.thread;
-    let timeline: Vec<Entry> = api.all(of(api, thread, "issues", &["timeline"], &[FULL])).await?;
+    // The thread is there, so a list of its that is not only has nothing to add.
+    let timeline: Vec<Entry> = match api.all_if_there(of(api, thread, "issues", &["timeline"], &[FULL])).await? {
+        Some(timeline) => timeline,
+        None => {
+            let comments = api.all_if_there::<Entry>(of(api, thread, "issues", &["comments"], &[FULL])).await?;
+            comments.into_iter().flatten().map(|comment| Entry { event: "commented".into(), ..comment }).collect()
+        }
+    };
     let on_lines: Vec<Comment> = match thread.kind {
-        Kind::ChangeRequest => api.all(of(api, thread, "pulls", &["comments"], &[FULL])).await?,
+        Kind::ChangeRequest => {
+            api.all_if_there(of(api, thread, "pulls", &["comments"], &[FULL])).await?.unwrap_or_default()
+        }
         Kind::Issue => Vec::new(),
     };
     let times = timeline.iter().filter_map(Entry::at).chain(on_lines.iter().map(|comment| comment.updated_at));

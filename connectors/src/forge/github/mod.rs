@@ -56,7 +56,7 @@ impl Service for Hub {
 
     async fn changed(api: &Api, repository: &Repository, since: Timestamp) -> ProviderResult<Vec<Listed>> {
         let from = just_before(since);
-        let query = [&[("state", "all"), ("since", &from)], &LATEST_FIRST[..]].concat();
+        let query = [("state", "all"), ("since", &from), ("sort", "updated"), ("direction", "asc"), FULL];
         let read = |issue: &Issue| Some(Listed { thread: issue.thread(repository), at: issue.updated_at });
         api.listing(under(api, &repository.name, &["issues"], &query), since, read).await
     }

@@ -13,6 +13,7 @@ pub struct Issue {
     body: Option<String>,
     user: Option<User>,
     state: SmolStr,
+    #[serde(default)]
     html_url: String,
     #[serde(default)]
     labels: Vec<Label>,
@@ -35,6 +36,7 @@ enum Label {
 
 #[derive(Deserialize)]
 struct Branch {
+    #[serde(default)]
     r#ref: String,
     sha: SmolStr,
 }
@@ -148,6 +150,7 @@ pub struct Comment {
     pub id: u64,
     pub user: Option<User>,
     pub body: Option<String>,
+    #[serde(default)]
     pub html_url: String,
     pub updated_at: Timestamp,
     pub path: Option<String>,
@@ -161,6 +164,7 @@ pub struct Review {
     pub user: Option<User>,
     pub body: Option<String>,
     pub state: String,
+    #[serde(default)]
     pub html_url: String,
     pub submitted_at: Option<Timestamp>,
     pub commit_id: Option<SmolStr>,
@@ -174,10 +178,11 @@ pub struct CheckRun {
     pub conclusion: Option<String>,
     pub html_url: Option<String>,
     pub completed_at: Option<Timestamp>,
+    #[serde(default)]
     pub output: Output,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 pub struct Output {
     pub summary: Option<String>,
 }

@@ -1,7 +1,7 @@
 //! What has happened in a GitLab thread.
 
 use quittance_engine::Timestamp;
-use quittance_standins::provider::ProviderResult;
+use quittance_standins::provider::{Problem, ProviderResult};
 
 use super::{
     LATEST_FIRST, of, under,
@@ -30,8 +30,11 @@ const RECORDS: [(&str, Happening); 10] = [
 ];
 
 pub async fn of_thread(api: &Api<'_>, thread: &Thread, since: Timestamp) -> ProviderResult<Vec<Activity>> {
-    let notes = api.until(of(api, thread, &["notes"], &LATEST_FIRST), |note: &Note| note.updated_at < since).await?;
-    let states: Vec<StateEvent> = api.all(of(api, thread, &["resource_state_events"], &[FULL])).await?;
+    let notes = api.until(of(api, thread, &["notes"], &LATEST_FIRST), |note: &Note| note.updated_at < since).await;
+    // The thread is there, so a list of its that is not only has nothing to add.
+    let notes = unless(notes, &[Problem::NotFound])?.unwrap_or_default();
+    let states: Vec<StateEvent> =
+        api.all_if_there(of(api, thread, &["resource_state_events"], &[FULL])).await?.unwrap_or_default();
     let first_closed = states.iter().filter(|event| event.state == "closed").map(|event| event.id).min();
     let states = states.into_iter().filter_map(|event| {
         let what = match event.state.as_str() {

@@ -52,7 +52,7 @@ impl Service for Lab {
     async fn changed(api: &Api, repository: &Repository, since: Timestamp) -> ProviderResult<Vec<Listed>> {
         // GitLab keeps microseconds, and shows milliseconds.
         let from = earlier(since, 1).to_string();
-        let query = [&[("scope", "all"), ("updated_after", &from)], &LATEST_FIRST[..]].concat();
+        let query = [("scope", "all"), ("updated_after", &from), ("order_by", "updated_at"), ("sort", "asc"), FULL];
         let list = |kind| {
             let read =
                 move |issue: &Issue| Some(Listed { thread: issue.thread(repository, kind), at: issue.updated_at });

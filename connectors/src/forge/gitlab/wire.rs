@@ -13,6 +13,7 @@ pub struct Issue {
     description: Option<String>,
     author: Option<User>,
     pub state: SmolStr,
+    #[serde(default)]
     web_url: String,
     #[serde(default)]
     labels: Vec<String>,
@@ -89,6 +90,7 @@ pub struct Note {
     pub id: u64,
     pub body: Option<String>,
     pub author: Option<User>,
+    #[serde(default)]
     pub system: bool,
     pub created_at: Timestamp,
     pub updated_at: Timestamp,
@@ -129,6 +131,7 @@ pub struct Pipeline {
     pub project_id: Option<u64>,
     pub sha: SmolStr,
     pub status: String,
+    #[serde(default)]
     pub web_url: String,
     pub updated_at: Timestamp,
     pub finished_at: Option<Timestamp>,

@@ -21,6 +21,7 @@ mod accounts;
 mod comments;
 mod events;
 mod fake;
+mod faults;
 mod paging;
 mod reads;
 mod rig;

@@ -62,6 +62,9 @@ fn within(world: &mut World, request: &Request, path: &[&str]) -> Option<Respons
             threads.retain(|thread| kind == "issues" || thread.head.is_some());
             let time = |thread: &Thread| if request.is("sort", "updated") { thread.updated } else { thread.created };
             threads.sort_by_key(|thread| Reverse(time(thread) / 1000));
+            if request.is("direction", "asc") {
+                threads.reverse();
+            }
             Some(list(request, threads.into_iter().filter_map(if kind == "issues" { issue } else { pull }).collect()))
         }
         ["issues", number] => Some(Response::json(200, issue(find(number)?)?)),

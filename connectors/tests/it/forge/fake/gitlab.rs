@@ -55,6 +55,9 @@ fn within(world: &mut World, request: &Request, path: &[&str]) -> Option<Respons
             threads.retain(|thread| !request.is("state", "opened") || thread.state == "open");
             threads
                 .sort_by_key(|it| Reverse(if request.is("order_by", "updated_at") { it.updated } else { it.created }));
+            if request.is("sort", "asc") {
+                threads.reverse();
+            }
             list(request, threads.into_iter().map(issue).collect())
         }
         ["pipelines"] => list(request, on(&request.get("sha")?).into_iter().map(pipeline).collect()),
