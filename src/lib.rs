@@ -13,10 +13,13 @@
 //! | `process` | the runners for programs and for Codex, and their supervisor |
 //! | `workflows` | schedules, and workflows as async code |
 //! | `standins` | agents that handle incoming events, and `workflows` |
+//! | `connectors` | the providers for email, GitHub, GitLab, DingTalk, programs and bridges, and `standins` |
 //! | `rpc` | the JSON-RPC server and client, and `standins` |
 //! | `cli` (default) | all of those, and the `quittance` binary |
 //! | `sled` | sled as a storage engine |
 
+#[cfg(feature = "connectors")]
+pub use quittance_connectors as connectors;
 pub use quittance_engine::*;
 #[cfg(feature = "rpc")]
 pub use quittance_rpc as rpc;

@@ -1,6 +1,7 @@
 //! Measures durable runtimes side by side under one closed-loop workload. Linux only: it reads `/proc`.
 
 pub mod cell;
+pub mod collecting;
 pub mod contender;
 pub mod contenders;
 pub mod disk;

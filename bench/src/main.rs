@@ -13,7 +13,7 @@ use quittance_bench::hardware::Hardware;
 use quittance_bench::network::Network;
 use quittance_bench::report::{IN_FLIGHT, Report, Row};
 use quittance_bench::waiting::{self, Waiting};
-use quittance_bench::{TARGET_DIR, footprint, isolation, long, merge, schedules};
+use quittance_bench::{TARGET_DIR, collecting, footprint, isolation, long, merge, schedules};
 
 /// Measures durable runtimes side by side and prints a Markdown table.
 #[derive(Parser)]
@@ -59,6 +59,11 @@ enum Command {
         #[arg(long, value_name = "N", default_value = "100000")]
         count: NonZeroU64,
     },
+    /// Measure collecting waiting mail, and the cost of idle mail folders, against Dovecot
+    Collecting {
+        #[arg(long, value_name = "N", default_value = "1000")]
+        count: NonZeroUsize,
+    },
     /// Measure merging a long transcript
     Merge,
     #[command(name = remote::SERVER_COMMAND, hide = true)]
@@ -85,6 +90,7 @@ fn main() -> Result<()> {
         }
         Some(Command::Long) => long::report(&scratch_folder(&options)?),
         Some(Command::Schedules { count }) => schedules::report(&scratch_folder(&options)?, count.get()),
+        Some(Command::Collecting { count }) => collecting::report(&scratch_folder(&options)?, count.get()),
         Some(Command::Merge) => {
             merge::report();
             Ok(())

@@ -6,6 +6,7 @@ use clap::{CommandFactory, Parser};
 use quittance::{OwnerId, request::CommandRef};
 
 use crate::{
+    connect,
     failure::{Failure, Result},
     list, open, questions, resolve, run, schedule, send, serve, stand_ins,
     terminal::shell_word,
@@ -76,6 +77,8 @@ pub enum Subcommand {
     /// List, run, cancel and regroup stand-ins' work
     #[command(subcommand)]
     Work(stand_ins::WorkArgs),
+    /// Add accounts, connect their sources to stand-ins, and see how each source stands
+    Connect(connect::Args),
     /// Make, list and revoke tokens for users and workers
     #[command(subcommand)]
     Token(token::Args),

@@ -1,6 +1,7 @@
 //! `quittance.toml`, in the data folder.
 
 mod codex;
+mod stand_ins;
 
 use std::{
     fs,
@@ -13,7 +14,6 @@ use std::{
 use quittance::{
     CodexModels, CodexRunner, ProcessRunner, Rate, RunnerLimits, Settings, Supervisor,
     rpc::Tls,
-    standins::StandIns,
     store::{Backend, Folder, files},
 };
 use serde::Deserialize;
@@ -34,6 +34,9 @@ pub struct Config {
     retention: Option<WrittenDuration>,
     worker_lease: Option<WrittenDuration>,
     batch_window: Option<WrittenDuration>,
+    collect_every: Option<stand_ins::Period>,
+    providers: stand_ins::Providers,
+    providers_for_every_user: Vec<String>,
     tls: Option<TlsFiles>,
     runners: Runners,
     models: Option<CodexModels>,
@@ -106,13 +109,6 @@ impl Config {
             )
         };
         self.tls.as_ref().map(read).transpose().map_err(Failure::while_trying("set up TLS"))
-    }
-
-    pub fn stand_ins(&self) -> StandIns {
-        let mut stand_ins = StandIns::default();
-        stand_ins.batch_window =
-            self.batch_window.as_ref().map_or(stand_ins.batch_window, |WrittenDuration(time)| *time);
-        stand_ins
     }
 
     pub fn apply(&self, settings: &mut Settings) {

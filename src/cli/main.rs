@@ -3,6 +3,7 @@
 mod args;
 mod cancel;
 mod config;
+mod connect;
 mod failure;
 mod hosting;
 mod list;
@@ -95,6 +96,7 @@ async fn dispatch(Args { common, subcommand }: Args, site: Site) -> Result<u8> {
         Subcommand::StandIn(args) => stand_ins::stand_in(&mut session, args, &common).await,
         Subcommand::Events(args) => stand_ins::events(&mut session, args, &common).await,
         Subcommand::Work(args) => stand_ins::work(&mut session, args, &common).await,
+        Subcommand::Connect(args) => connect::connect(&mut session, args, &common).await.map(|()| 0),
         Subcommand::Token(args) => token::token(&mut session, args, &common).await.map(|()| 0),
         Subcommand::Backup(args) => upkeep::backup(&mut session, args, &common).await.map(|()| 0),
         Subcommand::Restore(args) => upkeep::restore(&args, &common).map(|()| 0),

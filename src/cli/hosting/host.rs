@@ -53,7 +53,7 @@ impl Host {
             .runner(CodexRunner::RUNTIME, config.codex_runner(&site.folder, site.supervisor.clone()))
             .with(&quittance::workflows::Workflows)
             .with(&quittance::arrangement::Arrangements)
-            .with(&config.stand_ins())
+            .with(&config.stand_ins(&site.folder).await)
             .start(opened.store)
             .await?;
         let server = Server::start_on(engine.clone(), port, tls)

@@ -32,9 +32,15 @@ struct Registry {
 impl StandIns {
     /// Adds a provider. If its manifest cannot be used, or another has its id, the engine does not start.
     #[must_use]
-    pub fn provider(mut self, provider: impl Provider) -> Self {
+    pub fn provider(self, provider: impl Provider) -> Self {
+        self.shared_provider(Arc::new(provider))
+    }
+
+    /// Like [`Self::provider`], for one that is shared or whose type is not known.
+    #[must_use]
+    pub fn shared_provider(mut self, provider: Arc<dyn Provider>) -> Self {
         let registry = Arc::make_mut(&mut self.providers.0);
-        let added = Checked::new(Arc::new(provider))
+        let added = Checked::new(provider)
             .and_then(|checked| registry.add(checked.declared().id.clone(), Ok(Arc::new(checked))));
         registry.mistake = registry.mistake.take().or(added.err());
         self
@@ -74,7 +80,13 @@ impl Providers {
 
     /// The first mistake that was made in adding them.
     pub fn check(&self) -> Result<()> {
-        self.0.mistake.clone().map_or(Ok(()), Err)
+        self.0.mistake.clone().map_or(Ok(()), Err)?;
+        match self.0.for_every_user.iter().find(|id| !self.0.entries.contains_key(*id)) {
+            Some(id) => {
+                Err(Error::bad_request(format!("{id:?} is to be for every user, and there is no such provider")))
+            }
+            None => Ok(()),
+        }
     }
 
     /// A provider that is enabled. An unknown one is `bad_request`, and a disabled one `setup_required`.
