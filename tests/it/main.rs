@@ -6,6 +6,7 @@ mod backups;
 mod codex;
 mod config;
 mod confinement;
+mod connections;
 mod crashes;
 mod damage;
 mod examples;

@@ -112,7 +112,10 @@ pub fn propose(
     (settings, changes): (Settings, String),
 ) -> Result<Proposal> {
     settings::check(&settings)?;
-    crate::connections::check_added(desk, &settings)?;
+    // The desk's grant is that of whoever saved last. Only a runtime that needs it shows that whoever asks has it too.
+    let runtime = desk.settings()?.stand_in(&role)?.execution.runtime.clone();
+    let is_trusted = desk.lookup().profile(&runtime).is_some_and(|profile| profile.needs_host_grant);
+    crate::connections::check_added(&mut desk.on_behalf(is_trusted), &settings)?;
     if let Some(earlier) = open_of(desk, &role)? {
         desk.send::<Continuation>(earlier, &ContinuationEvent::Outdate)?;
     }

@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, clippy::panic)]
 
 mod assessments;
+mod connections;
 mod conversations;
 mod deliveries;
 mod intake;
