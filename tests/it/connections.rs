@@ -31,10 +31,14 @@ fn paused(scratch: &Scratch) -> Value {
     wait_for("a pause", || Some(source()).filter(|source| source["state"] == "paused"))
 }
 
-/// A data folder with the logbook provider, and an account whose logs are in `logs`.
-fn with_logbook() -> Scratch {
-    let scratch = Scratch::new();
+pub fn with_logbook(scratch: &Scratch) {
     scratch.configure(format!("collect_every = '20ms'\n[providers.logbook]\ncommand = ['python3', {LOGBOOK:?}]"));
+}
+
+/// A data folder with the logbook provider, and an account whose logs are in `logs`.
+fn with_account() -> Scratch {
+    let scratch = Scratch::new();
+    with_logbook(&scratch);
     scratch.write("logs/pump", "2999-01-01T00:00:00Z old\n");
     connect(&scratch, "add logbook --config").arg(json!({ "folder": scratch.path("logs") }).to_string()).exits(0);
     scratch
@@ -98,7 +102,7 @@ fn mail_arrives_once_across_a_crash_and_its_password_is_nowhere_to_be_read() {
 
 #[test]
 fn a_program_is_connected_paused_retried_and_removed_from_the_command_line() {
-    let scratch = with_logbook();
+    let scratch = with_account();
     connect(&scratch, "find logbook log").exits(0).prints("KIND  ID    NAME\nlog   pump  pump\n");
     connect(&scratch, "source logbook log pump --manual").exits(0).says("--enable");
     connect(&scratch, "source logbook log pump --enable").exits(0).says("no server is up");
@@ -130,7 +134,7 @@ fn a_program_is_connected_paused_retried_and_removed_from_the_command_line() {
 
 #[test]
 fn a_provider_that_is_turned_off_or_will_not_start_says_so_and_stops_nothing_else() {
-    let scratch = with_logbook();
+    let scratch = with_account();
     connect(&scratch, "source logbook log pump --enable --manual").exits(0);
     scratch.configure("[providers.logbook]\ncommand = ['./gone']\n[providers.github]\ndisabled = true");
     scratch.run("job", "echo ran").exits(0).prints("ran\n");
@@ -158,4 +162,10 @@ fn the_manuals_configuration_is_accepted_and_a_mistake_in_it_is_named() {
     let account = json!({ "providerId": "email", "profile": "me", "secret": 86_753_090 });
     let refusal = scratch.serve().refusal("runtime.connections.accounts.save", account, "bad_request");
     assert_eq!(refusal, "secret: must be a string");
+}
+
+#[test]
+fn the_architecture_page_shows_the_subscription_machine() {
+    let diagram = quittance::machines::diagram::<quittance::standins::connections::Subscription>();
+    assert_has(include_str!("../../docs/architecture.md"), &format!("```mermaid\n{diagram}```\n"));
 }

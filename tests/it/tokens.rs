@@ -11,7 +11,7 @@ use quittance::{
 };
 use serde_json::{Value, json};
 
-use self::every_method::{MAKERS, READING_VERBS, assert_finds_nothing, every_method_aimed_at_user_8};
+use self::every_method::{MAKERS, READING_VERBS, assert_finds_nothing, every_method_aimed_at_user_8, serve};
 use crate::support::{BEGIN, HOLD, Rpc, Scratch, Server, post};
 
 fn token(scratch: &Scratch, options: &[&str]) -> NewToken {
@@ -39,7 +39,7 @@ fn connect(server: &Server, token: &NewToken) -> Rpc {
 #[test]
 fn no_method_lets_any_token_see_or_change_another_users_records() {
     let scratch = Scratch::new();
-    let server = scratch.serve();
+    let server = serve(&scratch);
     let methods = every_method_aimed_at_user_8(&scratch, &server);
     assert!(methods.len() > 25);
     let theirs = || {
@@ -75,7 +75,7 @@ fn no_method_lets_any_token_see_or_change_another_users_records() {
 #[test]
 fn the_device_finds_what_each_method_is_aimed_at() {
     let scratch = Scratch::new();
-    let server = scratch.serve();
+    let server = serve(&scratch);
     let mut methods = every_method_aimed_at_user_8(&scratch, &server);
     methods.retain(|(method, _)| !["runtime.tools.call", "runtime.tokens.revoke"].contains(&method.as_str()));
     methods.sort_by_key(|(method, _)| method.ends_with(".delete") || method.ends_with(".prune"));
@@ -93,7 +93,7 @@ fn the_device_finds_what_each_method_is_aimed_at() {
 #[test]
 fn a_read_only_token_reads_and_changes_nothing_and_a_workers_only_works() {
     let scratch = Scratch::new();
-    let server = scratch.serve();
+    let server = serve(&scratch);
     let methods = every_method_aimed_at_user_8(&scratch, &server);
     let allowed = |options: &[&str]| {
         let token = token(&scratch, options);
@@ -112,7 +112,7 @@ fn a_read_only_token_reads_and_changes_nothing_and_a_workers_only_works() {
 #[test]
 fn an_attempts_secret_is_a_token_for_its_own_tools_and_nothing_else() {
     let scratch = Scratch::new();
-    let server = scratch.serve();
+    let server = serve(&scratch);
     let methods = every_method_aimed_at_user_8(&scratch, &server);
     let (_, list) = methods.iter().find(|(method, _)| method == "runtime.tools.list").unwrap();
     let own = list["attempt"].as_str().unwrap();

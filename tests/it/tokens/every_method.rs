@@ -4,7 +4,10 @@
 use serde_json::{Map, Value, json};
 
 use super::code;
-use crate::support::{Scratch, Server, wait_until};
+use crate::{
+    connections::with_logbook,
+    support::{Scratch, Server, wait_until},
+};
 
 /// The methods that make a record of the caller's own, under whatever id they are given.
 pub const MAKERS: &[&str] = &[
@@ -16,6 +19,7 @@ pub const MAKERS: &[&str] = &[
 
 /// The last words of the methods that only read.
 pub const READING_VERBS: &[&str] = &[
+    "catalog",
     "contexts",
     "describe",
     "discover",
@@ -36,10 +40,17 @@ const NEEDED: &[&str] = &["after", "input"];
 /// A method that may take one of these is also called with it.
 const NARROWING: &[&str] = &["roleId", "workId"];
 
+/// A server that has a provider.
+pub fn serve(scratch: &Scratch) -> Server {
+    with_logbook(scratch);
+    scratch.serve()
+}
+
 /// Gives user 8 records of every sort, with `theirs` in every id and text. It gives every method with parameters that
 /// aim at them. Each value is under its parameter's name, or under `METHOD PARAMETER` for one method alone.
 pub fn every_method_aimed_at_user_8(scratch: &Scratch, server: &Server) -> Vec<(String, Value)> {
-    let parts = [stand_ins(server), commands_and_workflows(scratch, server), schedules(server)];
+    let parts =
+        [account(scratch, server), stand_ins(server), commands_and_workflows(scratch, server), schedules(server)];
     let values: Map<_, _> = parts.iter().flat_map(|part| part.as_object().unwrap().clone()).collect();
     let mut calls = Vec::new();
     for method in server.result("rpc.discover", json!({}))["methods"].as_array().unwrap() {
@@ -71,10 +82,12 @@ pub fn assert_finds_nothing(method: &str, response: &Value) {
     let is_refused = |code: Option<&str>| matches!(code, Some("not_found" | "permission_denied"));
     let finds_nothing = match method {
         "runtime.stand_in.work.undo" if code(response) == Some("conflict") => true,
+        "runtime.connections.resources" if code(response) == Some("setup_required") => true,
         _ if response.get("error").is_some() => is_refused(code(response)),
         "rpc.discover" | "executor.protocol.describe" | "runtime.automations.preview" | "runtime.machines.kinds" => {
             return;
         }
+        "runtime.connections.catalog" => true,
         "runtime.workers.poll" => result["commands"] == json!([]),
         "runtime.workers.report" => {
             result["results"].as_array().unwrap().iter().all(|one| is_refused(one["code"].as_str()))
@@ -145,7 +158,27 @@ fn schedules(server: &Server) -> Value {
     })
 }
 
-/// A pending event, two pieces of work with a move to undo, a conversation with a proposal, and an open snapshot.
+/// An account. It comes before the settings that use it.
+fn account(scratch: &Scratch, server: &Server) -> Value {
+    scratch.write("theirs/theirs", "");
+    let config = json!({ "folder": scratch.path("theirs") });
+    as_user_8(
+        server,
+        "connections.accounts.save",
+        json!({ "providerId": "logbook", "profile": "theirs", "config": config }),
+    );
+    json!({
+        "providerId": "logbook", "profile": "theirs", "runtime.connections.accounts.save config": config,
+        "runtime.connections.resources profile": "theirs", "runtime.connections.resources kind": "log",
+        "runtime.stand_in.source.retry source": collected_source(),
+    })
+}
+
+fn collected_source() -> Value {
+    json!({ "providerId": "logbook", "profile": "theirs", "kind": "log", "id": "theirs" })
+}
+
+/// A collected source, a pending event, two pieces of work with a move to undo, a conversation with a proposal, and an open snapshot.
 fn stand_ins(server: &Server) -> Value {
     let call = |method: &str, params: Value| as_user_8(server, method, params);
     let settle =
@@ -159,7 +192,9 @@ fn stand_ins(server: &Server) -> Value {
         };
         json!({ "version": 0, "primary": stand_in("primary", json!([])), "roles": [stand_in(text, json!([connection]))] })
     };
-    call("stand_in.personal.save", json!({ "settings": settings("theirs") }));
+    let mut theirs = settings("theirs");
+    theirs["primary"]["connections"] = json!([collected_source()]);
+    call("stand_in.personal.save", json!({ "settings": theirs }));
     let event = |id: u8| json!({ "id": format!("theirs-{id}"), "text": "theirs", "at": "2999-01-01T00:00:00Z" });
     call("events.push", json!({ "source": { "id": "theirs" }, "events": [event(1), event(2), event(3)] }));
     let listed = call("events.list", json!({}));

@@ -1,6 +1,6 @@
 //! A provider of numbered feeds, which does as its test says.
 
-use std::{collections::BTreeMap, num::NonZeroU32, sync::Arc};
+use std::{collections::BTreeMap, num::NonZeroU32, sync::Arc, time::Duration};
 
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use quittance_engine::{Json, Timestamp};
@@ -151,8 +151,8 @@ impl Provider for Board {
             (Collected { events, next_checkpoint: checkpoint(next), has_more }, feed.is_held)
         };
         self.admit(account, source)?;
-        if is_held {
-            until("a release", async || (!self.feed(&source.id).is_held).then_some(())).await;
+        while is_held && self.feed(&source.id).is_held {
+            tokio::time::sleep(Duration::from_millis(5)).await;
         }
         Ok(page)
     }

@@ -183,7 +183,7 @@ async fn a_restored_backup_collects_nothing_again_until_its_owner_says_so() {
     assert_stores(&rig, &["primary:handled already"]).await;
     rig.engine.close().await.unwrap();
 
-    at("restored").restore(&backup).unwrap();
+    at("restored").restore(&backup, quittance_engine::wall_clock().unix_ms()).unwrap();
     rig.engine = host(&board).open(at("restored")).await.unwrap();
     sign_in(&rig.engine, "me", PASSWORD).await.unwrap();
     add_role(&rig, &[feed("news"), feed("clock")]).await;
