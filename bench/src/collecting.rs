@@ -80,11 +80,13 @@ async fn open(folder: &Path) -> Result<Engine> {
 /// The events stay pending, so that only collecting is measured.
 async fn connect(engine: &Engine, folders: &[String]) -> Result<()> {
     let connection = |name: &String| {
-        let source = Source { provider_id: "email".into(), profile: Some(USER.into()), kind: "folder".into(), id: name.into() };
+        let source =
+            Source { provider_id: "email".into(), profile: Some(USER.into()), kind: "folder".into(), id: name.into() };
         Connection::new(source, Policy { automatic: false, ..Policy::default() })
     };
     let mut settings = api::settings(engine).await?;
-    settings.primary = StandIn { connections: folders.iter().map(connection).collect(), ..StandIn::new(PRIMARY, "worker:w") };
+    settings.primary =
+        StandIn { connections: folders.iter().map(connection).collect(), ..StandIn::new(PRIMARY, "worker:w") };
     api::save(engine, settings).await?;
     Ok(())
 }

@@ -163,9 +163,3 @@ fn the_manuals_configuration_is_accepted_and_a_mistake_in_it_is_named() {
     let refusal = scratch.serve().refusal("runtime.connections.accounts.save", account, "bad_request");
     assert_eq!(refusal, "secret: must be a string");
 }
-
-#[test]
-fn the_architecture_page_shows_the_subscription_machine() {
-    let diagram = quittance::machines::diagram::<quittance::standins::connections::Subscription>();
-    assert_has(include_str!("../../docs/architecture.md"), &format!("```mermaid\n{diagram}```\n"));
-}

@@ -3,7 +3,10 @@
 use quittance::{
     arrangement::{ArrangementMachine, RunMachine},
     machines::diagram,
-    standins::{Desk, assessment::Assessment, continuation::Continuation, event::EventMachine, work::Work},
+    standins::{
+        Desk, assessment::Assessment, connections::Subscription, continuation::Continuation, event::EventMachine,
+        work::Work,
+    },
     workflows::WorkflowMachine,
 };
 
@@ -38,6 +41,7 @@ fn the_architecture_page_shows_the_machines_of_workflows_schedules_and_stand_ins
         diagram::<ArrangementMachine>(),
         diagram::<RunMachine>(),
         diagram::<Desk>(),
+        diagram::<Subscription>(),
         diagram::<EventMachine>(),
         diagram::<Assessment>(),
         diagram::<Work>(),

@@ -227,7 +227,8 @@ impl Explorable for Subscription {
     fn sample_events(&self) -> Vec<SubscriptionEvent> {
         use SubscriptionEvent::*;
         let passing = ProviderError::passing("sample", Duration::from_secs(1));
-        let lasting = ProviderError::new(Problem::AuthRequired, "sample");
-        vec![Join, Started, Collected, Failed(passing), Failed(lasting), Retry(self.incarnation), AccountChanged, End]
+        let [login, data] =
+            [Problem::AuthRequired, Problem::BadData].map(|code| Failed(ProviderError::new(code, "sample")));
+        vec![Join, Started, Collected, Failed(passing), login, data, Retry(Incarnation(1)), AccountChanged, End]
     }
 }

@@ -81,11 +81,13 @@ fn set_cutoffs(settings: &mut Settings, earlier: &Settings, now: Timestamp, star
         stand_in.fill_in_policies();
         for connection in &mut stand_in.connections {
             let source = connection.source();
+            // A connection that was saved without a boundary takes the first that there is.
+            let present = starts.get(&source).and_then(|start| start.position.clone());
             (connection.enablement, connection.enabled_after, connection.boundary) =
                 match kept.get(&(stand_in.id.clone(), source.clone())) {
                     _ if !stand_in.enabled => (None, None, None),
-                    Some(kept) => (kept.enablement, kept.enabled_after, kept.boundary.clone()),
-                    None => (unused.next(), Some(now), starts.get(&source).and_then(|start| start.position.clone())),
+                    Some(kept) => (kept.enablement, kept.enabled_after, kept.boundary.clone().or(present)),
+                    None => (unused.next(), Some(now), present),
                 };
         }
     }

@@ -87,7 +87,7 @@ pub fn assert_finds_nothing(method: &str, response: &Value) {
         "rpc.discover" | "executor.protocol.describe" | "runtime.automations.preview" | "runtime.machines.kinds" => {
             return;
         }
-        "runtime.connections.catalog" => true,
+        "runtime.connections.catalog" => return,
         "runtime.workers.poll" => result["commands"] == json!([]),
         "runtime.workers.report" => {
             result["results"].as_array().unwrap().iter().all(|one| is_refused(one["code"].as_str()))

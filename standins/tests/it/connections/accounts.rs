@@ -126,10 +126,11 @@ async fn a_provider_with_no_accounts_takes_the_host_grant_to_connect_even_by_pro
     assert_eq!(refusal(sign_in(&rig.engine, "me", "").await), ErrorCode::BadRequest);
     follow(&rig, &["granted"]).await.unwrap();
 
-    rig.engine = user(&rig.engine, false);
-    rig.say("Follow more.").await;
+    let message = typed(json!({"message": "Follow more."}));
+    api::converse(&user(&rig.engine, false), message).await.unwrap();
     let proposal = rig.try_call(&rig.take().await, "propose_profile", json!({"connections": [feed("more")]})).await;
     assert_eq!(refusal(proposal), ErrorCode::PermissionDenied);
+    rig.engine = user(&rig.engine, false);
     assert_eq!(refusal(follow(&rig, &["granted", "more"]).await), ErrorCode::PermissionDenied);
     assert_eq!(refusal(resources(&rig.engine, "").await), ErrorCode::PermissionDenied);
     rig.edit(|settings| settings["primary"]["name"] = "Mine".into()).await;
