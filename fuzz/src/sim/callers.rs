@@ -37,6 +37,7 @@ pub(super) enum Message {
     Instance(usize, instances::Request),
     Arrangement(usize, arrangements::Request),
     StandIns(standins::Request),
+    Sources(super::sources::Request),
 }
 
 pub(super) enum Request {
@@ -191,6 +192,7 @@ impl Simulation<'_> {
             Message::Arrangement(arrangement, request) => return self.arrangement_input(*arrangement, *request),
             Message::Instance(instance, request) => return self.instance_input(*instance, request),
             Message::StandIns(request) => return self.stand_ins_input(request),
+            Message::Sources(request) => return self.sources_input(request),
             Message::Report { attempt, evidence, .. } if self.is_workers(*attempt) => {
                 return Ok(report_input(*attempt, evidence));
             }
@@ -257,6 +259,7 @@ impl Simulation<'_> {
             Message::Instance(instance, request) => write!(f, "{}: {request}", self.machines.instances[*instance].id),
             Message::Arrangement(arrangement, request) => write!(f, "a{arrangement}: {request:?}"),
             Message::StandIns(request) => write!(f, "{request}"),
+            Message::Sources(request) => write!(f, "{request}"),
             Message::Prune => write!(f, "prune"),
             Message::Report { attempt, evidence, is_echo } => {
                 match self.world.jobs.get(attempt) {

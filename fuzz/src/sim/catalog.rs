@@ -14,13 +14,20 @@ use quittance_workflows::{
 };
 
 use super::{
-    Checked, errand::Errand, instances::Clerk, standins, theme::Theme, workflows::EMBEDDED_BODY, world::Style,
+    Checked,
+    errand::Errand,
+    instances::Clerk,
+    sources::{Board, PROVIDER},
+    standins,
+    theme::Theme,
+    workflows::EMBEDDED_BODY,
+    world::Style,
 };
 
 #[derive(Clone, Copy)]
 pub(super) struct Code {
     pub theme: Theme,
-    /// Which version of [`Clerk`] it has.
+    /// Which version of [`Clerk`] it has, or whether its provider is enabled.
     pub is_mended: bool,
 }
 
@@ -61,6 +68,10 @@ impl Code {
                 let mut stand_ins = StandIns::default();
                 stand_ins.batch_window = standins::WINDOW;
                 stand_ins.add_to_catalog(&mut catalog)?;
+            }
+            Theme::Sources if self.is_mended => StandIns::default().provider(Board).add_to_catalog(&mut catalog)?,
+            Theme::Sources => {
+                StandIns::default().disabled_provider(PROVIDER, "it is off").add_to_catalog(&mut catalog)?
             }
             Theme::Instances if self.is_mended => catalog.add_machine::<Clerk<true>>()?,
             Theme::Instances => catalog.add_machine::<Clerk<false>>()?,

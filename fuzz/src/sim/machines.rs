@@ -14,6 +14,7 @@ use super::{
     invariants::GAPLESS_FEED,
     ledger::{Entry, Number},
     recipe::Recipe,
+    sources::Sources,
     standins::Office,
     workflows::Workflow,
     world::Style,
@@ -25,6 +26,7 @@ pub(super) struct Machines {
     pub instances: Vec<Instance>,
     pub arrangements: Vec<Arrangement>,
     pub office: Office,
+    pub sources: Sources,
 }
 
 /// Whose an adopted command is, by that machine's place in [`Machines`].
@@ -42,7 +44,11 @@ pub(super) enum Origin {
 
 impl Machines {
     pub fn is_empty(&self) -> bool {
-        self.workflows.is_empty() && self.instances.is_empty() && self.arrangements.is_empty() && !self.office.is_open
+        self.workflows.is_empty()
+            && self.instances.is_empty()
+            && self.arrangements.is_empty()
+            && !self.office.is_open
+            && !self.sources.is_open
     }
 
     /// Whether it is from a backup, and its owner has released nothing of it.
@@ -60,13 +66,19 @@ impl Machines {
         let workflows = self.workflows.iter().filter_map(Workflow::unfinished);
         let arrangements = self.arrangements.iter().filter_map(Arrangement::unfinished);
         let instances = self.instances.iter().filter_map(Instance::unfinished);
-        workflows.chain(instances).chain(arrangements).next().or_else(|| self.office.unfinished())
+        workflows
+            .chain(instances)
+            .chain(arrangements)
+            .next()
+            .or_else(|| self.office.unfinished())
+            .or_else(|| self.sources.unfinished())
     }
 
     /// What was in the batch is stored or lost by now.
     pub fn end_batch(&mut self) {
         self.workflows.iter_mut().for_each(|workflow| workflow.deciding.clear());
         self.office.end_batch();
+        self.sources.end_batch();
     }
 
     /// Those that the backup lacks keep their places, since callers may start them again.
@@ -85,6 +97,7 @@ impl Machines {
             arrangement.past = arrangements.next().map(|then| then.past).unwrap_or_default();
         }
         self.office.past = backup.office.past;
+        self.sources.rewind_to(backup.sources);
         self.end_batch();
     }
 }
@@ -104,6 +117,9 @@ impl Simulation<'_> {
         if self.machines.office.is_open {
             self.note_for_stand_ins(change)?;
         }
+        if self.machines.sources.is_open {
+            self.note_for_sources(change)?;
+        }
         Ok(())
     }
 
@@ -117,6 +133,9 @@ impl Simulation<'_> {
         (0..self.machines.workflows.len()).try_for_each(|workflow| self.compare_workflow(workflow))?;
         (0..self.machines.arrangements.len()).try_for_each(|arrangement| self.compare_arrangement(arrangement))?;
         (0..self.machines.instances.len()).try_for_each(|instance| self.compare_instance(instance))?;
+        if self.machines.sources.is_open {
+            self.compare_sources()?;
+        }
         if self.machines.office.is_open { self.compare_stand_ins() } else { Ok(()) }
     }
 
@@ -144,7 +163,9 @@ impl Simulation<'_> {
     /// Flawed code is a fault too, so it goes when the others stop.
     pub(super) fn mend_machines(&mut self) -> Checked {
         self.code.is_mended = true;
-        if !self.host.code.is_mended && self.machines.instances.iter().any(|instance| instance.may_be_flawed) {
+        let matters =
+            self.machines.sources.is_open || self.machines.instances.iter().any(|instance| instance.may_be_flawed);
+        if !self.host.code.is_mended && matters {
             self.crash(format_args!("to take the mended code"))?;
         }
         Ok(())
@@ -155,6 +176,7 @@ impl Simulation<'_> {
         (0..self.machines.workflows.len()).try_for_each(|workflow| self.help_workflow(workflow))?;
         self.pause_arrangements();
         self.help_stand_ins()?;
+        self.help_sources()?;
         self.finish_every_pass()
     }
 

@@ -18,6 +18,7 @@ mod machines;
 mod narrator;
 mod recipe;
 mod scenario;
+mod sources;
 mod standins;
 mod step;
 mod tally;
@@ -114,7 +115,7 @@ impl Clock {
 impl<'a> Simulation<'a> {
     fn run(theme: Theme, steps: &[Step], tally: &'a mut Tally, narrator: &'a mut Narrator) -> Checked {
         let wall = Timestamp::from_unix_ms(1_900_000_000_000);
-        let code = Code { theme, is_mended: false };
+        let code = Code { theme, is_mended: theme == Theme::Sources };
         let mut simulation = Self {
             host: Host::new(code)?,
             code,
@@ -167,6 +168,7 @@ impl<'a> Simulation<'a> {
             Step::StartArrangement { place, options } => self.start_arrangement(place, options),
             Step::CallArrangement { place, options } => self.call_arrangement(place, options),
             Step::StandIns { deed, bytes: [a, b] } => self.do_deed(deed, a, b)?,
+            Step::Sources { chore, bytes: [a, b] } => self.do_chore(chore, a, b)?,
             Step::Deploy => {
                 self.code.is_mended = !self.code.is_mended;
                 let code = if self.code.is_mended { "mended" } else { "flawed" };

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::{
     errand::Gate,
+    sources::Chore,
     standins::Deed,
     theme::{Sort, Theme},
 };
@@ -70,7 +71,11 @@ pub(super) enum Step {
         deed: Deed,
         bytes: [u8; 2],
     },
-    /// The instances' code is changed, from the next start on.
+    Sources {
+        chore: Chore,
+        bytes: [u8; 2],
+    },
+    /// The instances' code is changed, or the provider turned off or on, from the next start on.
     Deploy,
 }
 
@@ -137,6 +142,7 @@ impl Step {
             Sort::StartArrangement => Self::StartArrangement { place: a, options: b },
             Sort::CallArrangement => Self::CallArrangement { place: a, options: b },
             Sort::StandIns(deed) => Self::StandIns { deed, bytes: [a, b] },
+            Sort::Sources(chore) => Self::Sources { chore, bytes: [a, b] },
             Sort::Deploy => Self::Deploy,
         }
     }

@@ -9,7 +9,10 @@ use quittance_engine::{
     machines::{Explorable, Machine, Transition, command::Command, transitions},
     read::Change,
 };
-use quittance_standins::{Desk, assessment::Assessment, continuation::Continuation, event::EventMachine, work::Work};
+use quittance_standins::{
+    Desk, assessment::Assessment, connections::Subscription, continuation::Continuation, event::EventMachine,
+    work::Work,
+};
 use quittance_workflows::{
     TimerMachine, WorkflowMachine,
     arrangement::{ArrangementMachine, RunMachine},
@@ -18,7 +21,7 @@ use quittance_workflows::{
 type Transitions = fn() -> BTreeSet<Transition>;
 
 /// The machines whose every transition must be reached.
-const COVERED: [(&str, Transitions); 10] = [
+const COVERED: [(&str, Transitions); 11] = [
     covered::<Command>(),
     covered::<WorkflowMachine>(),
     covered::<TimerMachine>(),
@@ -29,6 +32,7 @@ const COVERED: [(&str, Transitions); 10] = [
     covered::<Assessment>(),
     covered::<Work>(),
     covered::<Continuation>(),
+    covered::<Subscription>(),
 ];
 
 const NO_REFUSAL: &str = "only a fault in the built-in Router has its plan refused, and that breaks an invariant";

@@ -1,6 +1,6 @@
 //! What a scenario is about. Rare states are reached only when most of its steps work on the same few machines.
 
-use super::standins::Deed;
+use super::{sources::Chore, standins::Deed};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Theme {
@@ -9,6 +9,7 @@ pub(super) enum Theme {
     Instances,
     Arrangements,
     StandIns,
+    Sources,
 }
 
 /// The sorts of step.
@@ -41,15 +42,17 @@ pub(super) enum Sort {
     CallArrangement,
     Deploy,
     StandIns(Deed),
+    Sources(Chore),
 }
 
 impl Theme {
-    pub const ALL: [Self; 5] = [Self::Commands, Self::Workflows, Self::Instances, Self::Arrangements, Self::StandIns];
+    pub const ALL: [Self; 6] =
+        [Self::Commands, Self::Workflows, Self::Instances, Self::Arrangements, Self::StandIns, Self::Sources];
 
     /// A seed's theme, and the seed of its steps. A turn that is added at the end leaves the others their scenarios.
     pub fn of_seed(seed: u64) -> (Self, u64) {
         use Theme::*;
-        let turns = [Commands, Workflows, Commands, Workflows, Instances, Arrangements, StandIns];
+        let turns = [Commands, Workflows, Commands, Workflows, Instances, Arrangements, StandIns, Sources];
         let (round, turn) = (seed / turns.len() as u64, seed % turns.len() as u64);
         (turns[turn as usize], round * 6 + turn)
     }
@@ -78,6 +81,11 @@ impl Theme {
                 (StartArrangement, 8), (CallArrangement, 20), (AnswerOrRepeat, 8), (Cancel, 4), (Resolve, 10),
                 (DeleteTask, 5), (Prune, 2), (Work, 70), (Echo, 3), (Outage, 2), (Wait, 22), (Jump, 10), (Commit, 50),
                 (Crash, 36), (BackUpOrRestore, 6),
+            ],
+            Self::Sources => &[
+                (Sources(Chore::Post), 24), (Sources(Chore::Connect), 26), (Sources(Chore::Collect), 66),
+                (Sources(Chore::Tend), 24), (Deploy, 1), (Prune, 1), (Wait, 3), (Jump, 1), (Commit, 76), (Crash, 26),
+                (BackUpOrRestore, 8),
             ],
             Self::StandIns => &[
                 (StandIns(Deed::Configure), 8), (StandIns(Deed::Push), 14), (StandIns(Deed::Route), 8),
@@ -112,6 +120,7 @@ impl Sort {
                 | CallInstance
                 | StartArrangement
                 | StandIns(Deed::Push)
+                | Sources(Chore::Post | Chore::Connect | Chore::Collect)
         )
     }
 }

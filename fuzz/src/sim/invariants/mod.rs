@@ -9,6 +9,7 @@ mod progress;
 mod questions;
 mod receipts;
 mod replies;
+mod sources;
 mod standins;
 mod standins_views;
 mod undos;

@@ -27,6 +27,7 @@ impl Simulation<'_> {
                 check_arrangement_reply(*arrangement, *request, reply)?
             }
             (Message::StandIns(request), reply) => self.hear_from_stand_ins(request, reply)?,
+            (Message::Sources(request), reply) => self.check_sources_reply(request, reply)?,
             (Message::Instance(instance, request), reply) => self.check_instance_reply(*instance, request, reply)?,
             (Message::Request(number, Request::SubmitOtherInput), reply) => {
                 let is_conflict = matches!(reply, Err(error) if error.code == ErrorCode::CommandConflict);
