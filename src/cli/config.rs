@@ -2,6 +2,7 @@
 
 mod codex;
 mod on_attention;
+mod stand_ins;
 
 use std::{
     fs,
@@ -14,7 +15,6 @@ use std::{
 use quittance::{
     CodexModels, CodexRunner, ProcessRunner, Rate, RunnerLimits, Settings, Supervisor,
     rpc::Tls,
-    standins::StandIns,
     store::{Backend, Folder, files},
 };
 use serde::Deserialize;
@@ -36,6 +36,9 @@ pub struct Config {
     worker_lease: Option<WrittenDuration>,
     batch_window: Option<WrittenDuration>,
     on_attention: Option<on_attention::Program>,
+    collect_every: Option<stand_ins::Period>,
+    providers: stand_ins::Providers,
+    providers_for_every_user: Vec<String>,
     tls: Option<TlsFiles>,
     runners: Runners,
     models: Option<CodexModels>,
@@ -108,13 +111,6 @@ impl Config {
             )
         };
         self.tls.as_ref().map(read).transpose().map_err(Failure::while_trying("set up TLS"))
-    }
-
-    pub fn stand_ins(&self) -> StandIns {
-        let mut stand_ins = StandIns::default();
-        stand_ins.batch_window =
-            self.batch_window.as_ref().map_or(stand_ins.batch_window, |WrittenDuration(time)| *time);
-        stand_ins
     }
 
     pub fn apply(&self, settings: &mut Settings, data_folder: &Path) {

@@ -5,6 +5,7 @@
 mod arrangements;
 mod assessments;
 mod calendar;
+mod connections;
 mod conversations;
 mod deliveries;
 mod intake;
