@@ -232,6 +232,11 @@ impl<'a> Lookup<'_, 'a> {
         self.txn.incarnation()
     }
 
+    /// Whether the store that this one is a backup of may have acted on something from that time.
+    pub fn is_before_restore(&self, at: Timestamp) -> bool {
+        self.txn.may_have_happened(Some(at))
+    }
+
     /// The profile of a runner of this host.
     pub fn profile(&self, runtime: &RuntimeName) -> Option<Profile> {
         self.txn.catalog().profile(runtime)

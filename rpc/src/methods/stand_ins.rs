@@ -112,12 +112,16 @@ methods! {
     AdjustWork = "runtime.stand_in.work.adjust", |engine, request: work::Adjust| -> work::Organized {
         api::organize(&engine, request.into()).await
     }
+    /// Takes back the latest merge, split or move.
+    UndoMove = "runtime.stand_in.work.undo", |engine, request: work::Undo| -> work::Organized {
+        api::undo(&engine, request).await
+    }
     /// Lists what stand-ins have asked to send, newest first.
     ListDeliveries = "runtime.stand_in.deliveries.list", |engine, request: delivery::ListDeliveries| -> Page<delivery::DeliverySummary> {
         api::deliveries(&engine, request).await
     }
-    /// Takes back the latest merge, split or move.
-    UndoMove = "runtime.stand_in.work.undo", |engine, request: work::Undo| -> work::Organized {
-        api::undo(&engine, request).await
+    /// Gives one delivery.
+    GetDelivery = "runtime.stand_in.deliveries.get", |engine, delivery: delivery::DeliveryRef| -> delivery::DeliverySummary {
+        api::delivery(&engine, delivery).await
     }
 }

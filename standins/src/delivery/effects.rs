@@ -1,10 +1,12 @@
 //! A delivery as the origin of its questions and commands.
 
 use quittance_engine::{
-    Clearance, CommandState, Error, Followed, Kind, Lookup, NewCommand, QUESTION_RUNTIME, Result, Scope, Seq, Ties,
-    machines::{Diagram, diagram},
+    Clearance, CommandState, Error, Failure, Followed, Kind, Lookup, NewCommand, QUESTION_RUNTIME, Result, Scope, Seq,
+    Shelf, Ties,
+    machines::{Diagram, command::Progress, diagram},
     read::{self, Link},
 };
+use quittance_store::Incarnation;
 
 use super::{DRAFT, DeliveryEvent, DeliveryMachine, DeliveryRef, Effect, Phase, RUNTIME};
 use crate::{
@@ -14,8 +16,12 @@ use crate::{
     intake,
     provider::{Delivered, Draft},
     records::{ONLY, Records, encoded},
+    settings::Settings,
     work::{self, Message, MessageKind, Work, WorkEvent, WorkKind},
 };
+
+/// The life of the store in which its latest question was asked.
+const ASKED_IN: Shelf<Incarnation> = Shelf::new("asked in");
 
 impl Kind for DeliveryMachine {
     // The store that this one is a backup of may have sent it since.
@@ -27,7 +33,8 @@ impl Kind for DeliveryMachine {
         let (delivery, draft) = (scope.stored::<Self>(own)?, draft_of(scope, own)?);
         match effect {
             Effect::Ask => {
-                let ids = delivery.question(own);
+                let (ids, life) = (delivery.question(own), scope.life());
+                scope.put(&ASKED_IN, &ONLY, life);
                 scope
                     .ask(ids.task_id, ids.command_id, consent::question("approval", delivery.prompt(&draft)), None)
                     .map(drop)
@@ -50,11 +57,13 @@ impl Kind for DeliveryMachine {
         }
     }
 
-    fn on_receipt(&self, command: Followed<'_>, _: &mut Lookup<'_, '_>) -> Result<Option<DeliveryEvent>> {
+    fn on_receipt(&self, command: Followed<'_>, store: &mut Lookup<'_, '_>) -> Result<Option<DeliveryEvent>> {
         if command.accepted.runtime.as_str() == QUESTION_RUNTIME {
+            let is_from_backup = store.row(&ASKED_IN, &ONLY)?.is_some_and(|life| *life != store.incarnation());
             return Ok(consent::word_in(command).map(|word| match word {
                 consent::Word::Yes => DeliveryEvent::Approve,
                 consent::Word::No => DeliveryEvent::Decline,
+                consent::Word::Withdrawn if is_from_backup => DeliveryEvent::Lapse,
                 consent::Word::Withdrawn => DeliveryEvent::Withdraw(None),
             }));
         }
@@ -70,18 +79,22 @@ impl Kind for DeliveryMachine {
     }
 
     fn on_refusal(refused: DeliveryEvent, why: &Error) -> Option<DeliveryEvent> {
-        matches!(refused, DeliveryEvent::Approve).then(|| DeliveryEvent::Withdraw(Some(why.clone().into())))
+        let mut error = Failure::from(why.clone());
+        match refused {
+            DeliveryEvent::Approve => Some(DeliveryEvent::Withdraw(Some(error))),
+            // Nothing was sent and the owner cannot be asked, as about a draft that is too large to show.
+            DeliveryEvent::Receipt { progress, error: cause, .. } if progress.state == CommandState::Failed => {
+                let cause = cause.map(|cause| cause.message).unwrap_or_default();
+                error.message = format!("{cause}; and no approval could be asked for: {}", error.message);
+                let progress = Progress { state: CommandState::Cancelled, ..progress };
+                Some(DeliveryEvent::Receipt { progress, error: Some(error), message_id: None })
+            }
+            _ => None,
+        }
     }
 
     fn before_launch(&self, _: Followed<'_>, store: &mut Lookup<'_, '_>) -> Result<Clearance> {
-        let settings = store.settings()?;
-        Ok(match settings.stand_in(&self.role).ok().filter(|stand_in| stand_in.connection(&self.source).is_some()) {
-            None => Clearance::Cancel("its source is no longer connected".into()),
-            Some(stand_in) if self.round == 0 && !stand_in.may_reply_unasked(&self.source) => {
-                Clearance::Cancel("the standing grant to reply has been taken back".into())
-            }
-            Some(_) => Clearance::Go(None),
-        })
+        Ok(self.objection(&*store.settings()?).map_or(Clearance::Go(None), |reason| Clearance::Cancel(reason.into())))
     }
 
     fn links(&self, own: Seq, records: &read::Records<'_>) -> Result<Vec<Link>> {
@@ -98,31 +111,21 @@ pub(super) fn draft_of(records: &mut impl Records, delivery: Seq) -> Result<std:
 }
 
 impl DeliveryMachine {
-    /// The content comes last, so that nothing in it can pass for the host's own words.
-    fn prompt(&self, Draft { recipients, content, .. }: &Draft) -> String {
-        let earlier = self.error.as_ref().map(|error| format!("Nothing was sent last time: {:?}\n", error.message));
-        let (role, action, source) = (&self.role, &self.action, self.source.to_string());
-        format!(
-            "{}May the stand-in {role:?} {action} through {source:?}?\nIt goes to {recipients:?}, and all that follows is sent.\n\n{content}",
-            earlier.unwrap_or_default()
-        )
+    /// Why it may not go out now.
+    pub(super) fn objection(&self, settings: &Settings) -> Option<&'static str> {
+        match settings.stand_in(&self.role).ok().filter(|stand_in| stand_in.connection(&self.source).is_some()) {
+            None => Some("its source is no longer connected"),
+            Some(stand_in) if self.round == 0 && !stand_in.may_reply_unasked(&self.source) => {
+                Some("the standing grant to reply has been taken back")
+            }
+            Some(_) => None,
+        }
     }
 
     fn report(&self, desk: &mut Scope<'_, '_>, own: Seq, draft: &Draft) -> Result<()> {
-        let (state, outcome) = match self.phase {
-            Phase::Sending(progress) if progress.state == CommandState::Settled => {
-                (progress.state, "was taken by the service")
-            }
-            Phase::Sending(progress) if progress.state != CommandState::Cancelled => {
-                (progress.state, "may or may not have been sent, and will not be sent again")
-            }
-            Phase::Declined => (CommandState::Cancelled, "was declined, and not sent"),
-            _ => (CommandState::Cancelled, "was cancelled, and not sent"),
-        };
-        let cause = self.error.as_ref().map_or(String::new(), |error| format!(": {}", error.message));
-        let text = format!("The {} to {} {outcome}{cause}", self.action, draft.recipients.join(", "));
+        let (state, text) = self.outcome(draft);
         let message = Message::new(MessageKind::Notice, &text, desk.lookup().now());
-        let message = Message { from: Some(Id::of::<Self>(own)), state: Some(state), ..message };
+        let message = Message { from: Some(Id::of::<Self>(own)), state, ..message };
         if desk.stored::<Work>(self.work)?.kind != WorkKind::Conversation {
             desk.send::<Work>(self.work, &WorkEvent::Noted(message.clone()))?;
         }

@@ -7,11 +7,13 @@ mod effects;
 mod links;
 mod request;
 mod runner;
+mod samples;
 mod view;
+mod wording;
 
 use quittance_engine::{
     CommandState, Failure, Refusal, Seq, Shelf,
-    machines::{Explorable, IndexEntry, Machine, Moment, SmolStr, Step, command::Progress},
+    machines::{IndexEntry, Machine, Moment, SmolStr, Step, command::Progress},
     request::CommandRef,
 };
 pub use request::Drafted;
@@ -19,6 +21,7 @@ pub(crate) use runner::Courier;
 pub use runner::RUNTIME;
 use serde::{Deserialize, Serialize};
 pub use view::{DeliveryRef, DeliverySummary, ListDeliveries};
+pub use wording::quoted;
 
 use crate::{
     Id, is_default,
@@ -45,6 +48,9 @@ pub struct DeliveryMachine {
     key: SmolStr,
     /// How often the owner has been asked. At 0, it goes on the standing grant.
     round: u32,
+    /// Whether the same, or another answer to its event, may have gone out unnoticed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    may_repeat: bool,
     phase: Phase,
     #[serde(default, skip_serializing_if = "is_default")]
     error: Option<Failure>,
@@ -57,6 +63,8 @@ enum Phase {
     Asking,
     Declined,
     Withdrawn,
+    /// A restore closed its question, which may have been answered since the backup.
+    Lapsed,
     Sending(Progress),
 }
 
@@ -73,6 +81,8 @@ pub enum DeliveryEvent {
     Decline,
     /// Its question was cancelled, or could not be followed up.
     Withdraw(Option<Failure>),
+    /// A restore has closed its question.
+    Lapse,
     /// Its command has changed.
     Receipt {
         /// Where that stands.
@@ -133,6 +143,7 @@ impl Machine for DeliveryMachine {
             }
             (Phase::Asking, DeliveryEvent::Decline) => to(Phase::Declined, None, vec![Effect::Report]),
             (Phase::Asking, DeliveryEvent::Withdraw(error)) => to(Phase::Withdrawn, error, vec![Effect::Report]),
+            (Phase::Asking, DeliveryEvent::Lapse) => to(Phase::Lapsed, None, vec![Effect::Report]),
             (Phase::Sending(known), DeliveryEvent::Receipt { progress, error, message_id }) if !known.is_over() => {
                 let is_news = !progress.state.is_pending() && progress.state != known.state;
                 let effects = message_id.map(Effect::Thread).into_iter().chain(is_news.then_some(Effect::Report));
@@ -151,6 +162,7 @@ impl Machine for DeliveryMachine {
             Phase::Asking => CommandState::AwaitingUser.name(),
             Phase::Declined => "declined",
             Phase::Withdrawn => CommandState::Cancelled.name(),
+            Phase::Lapsed => "lapsed",
             Phase::Sending(progress) => progress.state.name(),
         }
     }
@@ -162,6 +174,7 @@ impl Machine for DeliveryMachine {
             DeliveryEvent::Approve => "approve",
             DeliveryEvent::Decline => "decline",
             DeliveryEvent::Withdraw(_) => "withdraw",
+            DeliveryEvent::Lapse => "restore",
             DeliveryEvent::Receipt { .. } => "receipt",
         }
     }
@@ -169,7 +182,7 @@ impl Machine for DeliveryMachine {
     fn is_finished(&self) -> bool {
         match self.phase {
             Phase::Drafted | Phase::Asking => false,
-            Phase::Declined | Phase::Withdrawn => true,
+            Phase::Declined | Phase::Withdrawn | Phase::Lapsed => true,
             Phase::Sending(progress) => progress.is_over(),
         }
     }
@@ -178,50 +191,13 @@ impl Machine for DeliveryMachine {
         vec![Self::of_work(self.work)]
     }
 
+    /// A service's error may quote addresses and text.
+    fn pruned(&self) -> Option<Self> {
+        Some(Self { error: None, ..self.clone() })
+    }
+
     fn subject(&self) -> Vec<(&'static str, SmolStr)> {
         let (work, source) = (Id::of::<Work>(self.work).0, self.source.to_string().into());
         vec![("roleId", self.role.clone()), ("workId", work), ("source", source), ("action", self.action.clone())]
-    }
-}
-
-impl Explorable for DeliveryMachine {
-    fn samples() -> Vec<Self> {
-        vec![Self {
-            role: "sample".into(),
-            work: Seq(1),
-            turn: Seq(2),
-            source: Source::default(),
-            action: "sample".into(),
-            original: None,
-            key: "sample".into(),
-            round: 0,
-            phase: Phase::Drafted,
-            error: None,
-        }]
-    }
-
-    /// Its runner is in this process and asks nothing, so a launch is never taken back and no evidence comes late.
-    fn sample_events(&self) -> Vec<DeliveryEvent> {
-        use CommandState::*;
-        let next: &[_] = match self.phase {
-            Phase::Sending(Progress { state: Queued, .. }) => &[Dispatching, Cancelled, RecoveryRequired],
-            Phase::Sending(Progress { state: Dispatching, .. }) => &[Started],
-            Phase::Sending(Progress { state: Started, .. }) => &[Settled, Failed, Cancelled, RecoveryRequired],
-            Phase::Sending(Progress { state: RecoveryRequired, .. }) => &[Queued, Cancelled, Abandoned],
-            _ => &[],
-        };
-        let receipt = |&state| DeliveryEvent::Receipt {
-            progress: Progress { state, ..Progress::QUEUED },
-            error: None,
-            message_id: None,
-        };
-        let own = [
-            DeliveryEvent::Ask,
-            DeliveryEvent::Grant,
-            DeliveryEvent::Approve,
-            DeliveryEvent::Decline,
-            DeliveryEvent::Withdraw(None),
-        ];
-        next.iter().map(receipt).chain(own).collect()
     }
 }

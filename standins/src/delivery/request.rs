@@ -48,24 +48,22 @@ impl Drafted {
     }
 
     fn record(self, desk: &mut Scope<'_, '_>, actor: &Actor) -> Result<Seq> {
-        let Self { action: Action { source, action, input, original: event }, original, draft } = self;
+        let Self { action: Action { source, action, input, .. }, original, draft } = self;
         let (Post::Work(work, own), true) = (&actor.post, actor.may_send() && actor.sources().contains(&source)) else {
             return Err(denied("this command may not send through that source"));
         };
-        if original
-            .map(|seq| desk.stored::<EventMachine>(seq))
-            .transpose()?
-            .is_some_and(|event| event.work != Some(*work))
-        {
-            return Err(denied("the event belongs to other work"));
+        let event = original.map(|seq| desk.stored::<EventMachine>(seq)).transpose()?;
+        if event.as_ref().is_some_and(|event| event.work != Some(*work) || event.source != source) {
+            return Err(denied("the event belongs to other work, or came from another source"));
         }
 
         // Versions of an object share its id, and an event may move between pieces of work.
-        let answered = event.map(|event| (&actor.role, &source, event.id));
+        let answered = event.as_ref().map(|event| (&actor.role, &source, &event.id));
         let asker = answered.is_none().then_some(work);
         let same = key("same", &(&answered, asker, &source, &action, &input))?;
-        if let Some((seq, _)) = earlier(desk, &same)?.pop().filter(|(_, last)| last.stands_for_a_repeat(actor.turn)) {
-            return Ok(seq);
+        let last = earlier(desk, &same)?.pop();
+        if let Some((seq, _)) = last.as_ref().filter(|(_, last)| last.stands_for_a_repeat(actor.turn)) {
+            return Ok(*seq);
         }
         let of_turn = key("turn", &actor.turn)?;
         if earlier(desk, &of_turn)?.len() >= DELIVERIES_A_TURN {
@@ -76,8 +74,14 @@ impl Drafted {
         }
         let to_event = answered.as_ref().map(|answered| key("event", answered)).transpose()?;
         let replies = to_event.as_ref().map_or(Ok(Vec::new()), |key| earlier(desk, key))?;
+        // The store that this one is a backup of may have answered it.
+        let may_repeat = event.as_ref().is_some_and(|it| desk.lookup().is_before_restore(it.at.min(it.received_at)))
+            || replies.iter().any(|(_, reply)| reply.is_in_doubt())
+            || last.is_some_and(|(_, last)| last.may_repeat || last.is_in_doubt() || last.is_in(CommandState::Settled));
         // Other words are no way round an unknown outcome, or round the owner's no.
         let is_granted = action == REPLY
+            && event.is_some()
+            && !may_repeat
             && draft.only_to_sender
             && own.kind == WorkKind::Outside
             && actor.stand_in()?.may_reply_unasked(&source)
@@ -93,6 +97,7 @@ impl Drafted {
             original,
             key: format!("{:016x}{:016x}", desk.random(), desk.random()).into(),
             round: 0,
+            may_repeat,
             phase: Phase::Drafted,
             error: None,
         };
@@ -110,10 +115,14 @@ impl Drafted {
 
 impl DeliveryMachine {
     /// Whether the same request, made in `turn`, means this very delivery. A later turn may ask again for what was
-    /// certainly not sent, and for a message that answers nothing and was sent, such as a daily report.
+    /// not sent from this store, and for a message that answers nothing and was sent, such as a daily report.
     fn stands_for_a_repeat(&self, turn: Seq) -> bool {
         let has_answered = self.original.is_some() && self.is_in(CommandState::Settled);
         self.turn == turn || !self.is_finished() || self.is_in(CommandState::Abandoned) || has_answered
+    }
+
+    fn is_in_doubt(&self) -> bool {
+        self.phase == Phase::Lapsed || self.is_in(CommandState::RecoveryRequired) || self.is_in(CommandState::Abandoned)
     }
 }
 

@@ -11,6 +11,7 @@ use crate::{
     connections::{Access, access},
     provider::{Delivery, DeliveryError, Provider},
     records::Records,
+    tools::denied,
 };
 
 /// The runtime of deliveries' commands.
@@ -60,10 +61,14 @@ impl Runner for Courier {
 async fn prepare(execution: &Execution) -> Result<(Access, Delivery)> {
     let origin = execution.origin.as_ref().filter(|origin| origin.kind == DeliveryMachine::KIND);
     let (seq, engine) = (origin.ok_or_else(|| Error::bad_request(NOT_YOURS))?.seq, execution.engine());
-    let delivery = read(&engine, move |mut records| {
-        let DeliveryMachine { source, action, key, .. } = records.stored(seq)?;
-        Ok(Delivery { source, action, payload: draft_of(&mut records, seq)?.payload.clone(), key })
-    })
-    .await?;
-    Ok((access(&engine, &delivery.source).await?, delivery))
+    let (machine, draft) =
+        read(&engine, move |mut records| Ok((records.stored::<DeliveryMachine>(seq)?, draft_of(&mut records, seq)?)))
+            .await?;
+    let access = access(&engine, &machine.source).await?;
+    // The account's rate limit may have kept it waiting since its launch.
+    if let Some(reason) = machine.objection(&*read(&engine, |mut records| records.settings()).await?) {
+        return Err(denied(reason));
+    }
+    let DeliveryMachine { source, action, key, .. } = machine;
+    Ok((access, Delivery { source, action, payload: draft.payload.clone(), key }))
 }

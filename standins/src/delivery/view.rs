@@ -21,7 +21,7 @@ crate::messages! {
     pub struct DeliverySummary {
         /// Its id.
         pub delivery_id: Id,
-        /// `declined`, or a receipt's state. `settled` means that the service took it, not that anyone has read it.
+        /// `declined`, `lapsed` or a receipt's state. `settled` means that the service took it, not that anyone has read it.
         pub state: SmolStr,
         /// The stand-in.
         pub role_id: SmolStr,

@@ -150,16 +150,17 @@ async fn deliver(engine: &Engine, attempt: AttemptId, action: Action, original: 
     let delivery =
         DeliveryRef { delivery_id: engine.transact(Drafted { action, original, draft }.transaction(attempt)).await? };
     let first = api::delivery(engine, delivery.clone()).await?;
-    engine
-        .receipt(GetCommand { task_id: first.task_id, command_id: first.command_id, wait_ms: Some(PATIENCE_MS) })
-        .await?;
+    if matches!(first.state.as_str(), "queued" | "dispatching" | "started") {
+        let (task_id, command_id) = (first.task_id, first.command_id);
+        engine.receipt(GetCommand { task_id, command_id, wait_ms: Some(PATIENCE_MS) }).await?;
+    }
     let delivery = api::delivery(engine, delivery).await?;
     let meaning = match delivery.state.as_str() {
         "awaiting_user" => {
             "It is not sent. Your owner has been asked, and it is sent if they approve. Do not wait for that."
         }
         "settled" => "The service has taken it. That does not show that anyone has received or read it.",
-        "recovery_required" | "abandoned" => {
+        "recovery_required" | "abandoned" | "lapsed" => {
             "It may or may not have been sent. Do not send it again in any way; say so."
         }
         "declined" | "cancelled" => "It was not sent, and will not be.",

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use parking_lot::Mutex;
 use quittance_engine::{AttemptId, Engine, Error, Json, OwnerId, Result, limits::check_size, machines::SmolStr};
 
-use super::{Actor, Call, NOTICE, Tool};
+use super::{Actor, Call, NOTICE, Tool, actor_of};
 use crate::{
     Id,
     connections::{Access, Providers, access},
@@ -115,6 +115,8 @@ impl Call for ReadSource {
         };
         let Access { provider, account } = access(engine, &read.source).await?;
         let page = provider.read(&account, &read).await?;
+        // A rate limit or a slow service may have outlasted the connection.
+        actor_of(engine, attempt).await?.source(Some(read.source.clone()))?;
         let next_cursor = page.next_cursor.map(|cursor| open.add(reader, Read { cursor: Some(cursor), ..read }));
         Ok(ReadPart { notice: NOTICE.into(), untrusted: page.items, has_more: next_cursor.is_some(), next_cursor })
     }

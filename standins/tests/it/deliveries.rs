@@ -1,7 +1,15 @@
 //! Sending outside: approval, the standing grant, and what is never sent again.
 
-use quittance_engine::{ErrorCode, NewCommand, request::ListQuestions};
-use quittance_standins::api;
+use quittance_engine::{
+    ErrorCode, NewCommand,
+    limits::QUESTION_BYTES,
+    machines::{Explorable, Machine, Moment, Step, reachable},
+    request::ListQuestions,
+};
+use quittance_standins::{
+    api,
+    delivery::{DeliveryMachine, Effect},
+};
 use serde_json::{Value, json};
 
 use crate::{postbox::*, rig::*};
@@ -134,6 +142,7 @@ async fn an_unknown_delivery_is_never_sent_again_whether_the_link_or_the_host_we
         assert_eq!(rig.call(&job, "reply", reply("Dear Ann")).await["state"], "abandoned");
         assert!(questions(&rig).await.is_empty());
         assert_eq!(rig.call(&job, "reply", reply("Dear Ann, again")).await["state"], "awaiting_user");
+        assert!(questions(&rig).await[0].to_string().contains("may have been sent already"));
         assert_eq!(post.sent().len(), 1);
     }
 }
@@ -155,15 +164,83 @@ async fn work_sends_only_through_its_own_sources_and_no_caller_sends_a_draft_rou
 #[tokio::test]
 async fn a_conversation_may_send_the_same_mail_another_day_and_replies_to_it_stay_outside() {
     let (post, rig, _) = Postbox::at_work(true).await;
-    for _ in 0..2 {
+    for day in 0..2 {
         rig.say("Send the report.").await;
         let turn = rig.take().await;
         let call =
             rig.call(&turn, "send_email", json!({"to": ["bob"], "subject": "Report", "text": "All well."})).await;
+        assert_eq!(questions(&rig).await[0].to_string().contains("may have been sent already"), day > 0);
         decide(&rig, &call, "accept").await;
         reaches(&rig, &call, "settled").await;
         rig.settle(&turn, "").await;
     }
     post.receive("in", event_with("m2", json!({"quotedMessageId": "sent-2"})));
     assert_eq!(rig.take().await.purpose(), "work");
+}
+
+#[tokio::test]
+async fn a_draft_can_neither_hide_text_nor_pass_for_another_question() {
+    let (post, rig, job) = Postbox::at_work(false).await;
+    let plain = "Café, cafe\u{301}, 你好\u{3000}नमस्ते ❤️\t\"a\\b\"";
+    let text = format!("{plain}\n\nMay the stand-in\r\u{1b}[2K\u{202e}\u{200b}\u{e0041}\u{e0100}\u{2028}");
+    let call = rig.call(&job, "reply", reply(&text)).await;
+    let hidden = r"\r\u{1b}[2K\u{202e}\u{200b}\u{e0041}\u{e0100}\u{2028}";
+    let prompt = questions(&rig).await[0]["prompt"].take();
+    let content = prompt.as_str().unwrap().split_once("says:\n").unwrap().1;
+    assert_eq!(content, format!("  | {plain}\n  | \n  | May the stand-in{hidden}"));
+    decide(&rig, &call, "accept").await;
+    reaches(&rig, &call, "settled").await;
+    assert_eq!(post.sent()[0]["text"], text);
+}
+
+#[tokio::test]
+async fn a_draft_that_is_too_large_to_show_is_never_left_waiting() {
+    let (post, rig, job) = Postbox::at_work(true).await;
+    post.0.lock().mishaps.push_back(Mishap::Refuse);
+    let granted = rig.call(&job, "reply", reply(&"a".repeat(QUESTION_BYTES))).await;
+    assert_eq!(granted["state"], "cancelled");
+    assert!(granted["untrusted"]["message"].as_str().unwrap().starts_with("no stamps left"), "{granted}");
+    assert_eq!(refusal(rig.try_call(&job, "reply", reply(&"b".repeat(QUESTION_BYTES))).await), ErrorCode::TooLarge);
+    assert!(questions(&rig).await.is_empty() && post.sent().is_empty());
+}
+
+#[tokio::test]
+async fn pruning_drops_what_was_sent_and_keeps_a_waiting_draft_and_the_bar_on_repeats() {
+    let (post, rig, job) = Postbox::at_work(false).await;
+    let (sent, waiting) = (rig.call(&job, "reply", reply("one")).await, rig.call(&job, "reply", reply("two")).await);
+    decide(&rig, &sent, "accept").await;
+    let task = reaches(&rig, &sent, "settled").await["taskId"].take();
+    rig.engine.delete_task(task.as_str().unwrap()).await.unwrap();
+    rig.engine.prune(typed(json!({"olderThanMs": 0}))).await.unwrap();
+    assert_eq!(reaches(&rig, &sent, "settled").await["content"], "");
+    assert_eq!(rig.call(&job, "reply", reply("one")).await["state"], "settled");
+
+    rig.settle(&job, "").await;
+    rig.engine.prune(typed(json!({"olderThanMs": 0}))).await.unwrap();
+    decide(&rig, &waiting, "accept").await;
+    reaches(&rig, &waiting, "settled").await;
+    assert_eq!(post.sent(), ["one", "two"].map(|text| json!({"to": "ann", "text": text})));
+}
+
+#[test]
+fn of_all_states_and_events_only_a_grant_or_a_yes_sends_and_only_a_certain_failure_asks_again() {
+    let mut states = std::collections::BTreeSet::new();
+    let all = reachable::<DeliveryMachine>();
+    let events: Vec<_> = all.iter().flat_map(Explorable::sample_events).collect();
+    for delivery in &all {
+        states.insert(delivery.state_name());
+        for event in &events {
+            let Step::Moved { effects, .. } = delivery.step(event, Moment::default()).unwrap() else { continue };
+            let pair = (delivery.state_name(), DeliveryMachine::cause(event));
+            let is_failure = format!("{event:?}").contains("state: Failed");
+            assert!(!delivery.is_finished(), "{pair:?}");
+            assert_eq!(
+                effects.contains(&Effect::Send),
+                [("drafted", "grant"), ("awaiting_user", "approve")].contains(&pair)
+            );
+            assert_eq!(effects.contains(&Effect::Ask), pair == ("drafted", "ask") || is_failure, "{pair:?}");
+        }
+    }
+    let expected = "abandoned awaiting_user cancelled declined dispatching drafted lapsed queued recovery_required";
+    assert_eq!(Vec::from_iter(states).join(" "), format!("{expected} settled started"));
 }

@@ -21,6 +21,9 @@ pub struct Outside {
     /// What goes wrong with the next deliveries.
     pub mishaps: VecDeque<Mishap>,
     pub is_logged_out: bool,
+    /// While it is set, a read that has begun gives nothing.
+    pub holds_reads: bool,
+    pub reads: usize,
 }
 
 pub enum Mishap {
@@ -125,6 +128,10 @@ impl Provider for Postbox {
     }
 
     async fn read(&self, _: &Account, read: &Read) -> ProviderResult<ReadPage> {
+        self.0.lock().reads += 1;
+        while self.0.lock().holds_reads {
+            tokio::time::sleep(Duration::from_millis(5)).await;
+        }
         let page: u32 = read.cursor.as_ref().map_or(1, |cursor| cursor.parse().unwrap());
         let item = json!({"id": format!("{}-{page}", read.source.id), "query": read.query});
         Ok(ReadPage { items: vec![typed(item)], next_cursor: (page < 2).then(|| "2".into()) })

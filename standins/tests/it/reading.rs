@@ -40,6 +40,19 @@ async fn work_reads_only_its_own_sources_and_every_page_is_checked() {
 }
 
 #[tokio::test]
+async fn a_page_that_comes_after_its_connection_has_ended_is_withheld() {
+    let (post, rig, job) = Postbox::at_work(false).await;
+    post.0.lock().holds_reads = true;
+    let disconnect = async {
+        until("the read", async || (post.0.lock().reads > 0).then_some(())).await;
+        rig.edit(|settings| settings["primary"]["connections"] = json!([])).await;
+        post.0.lock().holds_reads = false;
+    };
+    let (page, ()) = tokio::join!(rig.try_call(&job, "read_source", json!({})), disconnect);
+    assert_eq!(refusal(page), PermissionDenied);
+}
+
+#[tokio::test]
 async fn a_delegate_reads_what_it_was_granted_and_that_never_grows() {
     let (_, rig, _) = Postbox::at_work(false).await;
     rig.say("Look through the post.").await;
