@@ -87,8 +87,10 @@ pub async fn follow(session: &mut Session, started: Started, no_wait: bool, comm
     if receipt.state == CommandState::Failed {
         notice(&format!("its output is in:\n  {}", common.suggest("show", &command)));
     }
-    if let Some(proposal) = &proposal {
-        notice(&proposal::describe(proposal, common));
+    let proposed = proposal.map(|open| proposal::describe(&open, common)).unwrap_or_default();
+    let asked = proposed + &next_steps::for_deliveries(session, Some(&work.work_id), common).await?;
+    if !asked.is_empty() {
+        notice(asked.trim_start());
         code = if code == 0 && !no_wait { ASKED } else { code };
     }
     if receipt.state.is_pending() || is_conversation && has_work_under_way(session).await? {

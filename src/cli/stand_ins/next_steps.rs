@@ -1,7 +1,13 @@
 //! What a person can do to move a stand-in on.
 
-use quittance::{CommandState, Liveness, TaskId, request::ListCommands};
+use quittance::{
+    CommandState, Liveness, TaskId,
+    request::ListCommands,
+    rpc::methods,
+    standins::{Id, delivery::ListDeliveries},
+};
 
+use super::pages::Paging;
 use crate::{
     args::Common,
     failure::Result,
@@ -10,6 +16,9 @@ use crate::{
     show::way_out,
     terminal::{notice, plain},
 };
+
+/// The states in which something waits for its owner.
+pub const NEEDY: [CommandState; 2] = [CommandState::RecoveryRequired, CommandState::AwaitingUser];
 
 pub fn is_served(common: &Common) -> Result<bool> {
     Ok(ServeLock::is_taken(&common.data_folder()?))
@@ -42,6 +51,19 @@ pub async fn for_task(session: &mut Session, task: &TaskId, common: &Common) -> 
     }
     for question in questions::fetch(session, Some(task.clone())).await?.chunks(1) {
         advice += &format!("\n{}", questions::describe(question, common));
+    }
+    Ok(advice)
+}
+
+/// The same for what one piece of work, or any, has asked to send. Each delivery has a task of its own.
+pub async fn for_deliveries(session: &mut Session, work: Option<&Id>, common: &Common) -> Result<String> {
+    let mut advice = String::new();
+    for state in NEEDY.map(CommandState::name) {
+        let request =
+            |cursor, limit| ListDeliveries { work_id: work.cloned(), state: Some(state.into()), cursor, limit };
+        for delivery in Paging::latest().fetch::<methods::ListDeliveries, _>(session, request).await?.items {
+            advice += &for_task(session, &delivery.task_id, common).await?;
+        }
     }
     Ok(advice)
 }

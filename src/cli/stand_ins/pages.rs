@@ -28,6 +28,10 @@ impl Paging {
         Self { limit: NonZeroUsize::MIN.saturating_add(19), cursor: None }
     }
 
+    pub fn all() -> Self {
+        Self { limit: NonZeroUsize::MAX, cursor: None }
+    }
+
     /// Asks for as many pages as it takes. `request` is given each one's cursor and limit.
     pub async fn fetch<M: Method<Output = Page<T>>, T>(
         self,

@@ -5,6 +5,7 @@ use quittance::{
     request::CommandRef,
     rpc::methods::{self, NoParams},
     standins::{
+        connections::{ListSources, SourceStatus},
         coordination::protocol::{Batch, Hindrance, Status},
         settings::{RouterChoice, Settings, StandIn},
         work::{GetConversation, ListWork},
@@ -21,7 +22,7 @@ use crate::{
     args::Common,
     failure::Result,
     hosting::Session,
-    terminal::{plain, print, print_json, table},
+    terminal::{name_of, plain, print, print_json, table},
 };
 
 pub async fn status(session: &mut Session, common: &Common) -> Result<()> {
@@ -33,7 +34,12 @@ pub async fn status(session: &mut Session, common: &Common) -> Result<()> {
         let heading = ["STAND-IN", "STATE", "RUNTIME", "CONNECTIONS"].map(String::from);
         let stand_ins = table([heading].into_iter().chain(settings.stand_ins().map(row)));
         let (events, needs) = (events(&status, &settings, common), needs(session, &status, &settings, common).await?);
-        print(&format!("{stand_ins}\n{events}{}{}{needs}", batches(&status.batches), hindrance(&status, common)))?;
+        let sources = troubled_sources(session, common).await?;
+        print(&format!(
+            "{stand_ins}\n{events}{sources}{}{}{needs}",
+            batches(&status.batches),
+            hindrance(&status, common)
+        ))?;
     }
     warn_if_stuck(&status, common)
 }
@@ -84,6 +90,16 @@ fn events(status: &Status, settings: &Settings, common: &Common) -> String {
     text
 }
 
+async fn troubled_sources(session: &mut Session, common: &Common) -> Result<String> {
+    let page =
+        Paging::all().fetch::<methods::ListSources, _>(session, |cursor, limit| ListSources { cursor, limit }).await?;
+    let line = |it: &SourceStatus| {
+        Some(plain(&format!("{} is {}: {}", it.source, name_of(&it.state), it.error.as_ref()?)) + "\n")
+    };
+    let lines: String = page.items.iter().filter_map(line).collect();
+    Ok(if lines.is_empty() { lines } else { format!("\n{lines}  {}\n", suggest(common, "connect retry")) })
+}
+
 fn batches(batches: &[Batch]) -> String {
     if batches.is_empty() {
         return String::new();
@@ -107,9 +123,9 @@ fn hindrance(status: &Status, common: &Common) -> String {
     text
 }
 
-/// The questions, unknown outcomes and proposals of batches, conversations and work.
+/// The questions, unknown outcomes and proposals of batches, conversations, work and deliveries.
 async fn needs(session: &mut Session, status: &Status, settings: &Settings, common: &Common) -> Result<String> {
-    let needy = [CommandState::RecoveryRequired, CommandState::AwaitingUser].map(CommandState::name);
+    let needy = next_steps::NEEDY.map(CommandState::name);
     let batches = status.batches.iter().filter(|batch| needy.contains(&batch.state.as_str()));
     let mut tasks: Vec<_> = batches.map(|batch| batch.task_id.clone()).collect();
     for stand_in in settings.stand_ins() {
@@ -126,6 +142,7 @@ async fn needs(session: &mut Session, status: &Status, settings: &Settings, comm
     for task in &tasks {
         text += &next_steps::for_task(session, task, common).await?;
     }
+    text += &next_steps::for_deliveries(session, None, common).await?;
     let proposals = proposal::all_open(session).await?;
     Ok(proposals.iter().fold(text, |text, open| format!("{text}\n{}", proposal::describe(open, common))))
 }

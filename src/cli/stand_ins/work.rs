@@ -201,7 +201,7 @@ async fn show(session: &mut Session, id: Id, common: &Common) -> Result<()> {
         (Ok(state), _) if state.is_pending() || state == CommandState::Settled => {}
         _ => text += &format!("\nTo give it a turn:\n  {}\n", suggest(common, &format!("work run {id}"))),
     }
-    print(&text)?;
+    print(&(text + &next_steps::for_deliveries(session, Some(&id), common).await?))?;
     if is_under_way(&work) { next_steps::warn_if_unserved("this work does not go on", common) } else { Ok(()) }
 }
 

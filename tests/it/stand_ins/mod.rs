@@ -5,6 +5,7 @@ mod events;
 mod manual;
 mod programs;
 mod settings;
+mod sources;
 mod work;
 
 use serde_json::Value;

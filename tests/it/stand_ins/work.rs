@@ -61,14 +61,14 @@ fn chat_needs_no_server_repeats_by_its_id_and_points_to_a_failures_output() {
 }
 
 /// Takes the next turn as the stand-in's worker, and gives its attempt.
-fn take_turn(server: &Server) -> Value {
+pub fn take_turn(server: &Server) -> Value {
     let poll = json!({ "runtime": "worker:w", "waitMs": 60_000 });
     let attempt = server.result("runtime.workers.poll", poll)["commands"][0]["attempt"].take();
     report(server, json!({ "attempt": attempt, "state": "started" }));
     attempt
 }
 
-fn report(server: &Server, report: Value) {
+pub fn report(server: &Server, report: Value) {
     server.result("runtime.workers.report", json!({ "reports": [report] }));
 }
 
