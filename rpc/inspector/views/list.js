@@ -7,14 +7,16 @@ import { current, href, refine } from "../routes.js";
 
 const ROWS = 50;
 const SEARCHED_ROWS = 200;
-const MOST_CALLS = 10;
+/** A page that the server has filtered may have cost it 10,000 rows. */
+const MOST_CALLS = { listing: 3, searching: 10 };
 const TYPING_MS = 200;
 let typing;
 
 /** About a screenful from `cursor` on. The server's pages can be short, and a search thins them out. */
 export async function gather(fetchPage, cursor, isMatch) {
   const found = { items: [], nextCursor: cursor, searched: 0 };
-  for (let calls = 0; calls < MOST_CALLS && found.items.length < ROWS; calls++) {
+  const most = isMatch ? MOST_CALLS.searching : MOST_CALLS.listing;
+  for (let calls = 0; calls < most && found.items.length < ROWS; calls++) {
     const page = await fetchPage({
       cursor: found.nextCursor,
       limit: isMatch ? SEARCHED_ROWS : ROWS - found.items.length,
