@@ -89,8 +89,8 @@ export const standing = ({ state, waitingOn }) => [
 export function machineName({ kind, id, subject }) {
   if (kind === "command" && subject.taskId) return commandName(subject);
   const { name, workflowId, runId, automationId, eventId, source, action } = subject;
-  const own = name ?? workflowId ?? runId ?? automationId ?? eventId ?? (action ? `${action} to ${source}` : source);
-  return own ?? `${kind}:${id}`;
+  const ofSource = eventId ? `${eventId} from ${source}` : action ? `${action} to ${source}` : source;
+  return name ?? workflowId ?? runId ?? automationId ?? ofSource ?? `${kind}:${id}`;
 }
 
 /** A machine's subject, with a link for each id that leads somewhere. */

@@ -182,7 +182,7 @@ export const follow = (place, name) => place.getByRole("link", { name, exact: tr
 export const lit = (page, state) => page.locator(`.state[aria-current][aria-label="${state}"]`).waitFor();
 
 export async function go(page, list) {
-  await page.getByRole("navigation", { name: "Lists" }).getByRole("link", { name: list }).click();
+  await page.getByRole("navigation", { name: "Lists" }).getByText(list, { exact: true }).click();
   await heading(page, list);
 }
 

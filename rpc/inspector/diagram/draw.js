@@ -51,7 +51,7 @@ function caption(graph, state) {
   const exits = graph.edges.filter(({ from }) => from === state).map(({ to, causes }) => [`→ ${to}`, causes]);
   const lead = exits.length
     ? ["From ", h("strong", state), ", on these events:"]
-    : ["No way out of ", h("strong", state), " is known."];
+    : ["The diagram ends at ", h("strong", state), "."];
   return h("figcaption", h("p", lead), facts(exits));
 }
 

@@ -45,9 +45,9 @@ const standingIfAny = (command) =>
     return {};
   });
 
-export async function assessmentPanel({ subject, state }) {
+export async function assessmentPanel({ subject, state, problem }) {
   const { notice, actions, questions } = await standingIfAny(subject);
-  const mayCheck = ["failed", "cancelled", "abandoned", "stale"].includes(state);
+  const mayCheck = problem && ["failed", "cancelled", "stale"].includes(state);
   return { notice, actions: [actions, mayCheck && checkAssessments()], sections: questions };
 }
 
