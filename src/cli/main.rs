@@ -3,8 +3,8 @@
 mod args;
 mod cancel;
 mod config;
-mod doctor;
 mod connect;
+mod doctor;
 mod failure;
 mod hosting;
 mod list;

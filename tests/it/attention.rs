@@ -64,7 +64,7 @@ fn status_leads_to_why_and_why_to_the_way_out() {
     let why: Value = scratch.cli(&["why", "after", "--task", "review", "--json"]).exits(0).json();
     assert_eq!((&why["chain"][1]["receipt"]["commandId"], &why["remedy"]), (&json!("ask"), &json!("answer")));
 
-    scratch.cli(&["resolve", "migrate", "--task", "deploy", "--abandon"]).exits(0);
+    scratch.cli(&["resolve", "migrate", "--task", "deploy", "--abandon", "--keep-held"]).exits(0);
     scratch.cli(&["cancel", "ask", "--task", "review"]).exits(0);
     let server = scratch.serve();
     assert_has(&scratch.cli(&["status"]).exits(0).out(), "Nothing needs you.");
