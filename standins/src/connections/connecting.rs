@@ -123,7 +123,10 @@ pub fn follow_settings(desk: &mut Scope<'_, '_>, earlier: &Settings, starts: &BT
         tell(desk, source, &SubscriptionEvent::End)?;
         desk.remove(&SUBSCRIPTIONS, &key(source));
     }
-    for source in newly_connected(earlier, &settings) {
+    // A source that had no boundary has just got one from `starts`, so its checkpoint must be no later.
+    let mut begun = newly_connected(earlier, &settings);
+    begun.extend(sources(&settings).into_iter().filter(|source| starts.contains_key(source)));
+    for source in begun {
         let seq = match subscription_to(desk, &source)? {
             Some(seq) => seq,
             None => subscribe(desk, &source)?,
