@@ -9,7 +9,7 @@ use super::{
     dws::{Dws, PAGE_SIZE, Paging},
     manifest::{CONTACT, DIRECT_MESSAGE, GROUP, MENTION},
 };
-use crate::decoding::encode;
+use crate::decoding::{encode, latest_meant_by};
 
 /// A hundred of these fit in a page.
 const TEXT_BYTES: usize = 32 << 10;
@@ -166,7 +166,7 @@ impl Message {
             topic_id: given(self.open_conv_thread_id.as_deref()),
             truncated,
             payload: Some(encode(chat)?),
-            ..Event::new(self.open_message_id, text, at)
+            ..Event::new(self.open_message_id, text, latest_meant_by(at))
         })
     }
 }

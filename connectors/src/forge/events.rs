@@ -8,6 +8,7 @@ use super::{
     failure::encode,
     service::{Details, Thread, User},
 };
+use crate::decoding::latest_meant_by;
 
 const TEXT_BYTES: usize = 32 << 10;
 const NAME_BYTES: usize = 256;
@@ -105,8 +106,7 @@ impl Activity {
             text.trim_end().replace(|letter: char| letter.is_control() && !"\t\n\r".contains(letter), "\u{fffd}");
         let object_id = self.object_id(instance, thread);
         let target = Target { instance: instance.into(), thread: thread.clone(), internal: self.internal };
-        // A time in whole seconds stands for all of that second, so it must not seem to precede a moment within it.
-        let at = if self.at.unix_ms().is_multiple_of(1000) { self.at.plus_ms(999) } else { self.at };
+        let at = latest_meant_by(self.at);
         Ok(Event {
             event_type: Some(self.what.name().into()),
             sender_id: self.actor.as_ref().map(|actor| actor.id.to_string().into()),

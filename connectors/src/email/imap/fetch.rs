@@ -1,12 +1,9 @@
 //! Reading mails: first each one's outline, and then only its text.
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    time::{SystemTime, UNIX_EPOCH},
-};
+use std::collections::{BTreeMap, HashMap};
 
 use imap_proto::{AttributeValue, MessageSection, Response, SectionPath};
-use quittance_engine::Timestamp;
+use quittance_engine::{Timestamp, wall_clock};
 
 use super::{Command, Fault, Folder};
 use crate::email::{
@@ -27,48 +24,79 @@ type Batch = BTreeMap<u32, Fetched>;
 impl Folder<'_> {
     /// These mails, lowest UID first, but for any that is gone. One that is broken has what could be read of it.
     pub async fn mails(&mut self, uids: &[u32]) -> Result<Vec<Mail>, Fault> {
+        Ok(self.mails_until_withheld(uids, |_| false).await?.0)
+    }
+
+    /// Like `mails`, but it ends before a mail that `can_wait` and that a fault of the whole server may be holding
+    /// back, and gives that one's UID.
+    pub async fn mails_until_withheld(
+        &mut self,
+        uids: &[u32],
+        can_wait: impl Fn(u32) -> bool,
+    ) -> Result<(Vec<Mail>, Option<u32>), Fault> {
         let mut mails = unless_broken(self.by_outline(uids).await)?;
+        let mut withheld = None;
         for &uid in uids {
-            if !mails.iter().any(|mail| mail.id.uid == uid) {
-                mails.extend(self.with_care(uid).await?);
+            if mails.iter().any(|mail| mail.id.uid == uid) || !self.still_has(uid).await? {
+                continue;
             }
+            let mut mail = self.with_care(uid).await?;
+            if mail.is_none() && can_wait(uid) {
+                if !self.gives_a_later_mail(uid).await? {
+                    mails.retain(|mail| mail.id.uid < uid);
+                    withheld = Some(uid);
+                    break;
+                }
+                // The fault may have passed just now.
+                mail = self.with_care(uid).await?;
+            }
+            if mail.is_none() && self.still_has(uid).await? {
+                let at = unless_broken(self.dates(&[uid]).await)?.remove(&uid);
+                mail = Some(self.mail(uid, at, Head::default(), Body::unreadable()));
+            }
+            mails.extend(mail);
         }
         mails.sort_by_key(|mail| mail.id.uid);
-        Ok(mails)
+        Ok((mails, withheld))
     }
 
     /// When each of these was received.
     pub async fn dates(&mut self, uids: &[u32]) -> Result<BTreeMap<u32, Timestamp>, Fault> {
         let mut batch = Batch::new();
         self.fetch(uids, "INTERNALDATE", &mut batch).await?;
-        Ok(batch.into_iter().map(|(uid, fetched)| (uid, fetched.at.unwrap_or_else(now))).collect())
+        Ok(batch.into_iter().map(|(uid, fetched)| (uid, fetched.at.unwrap_or_else(wall_clock))).collect())
     }
 
-    /// Asks for less and less. A mail counts as gone only when a search of the reopened folder says so.
+    /// Asks for less and less.
     async fn with_care(&mut self, uid: u32) -> Result<Option<Mail>, Fault> {
-        if !self.still_has(uid).await? {
-            return Ok(None);
-        }
+        self.reopen().await?;
         if let Some(mail) = unless_broken(self.by_outline(&[uid]).await)?.pop() {
             return Ok(Some(mail));
         }
         self.reopen().await?;
-        if let Some(mail) = unless_broken(self.by_beginning(uid).await)? {
-            return Ok(Some(mail));
-        }
-        if !self.still_has(uid).await? {
-            return Ok(None);
-        }
-        let at = unless_broken(self.dates(&[uid]).await)?.remove(&uid);
-        Ok(Some(self.mail(uid, at, Head::default(), Body::unreadable())))
+        unless_broken(self.by_beginning(uid).await)
     }
 
+    /// Tries the next and the newest. An earlier one proves little, since a fault may touch only what is new.
+    async fn gives_a_later_mail(&mut self, uid: u32) -> Result<bool, Fault> {
+        self.reopen().await?;
+        let mut later = self.search(uid..=u32::MAX, &Command::default()).await?.into_iter().filter(|&it| it > uid);
+        for other in [later.next(), later.next_back()].into_iter().flatten() {
+            self.reopen().await?;
+            if unless_broken(self.by_beginning(other).await)?.is_some() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// A mail counts as gone only when a search of the reopened folder says so.
     async fn still_has(&mut self, uid: u32) -> Result<bool, Fault> {
         self.reopen().await?;
         Ok(!self.search(uid..=uid, &Command::default()).await?.is_empty())
     }
 
-    /// Leaves out any mail of which the server held something back.
+    /// Leaves out any mail of which the server held something back, or whose text it took for a header.
     async fn by_outline(&mut self, uids: &[u32]) -> Result<Vec<Mail>, Fault> {
         let mut batch = Batch::new();
         self.fetch(uids, &format!("INTERNALDATE BODYSTRUCTURE {}", peek("HEADER")), &mut batch).await?;
@@ -85,7 +113,7 @@ impl Folder<'_> {
         }
         let mail = |(uid, Fetched { at, outline, sections }): (u32, Fetched)| {
             let outline = outline?;
-            let head = Head::parse(sections.get("HEADER")?, outline.charset());
+            let head = Head::parse(sections.get("HEADER").filter(|raw| mime::has_header(raw))?, outline.charset());
             Some(self.mail(uid, at, head, outline.fill(&sections)?))
         };
         Ok(batch.into_iter().filter_map(mail).collect())
@@ -116,7 +144,7 @@ impl Folder<'_> {
     }
 
     fn mail(&self, uid: u32, at: Option<Timestamp>, head: Head, body: Body) -> Mail {
-        Mail { id: MailId { validity: self.validity, uid }, at: at.unwrap_or_else(now), head, body }
+        Mail { id: MailId { validity: self.validity, uid }, at: at.unwrap_or_else(wall_clock), head, body }
     }
 }
 
@@ -154,9 +182,4 @@ fn unless_broken<T: Default>(result: Result<T, Fault>) -> Result<T, Fault> {
 
 fn peek(section: &str) -> String {
     format!("BODY.PEEK[{section}]<0.{FETCH_BYTES}>")
-}
-
-/// Stands in for a date that the server does not give.
-fn now() -> Timestamp {
-    Timestamp::from_unix_ms(0).plus(SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default())
 }

@@ -32,6 +32,11 @@ impl<'a> Folder<'a> {
         Err(if error.retry_after_ms.is_some() { error } else { ProviderError::new(problem, message) })
     }
 
+    /// Whose folder it is, as a digest. It outlasts a change of the server's address or of the password.
+    pub fn owner(&self) -> String {
+        blake3::hash(self.session.username().to_lowercase().as_bytes()).to_hex().chars().take(16).collect()
+    }
+
     /// Gets a fresh view of the folder, on a new connection if need be.
     pub(super) async fn reopen(&mut self) -> Result<(), Fault> {
         let same = self.examine().await? == self.validity;

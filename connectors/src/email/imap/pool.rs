@@ -99,6 +99,10 @@ impl Pool {
 }
 
 impl Session<'_> {
+    pub(super) fn username(&self) -> &str {
+        &self.login.config.username
+    }
+
     /// Makes a new connection, whatever is kept.
     pub async fn log_in(&mut self) -> Result<(), Fault> {
         self.link = None;

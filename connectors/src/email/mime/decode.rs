@@ -13,22 +13,50 @@ pub(super) enum Transfer {
 }
 
 impl Transfer {
-    /// A line that is not so encoded, such as a list's footer, stays as it is.
+    /// What is not so encoded, such as a list's footer or a lone `=`, stays as it is.
     pub fn decode(self, raw: &[u8]) -> Vec<u8> {
         let lines = raw.split_inclusive(|&byte| byte == b'\n');
         match self {
             Self::Plain => raw.to_vec(),
-            Self::QuotedPrintable => {
-                lines.flat_map(|line| quoted_printable_decode(line).unwrap_or(line.into())).collect()
-            }
+            Self::QuotedPrintable => lines.flat_map(unquote).collect(),
             Self::Base64 => {
-                let is_code = |byte: &u8| byte.is_ascii_alphanumeric() || b"+/=".contains(byte);
-                let length = lines.take_while(|line| line.trim_ascii().iter().all(is_code)).map(<[u8]>::len).sum();
-                let (code, rest) = raw.split_at(length);
-                [base64_decode(code).as_deref().unwrap_or(code), rest].concat()
+                let (encoded, rest) = raw.split_at(lines.take_while(|line| is_base64(line)).map(<[u8]>::len).sum());
+                let code: Vec<_> = encoded.iter().copied().filter(is_code).collect();
+                [base64_decode(&code).as_deref().unwrap_or(encoded), rest].concat()
             }
         }
     }
+}
+
+/// One line of quoted-printable.
+fn unquote(line: &[u8]) -> Vec<u8> {
+    let digit = |byte: &u8| char::from(*byte).to_digit(16).and_then(|value| u8::try_from(value).ok());
+    let (text, line_break) = line.split_at(line.trim_ascii_end().len());
+    let (mut rest, line_break) = text.strip_suffix(b"=").map_or((text, line_break), |text| (text, &[][..]));
+    let mut bytes = Vec::new();
+    while let [first, after @ ..] = rest {
+        if let [b'=', high, low, after @ ..] = rest
+            && let Some((high, low)) = digit(high).zip(digit(low))
+        {
+            bytes.push(high * 16 + low);
+            rest = after;
+        } else {
+            bytes.push(*first);
+            rest = after;
+        }
+    }
+    [&bytes, line_break].concat()
+}
+
+/// Tells a line of code with a few stray characters, which RFC 2045 says to ignore, from a line of words.
+fn is_base64(line: &[u8]) -> bool {
+    let code = line.iter().filter(|byte| is_code(byte)).count();
+    let strays = line.trim_ascii().len() - code;
+    strays == 0 || strays <= 1 + code / 24 && (code.is_multiple_of(4) || code >= 60)
+}
+
+fn is_code(byte: &u8) -> bool {
+    byte.is_ascii_alphanumeric() || b"+/=".contains(byte)
 }
 
 /// Believes a label, unless it is one that programs put on anything. UTF-8 is hardly ever valid by chance.

@@ -35,9 +35,7 @@ pub(in crate::email) struct Head {
 impl Head {
     /// Old programs write headers in the body's `charset`, and do not say so.
     pub fn parse(raw: &[u8], charset: Option<&str>) -> Self {
-        let lines =
-            raw.split_inclusive(|&byte| byte == b'\n').take_while(|line| !matches!(line, [b'\n'] | [b'\r', b'\n']));
-        let text = lines.map(|line| decode::header_line(line, charset)).collect::<String>() + "\r\n\r\n";
+        let text = lines(raw).map(|line| decode::header_line(line, charset)).collect::<String>() + "\r\n\r\n";
         let joined = decode::join_words(&text);
         let parse = || MessageParser::new().parse_headers(&joined).map(|message| Self::of(&message));
         let mut head = catch_unwind(parse).ok().flatten().unwrap_or_default();
@@ -67,6 +65,20 @@ impl Head {
             references,
         }
     }
+}
+
+/// Whether a mail begins with fields or with the blank line that ends them, and not with its text.
+pub(in crate::email) fn has_header(raw: &[u8]) -> bool {
+    let is_field = |line: &[u8]| {
+        let name = line.iter().position(|&byte| byte == b':').map(|colon| line[..colon].trim_ascii_end());
+        name.is_some_and(|name| !name.is_empty() && name.iter().all(u8::is_ascii_graphic))
+    };
+    lines(raw).next().is_none() || lines(raw).any(is_field)
+}
+
+/// Those before the first blank one.
+pub(super) fn lines(raw: &[u8]) -> impl Iterator<Item = &[u8]> {
+    raw.split_inclusive(|&byte| byte == b'\n').take_while(|line| !matches!(line, [b'\n'] | [b'\r', b'\n']))
 }
 
 /// One that is too long is left out, since its beginning could be someone else's address.

@@ -7,7 +7,7 @@ mod outline;
 
 use std::thread;
 
-pub(super) use head::Head;
+pub(super) use head::{Head, has_header};
 use mail_parser::{MessageParser, MimeHeaders, PartType};
 pub(super) use outline::{Outline, section};
 
@@ -78,8 +78,12 @@ pub(super) fn salvage(raw: &[u8]) -> Body {
 }
 
 fn parse(raw: &[u8]) -> Option<Body> {
-    let message = MessageParser::new().parse(raw)?;
     let mut body = Body { truncated: raw.len() >= FETCH_BYTES, ..Body::default() };
+    if !has_header(raw) {
+        body.add_text(&decode::text(raw, None));
+        return Some(body);
+    }
+    let message = MessageParser::new().parse(raw)?;
     let mut pending = vec![&message];
     while let Some(message) = pending.pop() {
         let unnamed = message.attachments().filter(|part| part.attachment_name().is_none());
@@ -92,6 +96,11 @@ fn parse(raw: &[u8]) -> Option<Body> {
         }
         message.attachments().filter_map(|part| part.attachment_name()).for_each(|name| body.add_attachment(name));
         pending.extend(message.attachments().filter_map(|part| part.message()));
+    }
+    let is_multipart = message.content_type().is_some_and(|it| it.ctype().eq_ignore_ascii_case("multipart"));
+    // A multipart that names no boundary has no parts.
+    if body.text.is_empty() && message.parts.len() == 1 && is_multipart {
+        body.add_text(&decode::text(&raw[head::lines(raw).map(<[u8]>::len).sum::<usize>()..], None));
     }
     Some(body)
 }

@@ -33,10 +33,19 @@ enum Form {
     /// The header of an enclosed message.
     Header,
     Text {
-        is_html: bool,
+        markup: Markup,
         transfer: Transfer,
         charset: Option<String>,
     },
+}
+
+/// The best to read comes first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Markup {
+    Plain,
+    Html,
+    /// Such as enriched text or a calendar, which is given as it is written.
+    Other,
 }
 
 impl Outline {
@@ -78,10 +87,10 @@ impl Outline {
                     let Head { from, subject, .. } = Head::parse(raw, None);
                     format!("[Enclosed mail from {}: {subject}]", from.first().map_or("nobody", String::as_str))
                 }
-                Form::Text { is_html: false, transfer, charset } => {
+                Form::Text { markup: Markup::Plain | Markup::Other, transfer, charset } => {
                     decode::text(&transfer.decode(raw), charset.as_deref())
                 }
-                Form::Text { is_html: true, transfer, charset } => {
+                Form::Text { markup: Markup::Html, transfer, charset } => {
                     let page = transfer.decode(raw);
                     // Servers say us-ascii of a part that says nothing.
                     let charset = charset.filter(|name| !name.eq_ignore_ascii_case("us-ascii"));
@@ -115,8 +124,11 @@ fn part(structure: &BodyStructure<'_>, path: &[u32], body: &mut Body) -> Vec<Pie
                 return parts.into_iter().flatten().collect();
             }
             let drawbacks = |pieces: &Vec<Piece>| {
-                let is_html = pieces.iter().any(|piece| matches!(piece.form, Form::Text { is_html: true, .. }));
-                (pieces.iter().all(|piece| piece.bytes <= BLANK_BYTES), is_html)
+                let markup = |piece: &Piece| match piece.form {
+                    Form::Text { markup, .. } => markup,
+                    Form::Header => Markup::Plain,
+                };
+                (pieces.iter().all(|piece| piece.bytes <= BLANK_BYTES), pieces.iter().map(markup).max())
             };
             parts.into_iter().min_by_key(drawbacks).unwrap_or_default()
         }
@@ -139,17 +151,22 @@ fn leaf(
 ) -> Option<Piece> {
     let kind = format!("{}/{}", common.ty.ty, common.ty.subtype).to_ascii_lowercase();
     let attached = common.disposition.as_ref().is_some_and(|it| it.ty.eq_ignore_ascii_case("attachment"));
-    if attached || !matches!(kind.as_str(), "text/plain" | "text/html" | "message/delivery-status") {
+    let markup = match kind.as_str() {
+        "text/plain" | "message/delivery-status" => Some(Markup::Plain),
+        "text/html" => Some(Markup::Html),
+        _ => (kind.starts_with("text/") && file_name(common).is_none()).then_some(Markup::Other),
+    };
+    let Some(markup) = markup.filter(|_| !attached) else {
         body.add_attachment(&file_name(common).unwrap_or(kind));
         return None;
-    }
+    };
     let transfer = match part.transfer_encoding {
         ContentEncoding::Base64 => Transfer::Base64,
         ContentEncoding::QuotedPrintable => Transfer::QuotedPrintable,
         _ => Transfer::Plain,
     };
     let charset = common.ty.params.iter().flatten().find(|(name, _)| name.eq_ignore_ascii_case("charset"));
-    let form = Form::Text { is_html: kind == "text/html", transfer, charset: charset.map(|(_, it)| it.to_string()) };
+    let form = Form::Text { markup, transfer, charset: charset.map(|(_, it)| it.to_string()) };
     (part.octets > 0).then(|| Piece { section: section(path), bytes: part.octets as usize, form })
 }
 

@@ -60,7 +60,7 @@ async fn a_message_keeps_its_time_quote_and_thread_and_an_odd_one_blocks_nothing
 
     let events = rig.collect(&contact("*"), &connected(60)).await.unwrap().events;
     let times: Vec<_> = events.iter().map(|event| event.at.to_string()).collect();
-    assert_eq!(times, [0, 1, 2].map(|second| format!("2030-01-31T09:00:0{second}.000Z")));
+    assert_eq!(times, [0, 1, 2].map(|second| format!("2030-01-31T09:00:0{second}.999Z")));
     assert_eq!((events[0].quoted_message_id.as_deref(), events[0].topic_id.as_deref()), (Some("q"), Some("t")));
     assert_eq!(events.iter().map(|event| event.truncated).collect::<Vec<_>>(), [false, false, true]);
 }
@@ -106,4 +106,15 @@ async fn only_a_lost_login_asks_for_one_and_only_a_passing_fault_is_retried() {
         let error = rig.collect(&group(), &connected(60)).await.unwrap_err();
         assert_eq!((error.code, error.retry_after_ms), (code, hint), "{output}: {error}");
     }
+}
+
+#[tokio::test]
+async fn a_message_sent_in_the_second_of_connecting_counts_as_after_it() {
+    let (rig, second) = (Rig::new(), ago(5).unix_ms() / 1000 * 1000);
+    let connected_at = Timestamp::from_unix_ms(second + 300);
+    rig.say("direct", "D-sender", "rounded", json!({"ms": second + 600, "createTime": second}));
+    rig.say("direct", "D-sender", "exact", json!({"ms": second + 700, "createTime": second + 700}));
+    let events = rig.collect(&contact("*"), &literal(json!({"after": connected_at}))).await.unwrap().events;
+    let times: Vec<_> = events.iter().map(|event| (event.text.as_str(), event.at.unix_ms() - second)).collect();
+    assert_eq!(times, [("exact", 700), ("rounded", 999)]);
 }

@@ -98,6 +98,65 @@ async fn a_mail_that_the_server_cannot_read_blocks_none_after_it() {
 
 #[tokio::test]
 #[ignore = "needs mail servers"]
+async fn mails_that_are_unreadable_for_a_while_arrive_whole() {
+    for failure in ["disconnect-immediately", "no-after"] {
+        let dovecot = Dovecot::start_with(&CERTIFICATES, PASSWORD, &format!("imap_fetch_failure = {failure}"));
+        let mut client = Client::new(dovecot.tls_port).connect().await;
+        let files = ["first", "second", "third"].map(|subject| dovecot.deliver("me", mail(subject)));
+        // A second name, since the server moves the files.
+        let links = tempfile::tempdir_in("/tmp").unwrap();
+        let locked = [1, 2].map(|number| {
+            let link = links.path().join(number.to_string());
+            fs::hard_link(&files[number], &link).unwrap();
+            link
+        });
+        let set =
+            |mode| locked.iter().for_each(|it| fs::set_permissions(it, fs::Permissions::from_mode(mode)).unwrap());
+        set(0o000);
+        assert_eq!(client.page().await.unwrap().events.len(), 1);
+        assert_passes(&client.page().await.unwrap_err());
+        set(0o600);
+        assert_eq!(client.subjects().await, ["second", "third"]);
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs mail servers"]
+async fn a_last_mail_that_stays_unreadable_is_given_up_in_time_or_when_another_comes() {
+    let (dovecot, mut client) = connected().await;
+    fs::set_permissions(dovecot.deliver("me", mail("locked")), fs::Permissions::from_mode(0o000)).unwrap();
+    assert!(client.page().await.unwrap().events.is_empty());
+    assert_passes(&client.page().await.unwrap_err());
+
+    let waiting = client.checkpoint.clone();
+    let mut overdue: Value = waiting.decode().unwrap();
+    overdue["withheld"]["since"] = json!("2001-02-03T12:30:00Z");
+    client.checkpoint = encode(overdue);
+    assert_eq!(client.subjects().await, ["[This mail could not be read.]"]);
+
+    client.checkpoint = waiting;
+    dovecot.deliver("me", mail("next"));
+    assert_eq!(client.subjects().await, ["[This mail could not be read.]", "next"]);
+}
+
+#[tokio::test]
+#[ignore = "needs mail servers"]
+async fn another_mailbox_with_the_same_numbering_stops_and_another_port_does_not() {
+    let dovecot = Dovecot::start(&CERTIFICATES);
+    for user in ["me", "other"] {
+        dovecot.deliver(user, mail("history"));
+        dovecot.admin(&["mailbox", "update", "-u", user, "--uid-validity", "1", "INBOX"]);
+    }
+    let mut client = Client::new(dovecot.tls_port).connect().await.with("username", json!("other"));
+    assert_stops(&client.page().await.unwrap_err(), Problem::CheckpointLost, "a new profile name");
+
+    let mut client = client.with("username", json!("me")).with("imap", server(dovecot.starttls_port, "starttls"));
+    dovecot.deliver("me", mail("new"));
+    assert_eq!(client.subjects().await, ["new"]);
+}
+
+#[tokio::test]
+#[ignore = "needs mail servers"]
 async fn a_kept_connection_that_died_is_replaced_and_a_stopped_server_passes() {
     let (dovecot, mut client) = connected().await;
     dovecot.admin(&["kick", "me"]);

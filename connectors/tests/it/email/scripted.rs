@@ -88,7 +88,8 @@ async fn serve(security: &'static str, script: Script) -> (Client, Heard) {
         }
     });
     let client = Client::new(port).with("imap", server(port, security));
-    (Client { checkpoint: encode(json!({"uidValidity": 7, "lastUid": 0})), ..client }, heard)
+    let owner = &blake3::hash(b"me").to_hex()[..16];
+    (Client { checkpoint: encode(json!({"owner": owner, "uidValidity": 7, "lastUid": 0})), ..client }, heard)
 }
 
 const ALL: [&str; 3] = ["mail 1", "mail 2", "mail 3"];
@@ -189,5 +190,28 @@ async fn where_idle_is_missing_or_fails_a_wait_lasts_as_usual() {
         assert!(!client.wakes_within(A_MOMENT, HOUR).await);
         assert!(client.wakes_within(SOON, A_MOMENT).await);
         assert_eq!(heard.lock().iter().any(|command| command == "IDLE"), offered);
+    }
+}
+
+#[tokio::test]
+async fn a_server_that_fails_every_fetch_for_a_while_spoils_no_mail_whenever_it_recovers() {
+    fn failing<const TIMES: usize>(command: &str, before: &[String]) -> Option<&'static str> {
+        let fetches = before.iter().filter(|earlier| earlier.contains("FETCH")).count();
+        (command.contains("FETCH") && fetches < TIMES).then_some("$ NO [SERVERBUG] Internal error\r\n")
+    }
+    let scripts: [Script; 6] = [failing::<2>, failing::<3>, failing::<4>, failing::<5>, failing::<8>, failing::<30>];
+    for script in scripts {
+        let (mut client, _) = serve("tls", script).await;
+        let mut texts = Vec::new();
+        for _ in 0..10 {
+            match client.page().await {
+                Ok(page) => texts.extend(page.events.into_iter().map(|event| event.text)),
+                Err(error) => assert_passes(&error),
+            }
+            if !texts.is_empty() {
+                break;
+            }
+        }
+        assert_eq!(texts, ALL.map(|subject| format!("{subject}\n\nhi")));
     }
 }
