@@ -81,6 +81,9 @@ pub enum Subcommand {
     /// List, run, cancel and regroup stand-ins' work
     #[command(subcommand)]
     Work(stand_ins::WorkArgs),
+    /// List and show what stand-ins have asked to send
+    #[command(subcommand)]
+    Deliveries(stand_ins::DeliveriesArgs),
     /// Add accounts, connect their sources to stand-ins, and see how each source stands
     Connect(connect::Args),
     /// Make, list and revoke tokens for users and workers

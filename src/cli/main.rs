@@ -103,6 +103,7 @@ async fn dispatch(Args { common, subcommand }: Args, site: Site) -> Result<u8> {
         Subcommand::StandIn(args) => stand_ins::stand_in(&mut session, args, &common).await,
         Subcommand::Events(args) => stand_ins::events(&mut session, args, &common).await,
         Subcommand::Work(args) => stand_ins::work(&mut session, args, &common).await,
+        Subcommand::Deliveries(args) => stand_ins::deliveries(&mut session, args, &common).await.map(|()| 0),
         Subcommand::Connect(args) => connect::connect(&mut session, args, &common).await.map(|()| 0),
         Subcommand::Token(args) => token::token(&mut session, args, &common).await.map(|()| 0),
         Subcommand::Backup(args) => upkeep::backup(&mut session, args, &common).await.map(|()| 0),

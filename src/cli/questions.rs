@@ -1,7 +1,7 @@
 //! `quittance questions` and `quittance answer`
 
 use quittance::{
-    Answer, Json, NewCommand, TaskId,
+    Answer, Json, NewCommand, QUESTION_RUNTIME, TaskId,
     read::{OpenQuestion, Page},
     request::{CommandRef, ListQuestions},
     rpc::methods,
@@ -12,6 +12,7 @@ use crate::{
     failure::{Failure, Result},
     hosting::Session,
     send,
+    stand_ins::warn_if_unserved,
     terminal::{notice, plain, print, print_json, shell_word},
 };
 
@@ -57,9 +58,10 @@ pub async fn questions(session: &mut Session, args: ListArgs, common: &Common) -
 
 pub async fn answer(session: &mut Session, args: AnswerArgs, common: &Common) -> Result<u8> {
     let asker = CommandRef::new(args.task.unwrap_or_else(|| args.id.clone()), args.id);
+    let receipt = crate::show::find(session, asker.clone()).await?;
     let question_id = match args.question {
         Some(id) => id,
-        None => match crate::show::find(session, asker.clone()).await?.questions.as_slice() {
+        None => match receipt.questions.as_slice() {
             [only] => only.id.clone(),
             [] => return Err(Failure::new("that command asked nothing; `quittance questions` shows those that did")),
             _ => return Err(Failure::new("that command asked several questions; pass --question")),
@@ -70,8 +72,13 @@ pub async fn answer(session: &mut Session, args: AnswerArgs, common: &Common) ->
         false => Json::string(&args.value),
     };
     let answer = Answer { command_id: asker.command_id, question_id, value };
-    send::follow(session, NewCommand::answer(asker.task_id, send::fresh_id("answer"), answer), args.no_wait, common)
-        .await
+    let new = NewCommand::answer(asker.task_id, send::fresh_id("answer"), answer);
+    let code = send::follow(session, new, args.no_wait, common).await?;
+    // What a machine does about its answer is in other tasks than the answer's.
+    if receipt.runtime.as_str() == QUESTION_RUNTIME {
+        warn_if_unserved("what follows from the answer waits", common)?;
+    }
+    Ok(code)
 }
 
 pub async fn fetch(session: &mut Session, task_id: Option<TaskId>) -> Result<Vec<OpenQuestion>> {

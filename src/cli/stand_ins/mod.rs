@@ -1,8 +1,9 @@
-//! `quittance stand-in`, `quittance events` and `quittance work`
+//! `quittance stand-in`, `quittance events`, `quittance work` and `quittance deliveries`
 
 mod apply;
 mod changes;
 mod chat;
+mod deliveries;
 mod events;
 mod file;
 mod input;
@@ -14,7 +15,9 @@ mod push;
 mod status;
 mod work;
 
+pub use deliveries::{Args as DeliveriesArgs, deliveries};
 pub use events::{Args as EventsArgs, events};
+pub use next_steps::warn_if_unserved;
 use quittance::{
     ErrorCode,
     rpc::methods::{self, NoParams},

@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 use super::code;
 use crate::{
     connections::with_logbook,
-    support::{Scratch, Server, wait_until},
+    support::{Scratch, Server, wait_for, wait_until},
 };
 
 /// The methods that make a record of the caller's own, under whatever id they are given.
@@ -49,8 +49,12 @@ pub fn serve(scratch: &Scratch) -> Server {
 /// Gives user 8 records of every sort, with `theirs` in every id and text. It gives every method with parameters that
 /// aim at them. Each value is under its parameter's name, or under `METHOD PARAMETER` for one method alone.
 pub fn every_method_aimed_at_user_8(scratch: &Scratch, server: &Server) -> Vec<(String, Value)> {
-    let parts =
-        [account(scratch, server), stand_ins(server), commands_and_workflows(scratch, server), schedules(server)];
+    let parts = [
+        account(scratch, server),
+        stand_ins(scratch, server),
+        commands_and_workflows(scratch, server),
+        schedules(server),
+    ];
     let values: Map<_, _> = parts.iter().flat_map(|part| part.as_object().unwrap().clone()).collect();
     let mut calls = Vec::new();
     for method in server.result("rpc.discover", json!({}))["methods"].as_array().unwrap() {
@@ -174,12 +178,24 @@ fn account(scratch: &Scratch, server: &Server) -> Value {
     })
 }
 
+/// A reply to an event of the collected source, which waits for approval.
+fn delivery(scratch: &Scratch, server: &Server) -> Value {
+    let call = |method: &str, params: Value| as_user_8(server, method, params);
+    scratch.write("theirs/theirs", "2999-01-01T00:00:00Z theirs\n");
+    let event = wait_for("the event", || call("events.list", json!({}))["items"].get(0).cloned());
+    call("events.handle", json!({ "recordIds": [event["recordId"]] }));
+    let (attempt, arguments) = (start_next(server, "worker:stand-in"), json!({ "messageId": "1", "text": "theirs" }));
+    let mut asked = call("tools.call", json!({ "attempt": attempt, "name": "reply", "arguments": arguments }));
+    report(server, json!([{ "attempt": attempt, "state": "settled" }]));
+    asked["deliveryId"].take()
+}
+
 fn collected_source() -> Value {
     json!({ "providerId": "logbook", "profile": "theirs", "kind": "log", "id": "theirs" })
 }
 
 /// A collected source, a pending event, two pieces of work with a move to undo, a conversation with a proposal, and an open snapshot.
-fn stand_ins(server: &Server) -> Value {
+fn stand_ins(scratch: &Scratch, server: &Server) -> Value {
     let call = |method: &str, params: Value| as_user_8(server, method, params);
     let settle =
         |attempt: Value| report(server, json!([{ "attempt": attempt, "state": "settled", "result": "theirs" }]));
@@ -194,7 +210,9 @@ fn stand_ins(server: &Server) -> Value {
     };
     let mut theirs = settings("theirs");
     theirs["primary"]["connections"] = json!([collected_source()]);
+    theirs["primary"]["connections"][0]["policy"] = json!({ "automatic": false });
     call("stand_in.personal.save", json!({ "settings": theirs }));
+    let delivery = delivery(scratch, server);
     let event = |id: u8| json!({ "id": format!("theirs-{id}"), "text": "theirs", "at": "2999-01-01T00:00:00Z" });
     call("events.push", json!({ "source": { "id": "theirs" }, "events": [event(1), event(2), event(3)] }));
     let listed = call("events.list", json!({}));
@@ -215,6 +233,6 @@ fn stand_ins(server: &Server) -> Value {
         "source": { "id": "theirs" }, "events": [event(4)], "recordId": pending, "recordIds": [pending],
         "contextId": "personal:8", "snapshotId": snapshot["id"], "actions": [],
         "proposalId": proposed["proposalId"], "accept": true, "undoId": split["undoId"],
-        "runtime.stand_in.work.adjust workId": split["workId"], "messageId": moved,
+        "runtime.stand_in.work.adjust workId": split["workId"], "messageId": moved, "deliveryId": delivery,
     })
 }
