@@ -1,5 +1,6 @@
 //! `quittance connect` and collecting, with the real binary: against Dovecot, and with a provider that is a program.
 
+mod deliveries;
 #[path = "../../connectors/tests/it/email/servers.rs"]
 mod servers;
 

@@ -197,6 +197,11 @@ impl Smtp {
         files.map(parse).collect()
     }
 
+    /// Unlike [`Self::received`], it may be asked while a mail is being stored.
+    pub fn has_taken(&self, count: usize) -> bool {
+        self.path(format!("mail-{}", count - 1)).exists()
+    }
+
     /// Whether anyone has sent it a password, right or wrong.
     pub fn saw_a_password(&self) -> bool {
         self.path("login").exists()

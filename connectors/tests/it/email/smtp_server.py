@@ -17,6 +17,7 @@ warnings.simplefilter("ignore")
 
 class Handler:
     taken = 0
+    greylisted = 0
 
     async def handle_MAIL(self, server, session, envelope, address, options):
         if address.startswith("banned@"):
@@ -36,7 +37,8 @@ class Handler:
         user = envelope.rcpt_tos[0].split("@")[0]
         if user == "spam":
             return "554 5.7.1 Looks like spam"
-        if user == "later":
+        Handler.greylisted += user == "greylisted"
+        if user == "later" or (user == "greylisted" and Handler.greylisted == 1):
             return "451 4.3.0 Try again"
         mail = email.message_from_bytes(envelope.original_content, policy=email.policy.default)
         headers = "\n".join(f"{name}: {value}" for name, value in mail.items())
