@@ -42,6 +42,7 @@ impl Code {
         (settings.max_running, settings.max_queued) = match self.theme {
             Theme::Commands => (4, 4),
             Theme::StandIns => (4, 8),
+            Theme::Deliveries => (3, 8),
             _ => (2, 8),
         };
         (settings.evidence_grace, settings.worker_lease) = (Duration::from_millis(500), Duration::from_secs(1));
@@ -57,7 +58,8 @@ impl Code {
                 catalog.add_kind::<WorkflowMachine>()?;
                 catalog.add_kind::<TimerMachine>()?;
             }
-            Theme::Arrangements | Theme::StandIns => {
+            Theme::Arrangements | Theme::StandIns | Theme::Deliveries => {
+                catalog.add_runtime(Style::Courier.runtime(), Style::Courier.profile(), |_| Ok(()))?;
                 let mut stand_ins = StandIns::default();
                 stand_ins.batch_window = standins::WINDOW;
                 stand_ins.add_to_catalog(&mut catalog)?;

@@ -12,7 +12,7 @@ use rand::{SeedableRng, rngs::Xoshiro256PlusPlus};
 
 use super::{
     Checked, Simulation, callers::Message, catalog::Code, invariants::check_last_effects, machines::Origin,
-    narrator::IDLE_BATCH, step::Crash, workflows::is_pass,
+    narrator::IDLE_BATCH, step::Crash, workflows::is_pass, world::Style,
 };
 use crate::disk::{Disk, Life};
 
@@ -129,6 +129,9 @@ impl Simulation<'_> {
                 self.check_launch(number, attempt.id, &launch)?;
                 if self.ledger.commands[number].origin == Some(Origin::StandIn) {
                     self.brief_agent(number, &attempt, &launch)?;
+                }
+                if self.ledger.commands[number].style == Style::Courier {
+                    self.check_may_send(number, attempt.id)?;
                 }
                 self.world.hand_over(&attempt, number, self.ledger.commands[number].style);
             }

@@ -40,6 +40,8 @@ pub(super) enum Origin {
     Run(usize),
     /// A turn of some work, a batch, or a proposal's question.
     StandIn,
+    /// A stand-in's delivery, or the question about one.
+    Delivery,
 }
 
 impl Machines {
@@ -57,7 +59,7 @@ impl Machines {
             Origin::Step(workflow) | Origin::Undo(workflow) => self.workflows[workflow].past.is_held,
             Origin::Instance(instance) => self.instances[instance].past.is_held,
             // Each slot or event is held or not by its own time.
-            Origin::Run(_) | Origin::StandIn => false,
+            Origin::Run(_) | Origin::StandIn | Origin::Delivery => false,
         }
     }
 
@@ -156,6 +158,7 @@ impl Simulation<'_> {
                 Some(Origin::Instance(instance)) => self.machines.instances[instance].past.may_cancel,
                 Some(Origin::Run(arrangement)) => self.machines.arrangements[arrangement].may_cancel(number),
                 Some(Origin::StandIn) => self.may_stand_ins_cancel(number),
+                Some(Origin::Delivery) => self.objection_to(number).is_some(),
                 Some(Origin::Undo(_)) | None => false,
             }
     }

@@ -10,8 +10,8 @@ use quittance_engine::{
     read::Change,
 };
 use quittance_standins::{
-    Desk, assessment::Assessment, connections::Subscription, continuation::Continuation, event::EventMachine,
-    work::Work,
+    Desk, assessment::Assessment, connections::Subscription, continuation::Continuation, delivery::DeliveryMachine,
+    event::EventMachine, work::Work,
 };
 use quittance_workflows::{
     TimerMachine, WorkflowMachine,
@@ -21,7 +21,7 @@ use quittance_workflows::{
 type Transitions = fn() -> BTreeSet<Transition>;
 
 /// The machines whose every transition must be reached.
-const COVERED: [(&str, Transitions); 11] = [
+const COVERED: [(&str, Transitions); 12] = [
     covered::<Command>(),
     covered::<WorkflowMachine>(),
     covered::<TimerMachine>(),
@@ -33,6 +33,7 @@ const COVERED: [(&str, Transitions); 11] = [
     covered::<Work>(),
     covered::<Continuation>(),
     covered::<Subscription>(),
+    covered::<DeliveryMachine>(),
 ];
 
 const NO_REFUSAL: &str = "only a fault in the built-in Router has its plan refused, and that breaks an invariant";

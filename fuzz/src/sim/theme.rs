@@ -10,6 +10,7 @@ pub(super) enum Theme {
     Arrangements,
     StandIns,
     Sources,
+    Deliveries,
 }
 
 /// The sorts of step.
@@ -46,13 +47,20 @@ pub(super) enum Sort {
 }
 
 impl Theme {
-    pub const ALL: [Self; 6] =
-        [Self::Commands, Self::Workflows, Self::Instances, Self::Arrangements, Self::StandIns, Self::Sources];
+    pub const ALL: [Self; 7] = [
+        Self::Commands,
+        Self::Workflows,
+        Self::Instances,
+        Self::Arrangements,
+        Self::StandIns,
+        Self::Sources,
+        Self::Deliveries,
+    ];
 
     /// A seed's theme, and the seed of its steps. A turn that is added at the end leaves the others their scenarios.
     pub fn of_seed(seed: u64) -> (Self, u64) {
         use Theme::*;
-        let turns = [Commands, Workflows, Commands, Workflows, Instances, Arrangements, StandIns, Sources];
+        let turns = [Commands, Workflows, Commands, Workflows, Instances, Arrangements, StandIns, Sources, Deliveries];
         let (round, turn) = (seed / turns.len() as u64, seed % turns.len() as u64);
         (turns[turn as usize], round * 6 + turn)
     }
@@ -94,6 +102,12 @@ impl Theme {
                 (Resolve, 10), (DeleteTask, 1), (Prune, 1), (Work, 70), (Echo, 2), (Outage, 2), (Wait, 12), (Jump, 2),
                 (Commit, 40), (Crash, 28), (BackUpOrRestore, 5),
             ],
+            Self::Deliveries => &[
+                (StandIns(Deed::Correspond), 30), (StandIns(Deed::Grant), 9), (StandIns(Deed::Configure), 4),
+                (StandIns(Deed::Push), 4), (StandIns(Deed::Tend), 3), (StandIns(Deed::Organize), 2),
+                (StandIns(Deed::UseTool), 3), (AnswerOrRepeat, 24), (Cancel, 14), (Resolve, 24), (DeleteTask, 2),
+                (Prune, 2), (Work, 46), (Echo, 1), (Wait, 6), (Jump, 2), (Commit, 42), (Crash, 22), (BackUpOrRestore, 16),
+            ],
         }
     }
 
@@ -119,7 +133,7 @@ impl Sort {
                 | StartInstance
                 | CallInstance
                 | StartArrangement
-                | StandIns(Deed::Push)
+                | StandIns(Deed::Push | Deed::Correspond)
                 | Sources(Chore::Post | Chore::Connect | Chore::Collect)
         )
     }

@@ -7,6 +7,7 @@ use quittance_engine::{
     Attempt, AttemptId, Binding, Evidence, Failure, Json, Liveness, Outcome, Permission, Profile, QUESTION_RUNTIME,
     Question, RuntimeName,
 };
+use quittance_standins::delivery;
 
 use super::{
     Simulation,
@@ -27,18 +28,20 @@ pub(super) enum Style {
     Worker,
     /// A machine's own question, or the answer to one. Nothing runs it.
     Question,
+    /// What sends a stand-in's delivery. It is in the process too.
+    Courier,
 }
 
 impl Style {
     pub const ALL: [Self; 4] = [Self::Supervised, Self::InProcess, Self::Eager, Self::Worker];
 
     pub fn runtime(self) -> RuntimeName {
-        ["supervised", "in_process", "eager", "worker:w", QUESTION_RUNTIME][self as usize].into()
+        ["supervised", "in_process", "eager", "worker:w", QUESTION_RUNTIME, delivery::RUNTIME][self as usize].into()
     }
 
     pub fn profile(self) -> Profile {
         Profile {
-            in_process: self == Self::InProcess,
+            in_process: matches!(self, Self::InProcess | Self::Courier),
             max_running: Some(if self == Self::Worker { usize::MAX } else { 2 }),
             ..Profile::default()
         }
@@ -225,7 +228,7 @@ impl World {
 
     pub fn attend(&mut self, attempt: &Attempt, command: Number, style: Style) {
         // An attempt that a crash kept from its runner is known only by the engine's question.
-        let unheard_of = Job { is_forgotten: style == Style::InProcess, ..Job::new(command, style) };
+        let unheard_of = Job { is_forgotten: style.profile().in_process, ..Job::new(command, style) };
         let job = self.jobs.entry(attempt.id).or_insert(unheard_of);
         job.stop_asked |= attempt.stop_wanted;
         job.attendant.get_or_insert(Attendant::Inquiring);
@@ -258,8 +261,8 @@ impl World {
         for job in self.jobs.values_mut().filter(|job| job.style != Style::Worker) {
             job.attendant = None;
             match (job.style, job.phase) {
-                (Style::InProcess, Phase::Handed | Phase::Running) => job.phase = Phase::Vanished,
-                (Style::InProcess, _) => job.is_forgotten = true,
+                (Style::InProcess | Style::Courier, Phase::Handed | Phase::Running) => job.phase = Phase::Vanished,
+                (Style::InProcess | Style::Courier, _) => job.is_forgotten = true,
                 // The request is on its way, and only a fence stops it.
                 (Style::Eager, Phase::Handed) => job.phase = Phase::AboutToBegin,
                 _ => {}
@@ -289,6 +292,9 @@ impl Simulation<'_> {
             return self.move_worker(attempt, twist);
         }
         let Some(job) = self.world.jobs.get_mut(&attempt) else { return };
+        if job.style == Style::Courier {
+            return self.move_courier(attempt, twist);
+        }
         let (before, is_inquiring) = (job.phase, job.attendant == Some(Attendant::Inquiring));
         // Work that is out of touch is slow, which gives its owner time to give up on it.
         let is_slow = job.is_silent() && !(128..160).contains(&twist);

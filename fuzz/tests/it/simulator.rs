@@ -4,7 +4,7 @@ use std::{process::Command, thread};
 
 use quittance_fuzz::sim::{Scenario, Tally};
 
-const QUICK_SEEDS: u64 = 1200;
+const QUICK_SEEDS: u64 = 1350;
 
 #[test]
 fn the_quick_seeds_break_no_invariant_and_reach_every_transition() {
@@ -24,7 +24,7 @@ fn the_quick_seeds_break_no_invariant_and_reach_every_transition() {
 
 #[test]
 fn a_seed_tells_the_same_story_in_another_process() {
-    for seed in 0..8 {
+    for seed in 0..9 {
         let story = Scenario::from_seed(seed).story();
         assert_ne!(story, Scenario::from_seed(seed + 1).story());
         assert_eq!(simulate(&["--seed", &seed.to_string()]), (true, format!("{story}\n")));
@@ -40,7 +40,7 @@ fn a_run_that_leaves_transitions_unreached_fails() {
 #[test]
 fn every_sort_of_step_makes_sense_with_nothing_to_act_on() {
     assert_eq!(Scenario::from_bytes(&[]).run(&mut Tally::default()), Ok(()));
-    for (theme, byte) in (0..6).flat_map(|theme| (0..=u8::MAX).map(move |byte| (theme, byte))) {
+    for (theme, byte) in (0..7).flat_map(|theme| (0..=u8::MAX).map(move |byte| (theme, byte))) {
         let bytes = [[theme].as_slice(), &[byte; 7]].concat();
         assert_eq!(Scenario::from_bytes(&bytes).run(&mut Tally::default()), Ok(()));
     }

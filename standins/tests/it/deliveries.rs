@@ -1,15 +1,7 @@
 //! Sending outside: approval, the standing grant, and what is never sent again.
 
-use quittance_engine::{
-    ErrorCode, NewCommand,
-    limits::QUESTION_BYTES,
-    machines::{Explorable, Machine, Moment, Step, reachable},
-    request::ListQuestions,
-};
-use quittance_standins::{
-    api,
-    delivery::{DeliveryMachine, Effect},
-};
+use quittance_engine::{ErrorCode, NewCommand, limits::QUESTION_BYTES, request::ListQuestions};
+use quittance_standins::api;
 use serde_json::{Value, json};
 
 use crate::{postbox::*, rig::*};
@@ -220,27 +212,4 @@ async fn pruning_drops_what_was_sent_and_keeps_a_waiting_draft_and_the_bar_on_re
     decide(&rig, &waiting, "accept").await;
     reaches(&rig, &waiting, "settled").await;
     assert_eq!(post.sent(), ["one", "two"].map(|text| json!({"to": "ann", "text": text})));
-}
-
-#[test]
-fn of_all_states_and_events_only_a_grant_or_a_yes_sends_and_only_a_certain_failure_asks_again() {
-    let mut states = std::collections::BTreeSet::new();
-    let all = reachable::<DeliveryMachine>();
-    let events: Vec<_> = all.iter().flat_map(Explorable::sample_events).collect();
-    for delivery in &all {
-        states.insert(delivery.state_name());
-        for event in &events {
-            let Step::Moved { effects, .. } = delivery.step(event, Moment::default()).unwrap() else { continue };
-            let pair = (delivery.state_name(), DeliveryMachine::cause(event));
-            let is_failure = format!("{event:?}").contains("state: Failed");
-            assert!(!delivery.is_finished(), "{pair:?}");
-            assert_eq!(
-                effects.contains(&Effect::Send),
-                [("drafted", "grant"), ("awaiting_user", "approve")].contains(&pair)
-            );
-            assert_eq!(effects.contains(&Effect::Ask), pair == ("drafted", "ask") || is_failure, "{pair:?}");
-        }
-    }
-    let expected = "abandoned awaiting_user cancelled declined dispatching drafted lapsed queued recovery_required";
-    assert_eq!(Vec::from_iter(states).join(" "), format!("{expected} settled started"));
 }

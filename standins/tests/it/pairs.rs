@@ -7,6 +7,7 @@ use quittance_standins::{
     Desk,
     assessment::{self, Assessment},
     continuation::{self, Continuation},
+    delivery::{self, DeliveryMachine},
     event::EventMachine,
     work::Work,
 };
@@ -46,6 +47,7 @@ fn the_samples_reach_every_state() {
     assert_states::<Assessment>(&[RECEIPTS, "stale"]);
     assert_states::<Work>(&[RECEIPTS, "new"]);
     assert_states::<Continuation>(&[RECEIPTS, "proposed declined outdated saved"]);
+    assert_states::<DeliveryMachine>(&[&RECEIPTS.replace(" failed", ""), "drafted declined lapsed"]);
 }
 
 #[test]
@@ -116,5 +118,22 @@ fn only_confirming_an_open_proposal_saves_or_wakes() {
         assert_eq!(effects.contains(&continuation::Effect::Save), cause == "confirm", "{from:?} took {cause}");
         assert!(effects.len() <= 1 || was_open && cause == "confirm", "{from:?} took {cause}");
         assert!(!from.is_finished() || from.state_name() == "saved", "{from:?} took {cause}");
+    }
+}
+
+#[test]
+fn only_a_grant_or_a_yes_sends_a_delivery_and_only_a_certain_failure_asks_again() {
+    use delivery::{DeliveryEvent, Effect};
+    let deliveries = reachable::<DeliveryMachine>();
+    // Each gets the others' events too, as a late or stray receipt would be.
+    let events: Vec<_> = deliveries.iter().flat_map(Explorable::sample_events).collect();
+    for (from, event) in deliveries.iter().flat_map(|from| events.iter().map(move |event| (from, event))) {
+        let Ok(Step::Moved { effects, .. }) = from.step(event, Moment::default()) else { continue };
+        let pair = (from.state_name(), DeliveryMachine::cause(event));
+        let has_failed = matches!(event, DeliveryEvent::Receipt { progress, .. } if progress.state.name() == "failed");
+        assert!(!from.is_finished(), "{pair:?}");
+        let may_send = [("drafted", "grant"), ("awaiting_user", "approve")].contains(&pair);
+        assert_eq!(effects.contains(&Effect::Send), may_send, "{pair:?}");
+        assert_eq!(effects.contains(&Effect::Ask), pair == ("drafted", "ask") || has_failed, "{pair:?}");
     }
 }

@@ -9,6 +9,7 @@ mod progress;
 mod questions;
 mod receipts;
 mod replies;
+mod sending;
 mod sources;
 mod standins;
 mod standins_views;

@@ -36,6 +36,7 @@ impl Simulation<'_> {
             self.compare_settings()?;
         }
         self.compare_followers()?;
+        self.compare_deliveries()?;
         self.compare_events()?;
         self.compare_status()
     }

@@ -1,7 +1,7 @@
 //! Agents who call their tools, repeat their calls, and go on calling when their time is over.
 
 use quittance_engine::{Attempt, CommandState, Json, Launch, Seq};
-use quittance_standins::{Id, event::EventMachine, settings::PRIMARY, work};
+use quittance_standins::{Id, delivery::Drafted, event::EventMachine, settings::PRIMARY, work};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -28,6 +28,14 @@ pub(in crate::sim) struct Call {
     pub arguments: Json,
     /// Whether it names an event that is not its agent's to give.
     trespasses: bool,
+    /// What the provider has made of it, if it asks for a delivery.
+    pub drafted: Option<Drafted>,
+}
+
+impl Agent {
+    pub fn sends(self, tool: &'static str, arguments: Json, drafted: Drafted) -> Call {
+        Call { agent: self, tool, arguments, trespasses: false, drafted: Some(drafted) }
+    }
 }
 
 /// The part of an input that the model reads.
@@ -99,7 +107,7 @@ impl Simulation<'_> {
             _ => ("notify", json!({ "text": instructions })),
         };
         let trespasses = foreign.is_some() && tool.ends_with("_task");
-        Some(Call { agent, tool, arguments: Json::encode(&arguments).ok()?, trespasses })
+        Some(Call { agent, tool, arguments: Json::encode(&arguments).ok()?, trespasses, drafted: None })
     }
 
     pub(super) fn make_call(&mut self, call: Call) -> Request {

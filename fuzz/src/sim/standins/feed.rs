@@ -29,6 +29,7 @@ use crate::sim::{
 impl Simulation<'_> {
     pub(in crate::sim) fn note_for_stand_ins(&mut self, change: &Change) -> Checked {
         let (seq, step) = (seq_of(change)?, &change.step);
+        self.note_for_deliveries(seq, change)?;
         if change.kind == Command::KIND {
             return self.note_turns_command(seq, change);
         }

@@ -4,6 +4,7 @@
 //! field of [`Past`], an arm in `feed.rs` for its kind of machine, and its way out in [`Simulation::help_stand_ins`].
 
 mod agents;
+mod deliveries;
 mod feed;
 mod intake;
 mod owner;
@@ -14,6 +15,7 @@ mod talks;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+pub(super) use deliveries::{Delivery, SENDER};
 use quittance_engine::{Json, OwnerId, Result, Seq, TaskId, Timestamp, machines::SmolStr, read::Records};
 use quittance_standins::{
     intake::Intake,
@@ -43,12 +45,15 @@ pub(super) enum Deed {
     UseTool,
     /// All goes well until a continuation is next in its conversation, which faults alone would seldom allow.
     Consult,
+    Grant,
+    Correspond,
 }
 
 #[derive(Clone, Default)]
 pub(super) struct Office {
     pub is_open: bool,
     pub past: Past,
+    pub outside: deliveries::Outside,
     /// The requests of the batch that is being decided, in order.
     pub deciding: Vec<Request>,
     /// Its answers to questions, each with how many of those requests came before it.
@@ -72,6 +77,7 @@ pub(super) struct Past {
     pub batches: BTreeMap<Seq, Batch>,
     pub works: BTreeMap<Seq, Work>,
     pub proposals: BTreeMap<Seq, Proposal>,
+    pub deliveries: BTreeMap<Seq, Delivery>,
     /// By the command that began each.
     pub turns: BTreeMap<Number, Turn>,
     /// What was answered to each request that is safe to repeat.
@@ -168,12 +174,14 @@ pub(super) enum Cause {
 
 impl Office {
     pub fn unfinished(&self) -> Option<String> {
-        let Past { events, batches, works, proposals, .. } = &self.past;
+        let Past { events, batches, works, proposals, deliveries, .. } = &self.past;
         let events = events.iter().map(|(seq, it)| ("event", seq, &it.state));
         let batches = batches.iter().map(|(seq, it)| ("assessment", seq, &it.state));
         let works = works.iter().map(|(seq, it)| ("work", seq, &it.state));
         let proposals = proposals.iter().map(|(seq, it)| ("continuation", seq, &it.state));
-        let stuck = events.chain(batches).chain(works).chain(proposals).find(|(.., state)| is_open(state));
+        let deliveries = deliveries.iter().map(|(seq, it)| ("delivery", seq, &it.state));
+        let stuck =
+            events.chain(batches).chain(works).chain(proposals).chain(deliveries).find(|(.., state)| is_open(state));
         stuck.map(|(kind, seq, state)| format!("{kind}:{seq} is stuck as {state}"))
     }
 
@@ -187,7 +195,7 @@ impl Office {
 /// Whether a machine of stand-ins that is in this state has more to do.
 pub(super) fn is_open(state: &str) -> bool {
     let receipts = ["queued", "dispatching", "started", "awaiting_user", "recovery_required"];
-    receipts.contains(&state) || ["pending", "assessing", "proposed"].contains(&state)
+    receipts.contains(&state) || ["pending", "assessing", "proposed", "drafted"].contains(&state)
 }
 
 /// One of the machines that pass `filter`, or else of all.
@@ -208,6 +216,8 @@ impl Simulation<'_> {
             Deed::Talk => self.talk(a, b)?,
             Deed::Organize => self.organize(a, b)?,
             Deed::UseTool => self.use_tool(a, b),
+            Deed::Grant => Some(self.grant(a)),
+            Deed::Correspond => self.correspond(a, b)?,
             Deed::Consult => return self.consult(a, b),
         };
         self.inbox.extend(request.map(Message::StandIns));

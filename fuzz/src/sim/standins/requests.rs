@@ -64,6 +64,7 @@ impl Request {
             Self::Converse(_) => &[NotFound],
             Self::Handle(_) | Self::Run(..) => &[Conflict, NotFound, BadRequest],
             Self::Organize(..) | Self::Undo(_) => &[Conflict, NotFound, BadRequest, WorkBusy],
+            Self::Tool { call, .. } if call.drafted.is_some() => &[PermissionDenied, TooLarge],
             Self::Tool { .. } => &[PermissionDenied, Conflict, BadRequest],
         };
         codes.contains(&code)
@@ -90,6 +91,7 @@ impl Request {
         match self {
             Self::Commit { .. } => Transact::<CommitReceipt>::returned(reply).map(|receipt| json(&receipt)),
             Self::Converse(_) => Transact::<Started>::returned(reply).map(|started| json(&started)),
+            Self::Tool { call, .. } if call.drafted.is_some() => Transact::<Id>::returned(reply).map(|id| json(&id)),
             _ => Transact::returned(reply),
         }
     }
@@ -115,7 +117,10 @@ impl Simulation<'_> {
             Request::Cancel(work) => work.cancel().action,
             Request::Organize(change, all) => change.transaction(all).action,
             Request::Undo(undo) => undo.transaction().action,
-            Request::Tool { call, .. } => tools::transaction(&call.agent.attempt, call.tool, &call.arguments)?.action,
+            Request::Tool { call, .. } => match call.drafted {
+                Some(drafted) => drafted.transaction(call.agent.attempt.id).action,
+                None => tools::transaction(&call.agent.attempt, call.tool, &call.arguments)?.action,
+            },
         };
         Ok(Input::Request { caller, owner: OWNER, action: Action::Machine(action) })
     }

@@ -19,7 +19,7 @@ use crate::sim::{
 /// Enough for a message, a launch, a proposal and its confirmation, behind one earlier turn.
 const CONSULTING_ROUNDS: usize = 8;
 /// The twist with which a job starts, and says that it has.
-const START: u8 = 224;
+pub(super) const START: u8 = 224;
 
 impl Simulation<'_> {
     pub(super) fn talk(&mut self, what: u8, choice: u8) -> Checked<Option<Request>> {
