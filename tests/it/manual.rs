@@ -4,8 +4,8 @@ use quittance::{
     arrangement::{ArrangementMachine, RunMachine},
     machines::diagram,
     standins::{
-        Desk, assessment::Assessment, connections::Subscription, continuation::Continuation, event::EventMachine,
-        work::Work,
+        Desk, assessment::Assessment, connections::Subscription, continuation::Continuation, delivery::DeliveryMachine,
+        event::EventMachine, work::Work,
     },
     workflows::WorkflowMachine,
 };
@@ -46,6 +46,7 @@ fn the_architecture_page_shows_the_machines_of_workflows_schedules_and_stand_ins
         diagram::<Assessment>(),
         diagram::<Work>(),
         diagram::<Continuation>(),
+        diagram::<DeliveryMachine>(),
     ];
     let page = include_str!("../../docs/architecture.md");
     let missing: String =
