@@ -5,6 +5,7 @@ pub mod contender;
 pub mod contenders;
 pub mod disk;
 pub mod driver;
+pub mod events;
 pub mod footprint;
 pub mod hardware;
 pub mod isolation;

@@ -13,7 +13,7 @@ use quittance_bench::hardware::Hardware;
 use quittance_bench::network::Network;
 use quittance_bench::report::{IN_FLIGHT, Report, Row};
 use quittance_bench::waiting::{self, Waiting};
-use quittance_bench::{TARGET_DIR, footprint, isolation, long, merge, schedules};
+use quittance_bench::{TARGET_DIR, events, footprint, isolation, long, merge, schedules};
 
 /// Measures durable runtimes side by side and prints a Markdown table.
 #[derive(Parser)]
@@ -59,6 +59,14 @@ enum Command {
         #[arg(long, value_name = "N", default_value = "100000")]
         count: NonZeroU64,
     },
+    /// Measure stand-ins' intake, a quiet source in a flood, and snapshots
+    Events {
+        /// Measure only this
+        part: Option<events::Part>,
+        /// The handled events in the larger store of snapshots
+        #[arg(long, value_name = "N", default_value = "1000000")]
+        handled: NonZeroUsize,
+    },
     /// Measure merging a long transcript
     Merge,
     #[command(name = remote::SERVER_COMMAND, hide = true)]
@@ -85,6 +93,7 @@ fn main() -> Result<()> {
         }
         Some(Command::Long) => long::report(&scratch_folder(&options)?),
         Some(Command::Schedules { count }) => schedules::report(&scratch_folder(&options)?, count.get()),
+        Some(Command::Events { part, handled }) => events::report(&scratch_folder(&options)?, *part, handled.get()),
         Some(Command::Merge) => {
             merge::report();
             Ok(())
