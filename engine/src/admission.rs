@@ -121,7 +121,7 @@ fn check_relation(
     }
 }
 
-fn check_labels(labels: &Labels) -> Result<()> {
+pub(crate) fn check_labels(labels: &Labels) -> Result<()> {
     check_size("labels", labels.len(), limits::LABELS, "entries")?;
     labels.iter().try_for_each(|(name, value)| {
         check_id("a name in labels", name)?;

@@ -10,7 +10,7 @@ use crate::{
     Confinement, Decision, Error, Json, Lookup, OwnerId, Receipt, Result, Scope, Seq, WaitingOn,
     decide::Txn,
     read::{Link, Records},
-    tables::{Record, machine_key, read_record, required},
+    tables::{Record, machine_key, read_brief, required},
 };
 
 /// The state of a machine that cannot go on with the code that it has.
@@ -246,7 +246,7 @@ impl<M: Kind> AnyKind for Registered<M> {
     }
 
     fn outline(&self, view: &View<'_>, owner: OwnerId, seq: Seq) -> Result<Option<Outline>> {
-        match read_record::<M>(view, &machine_key::<M>(owner, seq)) {
+        match read_brief::<M>(view, &machine_key::<M>(owner, seq)) {
             Err(why) if why.store_error().is_none() => Ok(Some(Outline::unreadable(why))),
             read => Ok(read?.as_ref().map(Outline::of)),
         }

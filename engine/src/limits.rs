@@ -12,6 +12,8 @@ pub const INPUT_BYTES: usize = 1 << 20;
 pub const SECRETS_BYTES: usize = 1 << 20;
 /// A command's result, as JSON text.
 pub const RESULT_BYTES: usize = 8 << 20;
+/// The largest result that a list shows. Of a larger one it gives the size.
+pub const LISTED_RESULT_BYTES: usize = 4096;
 /// A title, a note, a label's value or a failure's message.
 pub const TEXT_BYTES: usize = 4096;
 /// The labels of one command.

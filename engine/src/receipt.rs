@@ -49,6 +49,9 @@ pub struct Receipt {
     /// What the work returned.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub result: Option<Json>,
+    /// The size of a result that is too large for a list, which has this in its place.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub omitted_result_bytes: Option<usize>,
     /// Why it failed or, while it is queued again, why the last attempt did.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error: Option<Failure>,
@@ -124,6 +127,7 @@ impl Receipt {
             not_before: command.wake_at.filter(|_| command.state == CommandState::Queued),
             stop_requested: command.stop,
             result: command.result.clone(),
+            omitted_result_bytes: None,
             error: command.error.clone(),
             questions: command.questions.clone(),
             evidence: command.uncertainty.clone(),

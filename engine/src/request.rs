@@ -104,6 +104,15 @@ requests! {
         pub task_id: Option<TaskId>,
         /// Only those in this state.
         pub state: Option<CommandState>,
+        /// Only this runner's.
+        pub runtime: Option<RuntimeName>,
+        /// Only those that have all of these labels.
+        #[serde(default)]
+        pub labels: Labels,
+        /// Only those accepted at this instant or later.
+        pub since: Option<Timestamp>,
+        /// Only those accepted before this instant.
+        pub until: Option<Timestamp>,
         /// The `nextCursor` of the page before.
         pub cursor: Option<String>,
         /// The most items; 100 by default.
@@ -148,6 +157,12 @@ requests! {
         /// The archived tasks in place of the others.
         #[serde(default)]
         pub archived: bool,
+        /// Only those whose first command was for this runner.
+        pub runtime: Option<RuntimeName>,
+        /// Only those made at this instant or later.
+        pub since: Option<Timestamp>,
+        /// Only those made before this instant.
+        pub until: Option<Timestamp>,
         /// The `nextCursor` of the page before.
         pub cursor: Option<String>,
         /// The most items; 100 by default.
@@ -161,6 +176,10 @@ requests! {
         pub kind: Option<String>,
         /// Only those in this state.
         pub state: Option<String>,
+        /// Only those made at this instant or later.
+        pub since: Option<Timestamp>,
+        /// Only those made before this instant.
+        pub until: Option<Timestamp>,
         /// The `nextCursor` of the page before.
         pub cursor: Option<String>,
         /// The most items; 100 by default.

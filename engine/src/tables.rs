@@ -1,7 +1,7 @@
 //! The stored layout. Records sit under an owner and a rising number, so that writes append; only a small
 //! pointer sits under the digest of a caller's id.
 
-use std::{borrow::Borrow, sync::Arc};
+use std::{any::Any, borrow::Borrow, sync::Arc};
 
 use quittance_machines::{Concern, IndexEntry, Machine, Term, command::Command, transcript::Turns};
 use quittance_store::{Incarnation, SecretKey, Space, StoreError, Table, Value, View};
@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
 use crate::{
-    CommandId, Error, ErrorCode, Fingerprint, OwnerId, Payload, Result, Seq, TaskId, TaskStatus, Timestamp, log::Chunk,
-    task::TaskRecord, tokens::TokenRecord,
+    CommandId, Error, ErrorCode, Fingerprint, Json, OwnerId, Payload, Result, Seq, TaskId, TaskStatus, Timestamp,
+    facets::Bits, log::Chunk, task::TaskRecord, tokens::TokenRecord,
 };
 
 pub(crate) type Digest = [u8; 16];
@@ -25,6 +25,8 @@ pub(crate) type TimerKey = (u64, MachineKey);
 /// A kind, an index, an owner, and a term as one or two numbers.
 pub(crate) type IndexPrefix = (SmolStr, SmolStr, u64, (u64, u64));
 
+/// An owner, and either a state or a digest as two numbers.
+pub(crate) type FacetPrefix = (u64, SmolStr, u64, u64);
 /// An owner, a machine, a shelf, and a term as two numbers.
 pub(crate) type ShelfKey = (u64, u64, SmolStr, (u64, u64));
 
@@ -64,6 +66,15 @@ pub(crate) const SHELF_KEYS: Table<ShelfKey, ()> = Table::new(SHELVES_TAG, Space
 
 /// The machines that need a person: their kind, why, and since when.
 pub(crate) const ATTENTION: Table<OwnedKey, (SmolStr, Concern, Timestamp)> = Table::new(21, Space::Transient);
+
+/// Which commands of a block of numbers have a facet.
+pub(crate) const FACETS: Table<(FacetPrefix, u64), Bits> = Table::new(24, Space::Listings);
+/// An owner, an era, an instant, and the first machine that was made then.
+pub(crate) const CHRONICLE: Table<(u64, u64, u64, u64), ()> = Table::new(25, Space::Listings);
+/// Each owner's latest era and instant in [`CHRONICLE`].
+pub(crate) const ERAS: Table<u64, (u64, Timestamp)> = Table::new(26, Space::Transient);
+/// Results that are kept out of their commands' records, so that lists do not read them.
+pub(crate) const LARGE_RESULTS: Table<ShelfKey, Json> = shelves();
 
 /// The rows that machines keep beside their state.
 pub(crate) const fn shelves<V: Value>() -> Table<ShelfKey, V> {
@@ -113,6 +124,9 @@ pub(crate) struct Record<M> {
     /// While it is unfinished, the life of the store that wrote it. Any other shows that it came from a backup.
     #[serde(rename = "i", default, skip_serializing_if = "Option::is_none")]
     pub incarnation: Option<Incarnation>,
+    /// The size of a command's result, if that is in [`LARGE_RESULTS`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub large_result: Option<usize>,
     #[serde(rename = "m")]
     pub machine: M,
 }
@@ -132,6 +146,24 @@ impl<M> Record<M> {
     }
 }
 
+impl<M: Machine> Record<M> {
+    /// Only a command has a result.
+    pub fn with_result(mut self, result: Option<Json>) -> Self {
+        if let Some(command) = (&mut self.machine as &mut dyn Any).downcast_mut::<Command>() {
+            command.result = result;
+        }
+        self
+    }
+}
+
+pub(crate) fn as_command<M: Machine>(machine: &M) -> Option<&Command> {
+    (machine as &dyn Any).downcast_ref()
+}
+
+pub(crate) fn result_key((_, owner, seq): &MachineKey) -> ShelfKey {
+    (*owner, *seq, SmolStr::new_static("result"), (0, 0))
+}
+
 /// What can be read of a record of any version.
 #[derive(Serialize, Deserialize)]
 struct AnyRecord {
@@ -140,6 +172,17 @@ struct AnyRecord {
 }
 
 pub(crate) fn read_record<M: Machine>(view: &View<'_>, key: &MachineKey) -> Result<Option<Record<M>>> {
+    match read_brief::<M>(view, key)? {
+        Some(record) if record.large_result.is_some() => {
+            let result = required(view.get(&LARGE_RESULTS, &result_key(key))?, "a command's result")?;
+            Ok(Some(record.with_result(Some(result))))
+        }
+        whole => Ok(whole),
+    }
+}
+
+/// Like [`read_record`], but without a large result.
+pub(crate) fn read_brief<M: Machine>(view: &View<'_>, key: &MachineKey) -> Result<Option<Record<M>>> {
     check_version::<M, _>(view.get(&machines::<M>(), key), || stored_version(view, key))
 }
 

@@ -1,12 +1,16 @@
 //! `quittance list`
 
-use quittance::{CommandState, Receipt, limits::PAGE_ITEMS, read::Page, request::ListCommands, rpc::methods};
+use quittance::{
+    CommandState, Labels, Receipt, Timestamp, limits::PAGE_ITEMS, read::Page, request::ListCommands, rpc::methods,
+    wall_clock,
+};
 use serde::{Deserialize, de::value::StrDeserializer};
 
 use crate::{
     args::Common,
-    failure::Result,
+    failure::{Failure, Result},
     hosting::Session,
+    schedule::clock::{parse_ms, parse_time, zone_or_local},
     terminal::{distance, name_of, notice, print, print_json, table},
 };
 
@@ -18,6 +22,18 @@ pub struct Args {
     /// Only commands in this state, such as recovery_required
     #[arg(long, value_parser = state)]
     state: Option<CommandState>,
+    /// Only this runner's commands, such as process or worker:NAME
+    #[arg(long)]
+    runtime: Option<String>,
+    /// Only commands with this label; repeat it to ask for several at once
+    #[arg(long = "label", value_name = "NAME=VALUE", value_parser = label)]
+    labels: Vec<(String, String)>,
+    /// Only commands accepted from then on: a time such as '2030-01-31 09:00', or an age such as 2h
+    #[arg(long, value_name = "WHEN")]
+    since: Option<String>,
+    /// Only commands accepted before then
+    #[arg(long, value_name = "WHEN")]
+    until: Option<String>,
     /// The most commands to show
     #[arg(long, value_name = "N", default_value = "50")]
     limit: std::num::NonZeroUsize,
@@ -27,8 +43,22 @@ pub struct Args {
 }
 
 pub async fn list(session: &mut Session, args: Args, common: &Common) -> Result<()> {
-    let request =
-        ListCommands { task_id: args.task.map(Into::into), state: args.state, cursor: args.cursor, limit: None };
+    let mut labels = Labels::new();
+    for (name, value) in args.labels {
+        if labels.insert(name.clone(), value.clone()).is_some_and(|other| other != value) {
+            return Err(Failure::new(format!("a command has one value for the label {name:?}; give it once")));
+        }
+    }
+    let request = ListCommands {
+        task_id: args.task.map(Into::into),
+        state: args.state,
+        runtime: args.runtime.map(Into::into),
+        labels,
+        since: args.since.map(|text| instant("--since", &text)).transpose()?,
+        until: args.until.map(|text| instant("--until", &text)).transpose()?,
+        cursor: args.cursor,
+        limit: None,
+    };
     let page = fetch(session, request, args.limit.get()).await?;
     if common.json {
         return print_json(&page);
@@ -77,4 +107,16 @@ pub fn standing(receipt: &Receipt) -> String {
 
 pub fn state(text: &str) -> std::result::Result<CommandState, serde::de::value::Error> {
     CommandState::deserialize(StrDeserializer::new(text))
+}
+
+fn label(text: &str) -> std::result::Result<(String, String), &'static str> {
+    text.split_once('=').map(|(name, value)| (name.into(), value.into())).ok_or("it takes the form NAME=VALUE")
+}
+
+fn instant(option: &str, text: &str) -> Result<Timestamp> {
+    match (parse_ms(text), text.parse()) {
+        (Ok(age), _) => Ok(Timestamp::from_unix_ms(wall_clock().unix_ms().saturating_sub(age.get()))),
+        (_, Ok(instant)) => Ok(instant),
+        _ => parse_time(option, text, &zone_or_local(None)?),
+    }
 }

@@ -1,7 +1,7 @@
 //! `list`, `show` and `watch`.
 
 use quittance::{
-    Receipt,
+    Json, NewCommand, Receipt,
     read::{Change, Page},
 };
 use serde_json::Value;
@@ -34,6 +34,27 @@ fn list_is_newest_first_and_filters_and_pages() {
     assert_eq!(listed(&scratch, &["--cursor", &cursor]), (vec!["a".into()], None));
     scratch.cli(&["list", "--limit", "2"]).exits(0).says(&format!("--cursor {cursor}"));
     scratch.cli(&["list", "--state", "done"]).exits(2).says("recovery_required");
+}
+
+#[test]
+fn list_filters_by_runner_label_and_time() {
+    let scratch = Scratch::new();
+    let server = scratch.serve();
+    let (rpc, mut accepted) = (&server.rpc, Vec::new());
+    for (id, runtime, team) in [("a", "worker:one", "x=y"), ("b", "worker:two", "x=y"), ("c", "worker:one", "z")] {
+        let labels = [("team".into(), team.into())].into();
+        let command = NewCommand { labels, ..NewCommand::new(id, id, runtime, Json::null()) };
+        accepted.push(rpc.create(&command).accepted_at);
+    }
+    assert_eq!(listed(&scratch, &["--runtime", "worker:one"]).0, ["c", "a"]);
+    assert_eq!(listed(&scratch, &["--label", "team=x=y"]).0, ["b", "a"]);
+    assert_eq!(listed(&scratch, &["--label", "team=x=y", "--runtime", "worker:one", "--since", "1h"]).0, ["a"]);
+    assert_eq!(listed(&scratch, &["--since", "2001-01-31 09:00"]).0.len(), 3);
+    assert_eq!(listed(&scratch, &["--until", &accepted[0].to_string()]).0.len(), 0);
+    assert_eq!(listed(&scratch, &["--until", "1h"]).0.len(), 0);
+    scratch.cli(&["list", "--label", "team"]).exits(2).says("NAME=VALUE");
+    scratch.cli(&["list", "--label", "team=a", "--label", "team=b"]).exits(1).says("give it once");
+    scratch.cli(&["list", "--since", "lately"]).exits(1).says("--since \"lately\" is not a time");
 }
 
 #[test]

@@ -59,6 +59,14 @@ def test_threads_share_a_client_and_a_list_has_every_page(client):
     assert sorted(receipt.command_id for receipt in client.list(state=CommandState.QUEUED)) == sorted(ids)
 
 
+def test_a_list_filters_by_runner_label_and_time(client):
+    first = client.submit("worker:idle", labels={"team": "a"})
+    second = client.submit("worker:other", labels={"team": "b"})
+    assert list(client.list(runtime="worker:idle", since=first.accepted_at)) == [first]
+    assert list(client.list(labels={"team": "b"})) == [second]
+    assert list(client.list(until=first.accepted_at)) == []
+
+
 def test_numbers_come_back_exactly(client, app, serve):
     echo = app.function(name="echo")(lambda value: value)
     serve(app)

@@ -14,6 +14,7 @@ mod load;
 mod machines;
 mod payloads;
 mod reports;
+mod results;
 mod retention;
 mod scheduler;
 mod sequels;

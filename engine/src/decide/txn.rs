@@ -7,12 +7,14 @@ use quittance_store::{Batch, Incarnation, Order, Recent, Scan, SecretKey, Store,
 use rand::Rng;
 use smol_str::SmolStr;
 
-use super::{Effect, attention::Raised, load::Load};
+use super::{Effect, attention::Raised, load::Load, results::large_result_bytes};
 use crate::{
-    Catalog, CommandKey, Error, ErrorCode, Kind, OwnerId, Result, Scope, Seq, Timestamp, log,
+    Catalog, CommandKey, Error, ErrorCode, Kind, OwnerId, Result, Scope, Seq, Timestamp, chronicle,
+    facets::{self, Flip},
+    log,
     tables::{
         Authority, DECLARED_INDEXES, FINISHED_BY_STATE, LOG_HEADS, OPEN_BY_STATE, Record, SHELF_KEYS, TIMERS, TimerKey,
-        check_version, index_prefix, machine_key, machines, stored_version,
+        as_command, check_version, index_prefix, machine_key, machines, stored_version,
     },
 };
 
@@ -47,6 +49,7 @@ pub(crate) struct Txn<'a> {
     /// The last log position of each owner that has come up.
     heads: BTreeMap<OwnerId, Seq>,
     changed: Vec<Changed>,
+    flips: Vec<Flip>,
     stepped_origins: Vec<(OwnerId, MachineRef)>,
     earliest_timer: Option<TimerKey>,
 }
@@ -81,6 +84,7 @@ impl<'a> Txn<'a> {
             log: Vec::new(),
             heads: BTreeMap::new(),
             changed: Vec::new(),
+            flips: Vec::new(),
             stepped_origins: Vec::new(),
             earliest_timer: None,
         })
@@ -91,6 +95,7 @@ impl<'a> Txn<'a> {
         self.rows.reserve(4 * inputs);
         self.log.reserve(4 * inputs);
         self.changed.reserve(3 * inputs);
+        self.flips.reserve(4 * inputs);
         self.effects.reserve(inputs);
     }
 
@@ -100,6 +105,13 @@ impl<'a> Txn<'a> {
                 self.rows.keep(&LOG_HEADS, &owner.0, head, false);
             }
         }
+        let mut dated = None;
+        for (owner, entry) in self.log.iter().filter(|(_, entry)| entry.previous.is_none()) {
+            if dated.replace(owner) != Some(owner) {
+                chronicle::append(&mut self.rows, *owner, entry.machine, self.now)?;
+            }
+        }
+        facets::store(&mut self.rows, self.store.secret(), self.flips)?;
         log::append(&mut self.rows, self.now, self.log);
         let Self { effects, changed, earliest_timer, .. } = self;
         Ok(Finished { batch: self.rows.finish()?, effects, changed, earliest_timer })
@@ -110,6 +122,7 @@ impl<'a> Txn<'a> {
         let savepoint = self.rows.savepoint();
         let lengths =
             (self.log.len(), self.effects.len(), self.changed.len(), self.stepped_origins.len(), self.raised.len());
+        let flips = self.flips.len();
         match part(self) {
             Err(error) if error.store_error().is_some() => Err(error),
             Err(refusal) => {
@@ -121,6 +134,7 @@ impl<'a> Txn<'a> {
                 self.changed.truncate(lengths.2);
                 self.stepped_origins.truncate(lengths.3);
                 self.raised.truncate(lengths.4);
+                self.flips.truncate(flips);
                 Ok(Err(refusal))
             }
             Ok(value) => Ok(Ok(value)),
@@ -197,7 +211,8 @@ impl<'a> Txn<'a> {
     pub fn load<M: Machine>(&mut self, owner: OwnerId, seq: Seq) -> Result<Option<Arc<Record<M>>>> {
         let key = machine_key::<M>(owner, seq);
         let read = self.rows.get(&machines::<M>(), &key);
-        check_version::<M, _>(read, || stored_version(self.rows.before()?, &key))
+        let stored = check_version::<M, _>(read, || stored_version(self.rows.before()?, &key))?;
+        stored.map(|stored| self.with_result(&key, stored)).transpose()
     }
 
     pub(super) fn create<M: Machine>(
@@ -249,7 +264,10 @@ impl<'a> Txn<'a> {
         let before = self.existing::<M>(owner, seq)?;
         if let Some(machine) = before.machine.pruned() {
             self.index_declared(owner, seq, Some(&before.machine), &machine);
-            self.rows.put(&machines::<M>(), &machine_key::<M>(owner, seq), Record { machine, token: None, ..*before });
+            let (key, large_result) = (machine_key::<M>(owner, seq), large_result_bytes(&machine));
+            let record = Arc::new(Record { machine, token: None, large_result, ..*before });
+            let stored = self.set_result_aside(&key, Some(&before.machine), &record);
+            self.rows.put(&machines::<M>(), &key, stored);
         }
         if M::KIND != Command::KIND {
             let all =
@@ -292,6 +310,10 @@ impl<'a> Txn<'a> {
         self.index_declared(owner, seq, before, &machine);
         self.index_timer(owner, seq, before, &machine);
         self.index_concern(owner, seq, before, &machine);
+        if let Some(after) = as_command(&machine) {
+            let key = CommandKey { owner, seq };
+            facets::note(&mut self.flips, self.store.secret(), key, before.and_then(as_command), after);
+        }
 
         let incarnation = (!machine.is_finished()).then(|| self.store.incarnation());
         let record = Arc::new(Record {
@@ -301,12 +323,15 @@ impl<'a> Txn<'a> {
             token,
             from_backup,
             incarnation,
+            large_result: large_result_bytes(&machine),
             machine,
         });
+        let key = machine_key::<M>(owner, seq);
+        let stored = self.set_result_aside(&key, before, &record);
         if record.machine.is_busy() {
-            self.rows.keep(&machines::<M>(), &machine_key::<M>(owner, seq), Arc::clone(&record), before.is_none());
+            self.rows.keep(&machines::<M>(), &key, stored, before.is_none());
         } else {
-            self.rows.put(&machines::<M>(), &machine_key::<M>(owner, seq), Arc::clone(&record));
+            self.rows.put(&machines::<M>(), &key, stored);
         }
         let erased: Arc<dyn std::any::Any + Send + Sync> = record.clone();
         if let Ok(record) = erased.downcast() {

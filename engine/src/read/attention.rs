@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     MachineSummary, Page, Reader,
-    listing::Window,
     machines::{Subject, summary},
+    window::Window,
 };
 use crate::{OwnerId, Result, Seq, Timestamp, limits::clip, request::ListAttention, tables::ATTENTION};
 

@@ -8,16 +8,17 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
-use super::{Reader, listing::each_row, open_commands, tasks};
+use super::{Reader, index_audit::IndexAudit, listing::each_row, open_commands, tasks};
 use crate::{
     CommandKey, Error, OwnerId, Result, Seq,
     tables::{
-        COMMAND_IDS, DECLARED_INDEXES, FINISHED_BY_STATE, LOG, LOG_HEADS, MachineKey, OPEN_BY_STATE, PRUNED_THROUGH,
-        Record, TASK_IDS, TIMERS, UNFINISHED, find_command, index_prefix, machines, read_payload, task_digest,
+        COMMAND_IDS, DECLARED_INDEXES, FACETS, FINISHED_BY_STATE, LARGE_RESULTS, LOG, LOG_HEADS, MachineKey,
+        OPEN_BY_STATE, PRUNED_THROUGH, Record, TASK_IDS, TIMERS, UNFINISHED, find_command, index_prefix, machines,
+        read_payload, result_key, task_digest,
     },
 };
 
-/// Few, because a record may hold a large result.
+/// Few, because a record may be large.
 const ROWS_A_SCAN: usize = 32;
 
 /// What a whole store was found to hold.
@@ -39,11 +40,13 @@ impl Reader {
         let mut audit = Audit { rows: view.verify()?, ..Audit::default() };
         let (mut joined, mut listed) = (0, [0, 0]);
         let kind = SmolStr::new_static(Command::KIND);
+        let mut indexes = IndexAudit::new(&view, self.store.secret());
         each_row(&view, &machines::<Command>(), &kind, ROWS_A_SCAN, |key, record| {
             audit.commands += 1;
             audit.unfinished += u64::from(!record.machine.state.is_finished());
             joined += u64::from(record.machine.accepted.joined);
             listed[usize::from(record.machine.is_finished())] += u64::from(record.machine.listed_as().is_some());
+            indexes.check(CommandKey { owner: OwnerId(key.1), seq: Seq(key.2) }, &record.machine)?;
             self.check_command(&view, key, &record)
         })?;
         // Every command has its rows, so equal counts mean that no row is without its command.
@@ -53,6 +56,7 @@ impl Reader {
             ("inputs", count(&view, &UNFINISHED, &())?, audit.unfinished),
             ("open states", count(&view, &OPEN_BY_STATE, &kind)?, listed[0]),
             ("final states", count(&view, &FINISHED_BY_STATE, &kind)?, listed[1]),
+            ("index rows", count(&view, &FACETS, &())?, indexes.finish()?),
         ];
         if let Some((what, found, expected)) = counts.into_iter().find(|(_, found, expected)| found != expected) {
             return Err(Error::damaged(format!("it has {found} {what} of commands, and should have {expected}")));
@@ -88,6 +92,7 @@ impl Reader {
                 "timer",
                 command.wake_at.map_or(Ok(Some(())), |at| view.get(&TIMERS, &(at.unix_ms(), key.clone())))?.is_some(),
             ),
+            ("result", record.large_result.is_none() || view.get(&LARGE_RESULTS, &result_key(key))?.is_some()),
             ("history", view.get(&LOG_HEADS, &owner.0)? >= Some(record.latest)),
         ];
         match found.into_iter().find(|(_, is_there)| !is_there) {

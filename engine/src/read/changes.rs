@@ -8,8 +8,8 @@ use smol_str::SmolStr;
 
 use super::{
     HistoryStep, Reader,
-    listing::page_limit,
     machines::{Subject, subject},
+    page_limit,
 };
 use crate::{
     Error, ErrorCode, OwnerId, Result, Seq, log,

@@ -8,15 +8,19 @@ use smol_str::SmolStr;
 
 use super::{
     Page, Reader,
-    listing::{Source, Window, each_row},
+    listing::each_row,
+    sieve::{Descent, Sieve},
+    window::Window,
 };
 use crate::{
-    Attempt, CommandKey, CommandState, Error, OwnerId, Payload, Receipt, Result, Seq,
+    Attempt, CommandKey, CommandState, Error, Json, OwnerId, Payload, Receipt, Result, Seq,
+    admission::check_labels,
+    facets::Facet,
     limits::check_id,
     request::{CommandRef, ListCommands},
     tables::{
-        ERASURES, OPEN_BY_STATE, Record, UNFINISHED, check_version, find_command, machines, read_payload, read_record,
-        required,
+        DECLARED_INDEXES, ERASURES, FacetPrefix, OPEN_BY_STATE, Record, UNFINISHED, check_version, find_command,
+        index_prefix, machines, read_brief, read_payload, read_record, required,
     },
 };
 
@@ -51,33 +55,45 @@ impl Reader {
         read_payload(&self.store.view()?, key)
     }
 
-    /// A page of receipts. Those of deleted tasks are left out.
+    /// A page of receipts. Those of deleted tasks are left out, and so are large results.
     pub fn commands(&self, owner: OwnerId, request: &ListCommands) -> Result<Page<Receipt>> {
-        let window = Window::new(request.cursor.as_deref(), request.limit)?;
         let view = self.store.view()?;
-        let task = request.task_id.as_ref().map(|task_id| self.live_task(&view, owner, task_id)).transpose()?;
-        let task = task.map(|pointer| pointer.0);
-        // A task has few open commands beside its finished ones, and an owner few open beside all of theirs.
-        let is_rare = request.state.is_some_and(|state| !state.is_finished());
-        let source = match task.filter(|_| !is_rare) {
-            Some(task) => Source::in_task(self.store.secret(), owner, task),
-            None => Source::of_kind(Command::KIND, request.state.map(CommandState::name), owner),
-        };
-        let candidates =
-            |before, limit| Ok(source.newest(&view, before, limit)?.into_iter().map(|seq| (seq, ())).collect());
+        let window = Window::new(request.cursor.as_deref(), request.limit)?;
+        let window = window.during(&view, owner, request.since, request.until)?;
+        let mut sieve = Sieve::new(&view, self.clauses(owner, request)?);
         let scan = Scan { prefix: &owner.0, from: Bound::Unbounded, order: Order::Ascending, limit: usize::MAX };
         let being_erased = view.scan(&ERASURES, scan)?;
-        window.fill(candidates, |seq, ()| {
+        let show = |seq, ()| {
             let key = CommandKey { owner, seq };
-            let command = load(&view, key)?;
-            let is_wanted = !command.erased
-                && being_erased.binary_search(&((owner.0, command.accepted.task.0), ())).is_err()
-                && task.is_none_or(|task| task == command.accepted.task)
-                && request.state.is_none_or(|state| state == command.state);
-            let labels = command.accepted.labels.iter().map(|(name, value)| name.len() + value.len());
-            let size = command.result.as_ref().map_or(0, |result| result.as_str().len()) + labels.sum::<usize>();
-            is_wanted.then(|| Ok((self.show(&view, key, &command)?, size))).transpose()
-        })
+            let Record { machine: command, large_result, .. } = load_brief(&view, key)?;
+            if being_erased.binary_search(&((owner.0, command.accepted.task.0), ())).is_ok() {
+                return Ok(None);
+            }
+            Ok(Some((
+                Receipt { omitted_result_bytes: large_result, ..self.show(&view, key, &command)? },
+                weight(&command),
+            )))
+        };
+        let Some(task_id) = &request.task_id else { return window.fill_by(|before| sieve.search(before), show) };
+        let first = self.live_task(&view, owner, task_id)?.0;
+        let prefix = index_prefix(self.store.secret(), Command::KIND, owner, &Command::in_task(first));
+        let mut joined = Descent::new(&view, DECLARED_INDEXES, prefix);
+        let mut in_task =
+            |number| Ok(joined.at_or_below(number)?.copied().or((first.0 <= number).then_some((first.0, ()))));
+        window.fill_by(|before| sieve.search_among(before, &mut in_task), show)
+    }
+
+    fn clauses(&self, owner: OwnerId, request: &ListCommands) -> Result<Vec<Vec<FacetPrefix>>> {
+        check_labels(&request.labels)?;
+        request.runtime.iter().try_for_each(|runtime| check_id("runtime", runtime.as_str()))?;
+        let secret = self.store.secret();
+        let labels = request.labels.iter().map(|(name, value)| Facet::label(secret, owner, name, value));
+        let facets = labels.chain(request.runtime.clone().map(Facet::Runtime)).chain(request.state.map(Facet::State));
+        let mut clauses: Vec<_> = facets.map(|facet| vec![facet.prefix(secret, owner)]).collect();
+        if clauses.is_empty() && request.task_id.is_none() {
+            clauses.push(CommandState::ALL.map(|state| Facet::state_prefix(state, owner)).into());
+        }
+        Ok(clauses)
     }
 
     fn show(&self, view: &View<'_>, key: CommandKey, command: &Command) -> Result<Receipt> {
@@ -119,4 +135,23 @@ pub(crate) fn no_such_command(command: &CommandRef) -> Error {
 
 pub(super) fn load(view: &View<'_>, key: CommandKey) -> Result<Command> {
     Ok(required(read_record::<Command>(view, &key.record())?, "a command")?.machine)
+}
+
+pub(super) fn load_brief(view: &View<'_>, key: CommandKey) -> Result<Record<Command>> {
+    Ok(required(read_brief::<Command>(view, &key.record())?, "a command")?)
+}
+
+/// About how many bytes of users' own its receipt has.
+fn weight(command: &Command) -> usize {
+    let labels = command.accepted.labels.iter().map(|(name, value)| name.len() + value.len());
+    let questions = command.questions.iter().map(|question| {
+        let options = question.options.iter().flatten().map(String::len).sum::<usize>();
+        question.prompt.len() + options + question.schema.as_ref().map_or(0, |schema| schema.as_str().len())
+    });
+    let texts = [
+        command.result.as_ref().map(Json::as_str),
+        command.accepted.title.as_deref(),
+        command.error.as_ref().map(|error| error.message.as_str()),
+    ];
+    texts.into_iter().flatten().map(str::len).chain(labels).chain(questions).sum()
 }

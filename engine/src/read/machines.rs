@@ -8,10 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
-use super::{
-    Among, Link, Page, Reader,
-    listing::{Source, Window},
-};
+use super::{Among, Link, Page, Reader, listing::Source, window::Window};
 use crate::{
     Error, OwnerId, PARKED, Result, Seq, Shelf, Timestamp,
     kind::{AnyKind, Outline},
@@ -98,9 +95,10 @@ impl Reader {
         request: &ListMachines,
         show: impl Fn(Seq, M) -> (T, usize),
     ) -> Result<Page<T>> {
-        let among = request.state.as_deref().map_or(Among::All, Among::State);
-        self.records(owner)?
-            .page(among, request.cursor.as_deref(), request.limit, |seq, machine| Ok(Some(show(seq, machine))))
+        let (among, records) = (request.state.as_deref().map_or(Among::All, Among::State), self.records(owner)?);
+        let window = Window::new(request.cursor.as_deref(), request.limit)?;
+        let window = window.during(&records.view, owner, request.since, request.until)?;
+        records.fill(among, window, |seq, machine| Ok(Some(show(seq, machine))))
     }
 
     /// Every owner's unfinished machines of kind `M`.
@@ -187,7 +185,8 @@ impl Reader {
             found.truncate(limit);
             Ok(found)
         };
-        Window::new(request.cursor.as_deref(), request.limit)?.fill(candidates, |seq, kind| {
+        let window = Window::new(request.cursor.as_deref(), request.limit)?;
+        window.during(&view, owner, request.since, request.until)?.fill(candidates, |seq, kind| {
             let is_wanted = |outline: &Outline| {
                 request.state.as_ref().is_none_or(|state| outline.state == *state || outline.state == PARKED)
             };

@@ -4,14 +4,17 @@ mod attention;
 mod audit;
 mod changes;
 mod commands;
+mod index_audit;
 mod links;
 mod listing;
 mod machines;
 mod questions;
 mod records;
+mod sieve;
 mod tasks;
 mod transcript;
 mod why;
+mod window;
 
 use std::sync::Arc;
 
@@ -21,7 +24,6 @@ pub use changes::{Change, Changes};
 pub(crate) use commands::{no_such_command, open_commands};
 pub use links::{LINKS, Link};
 pub(crate) use listing::Source;
-pub use listing::{Page, page_limit};
 pub(crate) use machines::summary;
 pub use machines::{HistoryStep, KindSummary, MachineDetail, MachineSummary};
 pub use questions::OpenQuestion;
@@ -30,6 +32,7 @@ pub use records::{Among, Records};
 pub(crate) use tasks::no_such_task;
 pub use transcript::TranscriptItem;
 pub use why::{Blocker, Remedy, Why};
+pub use window::{Page, page_limit};
 
 use crate::{Catalog, board::Board};
 

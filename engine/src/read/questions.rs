@@ -4,11 +4,7 @@ use quittance_machines::{Machine, command::Command};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{
-    Page, Reader,
-    commands::load,
-    listing::{Source, Window},
-};
+use super::{Page, Reader, commands::load, listing::Source, window::Window};
 use crate::{CommandId, CommandKey, CommandState, Json, OwnerId, Result, TaskId, request::ListQuestions};
 
 /// A question that is neither answered nor withdrawn.

@@ -3,10 +3,7 @@
 use quittance_machines::{IndexEntry, Machine, Term};
 use quittance_store::{Incarnation, SecretKey, Value, View};
 
-use super::{
-    Page, Reader,
-    listing::{Source, Window},
-};
+use super::{Page, Reader, listing::Source, window::Window};
 use crate::{
     Error, OwnerId, Result, Seq, Shelf,
     limits::check_id,
@@ -88,6 +85,15 @@ impl Records<'_> {
         among: Among<'_>,
         cursor: Option<&str>,
         limit: Option<usize>,
+        show: impl FnMut(Seq, M) -> Result<Option<(T, usize)>>,
+    ) -> Result<Page<T>> {
+        self.fill(among, Window::new(cursor, limit)?, show)
+    }
+
+    pub(super) fn fill<M: Machine, T>(
+        &self,
+        among: Among<'_>,
+        window: Window,
         mut show: impl FnMut(Seq, M) -> Result<Option<(T, usize)>>,
     ) -> Result<Page<T>> {
         let source = match among {
@@ -98,7 +104,7 @@ impl Records<'_> {
         let candidates =
             |before, limit| Ok(source.newest(&self.view, before, limit)?.into_iter().map(|seq| (seq, ())).collect());
         let is_wanted = |machine: &M| !matches!(among, Among::State(state) if state != machine.state_name());
-        Window::new(cursor, limit)?.fill(candidates, |seq, ()| {
+        window.fill(candidates, |seq, ()| {
             self.machine(seq)?.filter(is_wanted).map_or(Ok(None), |machine| show(seq, machine))
         })
     }

@@ -1,12 +1,15 @@
 //! Reading tasks.
 
-use std::ops::Bound;
+use quittance_store::View;
 
-use quittance_store::{Order, Scan, View};
-
-use super::{Page, Reader, commands, listing::Window};
+use super::{
+    Page, Reader, commands,
+    sieve::{Descent, Sieve},
+    window::Window,
+};
 use crate::{
-    CommandKey, Error, OwnerId, Result, RuntimeName, Seq, Task, TaskId, TaskStatus,
+    CommandKey, Error, OwnerId, Result, RuntimeName, Task, TaskId, TaskStatus,
+    facets::Facet,
     limits::check_id,
     request::ListTasks,
     tables::{TASK_IDS, TaskPointer, required, task_digest, tasks},
@@ -30,13 +33,15 @@ impl Reader {
     pub fn tasks(&self, owner: OwnerId, request: &ListTasks) -> Result<Page<Task>> {
         let status = if request.archived { TaskStatus::Archived } else { TaskStatus::Active };
         let view = self.store.view()?;
-        let candidates = |before, limit| {
-            let scan =
-                Scan { prefix: &owner.0, from: Bound::Excluded(&(owner.0, before)), order: Order::Descending, limit };
-            Ok(view.scan(&tasks(status), scan)?.into_iter().map(|((_, seq), task)| (Seq(seq), task)).collect())
-        };
-        Window::new(request.cursor.as_deref(), request.limit)?
-            .fill(candidates, |_, task| Ok(Some((task.shown(status), 0))))
+        let window = Window::new(request.cursor.as_deref(), request.limit)?;
+        let window = window.during(&view, owner, request.since, request.until)?;
+        request.runtime.iter().try_for_each(|runtime| check_id("runtime", runtime.as_str()))?;
+        // A task has the number and the runner of its first command.
+        let runtime =
+            request.runtime.clone().map(|runtime| vec![Facet::Runtime(runtime).prefix(self.store.secret(), owner)]);
+        let (mut sieve, mut listed) = (Sieve::new(&view, runtime), Descent::new(&view, tasks(status), owner.0));
+        let mut task = |number| Ok(listed.at_or_below(number)?.map(|(seq, task)| (*seq, task.shown(status))));
+        window.fill_by(|before| sieve.search_among(before, &mut task), |_, task| Ok(Some((task, 0))))
     }
 
     pub(super) fn live_task(&self, view: &View<'_>, owner: OwnerId, task_id: &TaskId) -> Result<TaskPointer> {
@@ -52,7 +57,7 @@ impl Reader {
 
 pub(super) fn load(view: &View<'_>, owner: OwnerId, TaskPointer(seq, status, _): TaskPointer) -> Result<Task> {
     let task = match view.get(&tasks(status), &(owner.0, seq.0))? {
-        None => TaskRecord::implied_by(&commands::load(view, CommandKey { owner, seq })?.accepted),
+        None => TaskRecord::implied_by(&commands::load_brief(view, CommandKey { owner, seq })?.machine.accepted),
         stored => stored,
     };
     Ok(required(task, "a task")?.shown(status))

@@ -8,6 +8,7 @@ mod crashes;
 mod disk;
 mod driver;
 mod errand;
+mod filters;
 mod functions;
 mod instances;
 mod instances_inspection;

@@ -19,7 +19,7 @@ fn lines(changes: &Changes) -> Vec<String> {
     changes.items.iter().map(|change| format!("{} {}", change.subject["commandId"], change.step.to)).collect()
 }
 
-fn all_pages<T>(mut page: impl FnMut(Option<String>) -> Result<Page<T>>) -> Vec<T> {
+pub fn all_pages<T>(mut page: impl FnMut(Option<String>) -> Result<Page<T>>) -> Vec<T> {
     let Page { mut items, mut next_cursor } = page(None).unwrap();
     while next_cursor.is_some() {
         let next = page(next_cursor).unwrap();
@@ -160,10 +160,11 @@ fn pages_of_any_size_give_each_item_once() {
     for limit in [1, 127, 128, 130, 260, 1_000].map(Some) {
         let commands =
             all_pages(|cursor| reader.commands(owner, &ListCommands { cursor, limit, ..Default::default() }));
-        let tasks = all_pages(|cursor| reader.tasks(owner, &ListTasks { cursor, limit, archived: false }));
+        let tasks = all_pages(|cursor| reader.tasks(owner, &ListTasks { cursor, limit, ..Default::default() }));
         let state = || Some("dispatching".into());
-        let machines =
-            all_pages(|cursor| reader.machines(owner, &ListMachines { cursor, limit, kind: None, state: state() }));
+        let machines = all_pages(|cursor| {
+            reader.machines(owner, &ListMachines { cursor, limit, state: state(), ..Default::default() })
+        });
         assert_eq!(commands.iter().map(|receipt| receipt.task_id.as_str()).collect::<Vec<_>>(), newest_first);
         assert_eq!(tasks.iter().map(|task| task.task_id.as_str()).collect::<Vec<_>>(), newest_first);
         assert_eq!(machines.iter().map(|machine| &*machine.subject["taskId"]).collect::<Vec<_>>(), newest_first);

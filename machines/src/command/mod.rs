@@ -54,6 +54,19 @@ pub enum CommandState {
 }
 
 impl CommandState {
+    /// Every state.
+    pub const ALL: [Self; 9] = [
+        Self::Queued,
+        Self::Dispatching,
+        Self::Started,
+        Self::Settled,
+        Self::AwaitingUser,
+        Self::Failed,
+        Self::Cancelled,
+        Self::RecoveryRequired,
+        Self::Abandoned,
+    ];
+
     /// The name in receipts, history and the store.
     pub fn name(self) -> &'static str {
         match self {
@@ -74,7 +87,7 @@ impl CommandState {
         matches!(self, Self::Queued | Self::Dispatching | Self::Started)
     }
 
-    /// Whether it has an index of its own. The states that nearly every command passes through have none.
+    /// Whether each command in it has an index row of its own. In the states that nearly all pass through, they share rows.
     pub fn is_indexed(self) -> bool {
         !self.is_pending() && self != Self::Settled
     }

@@ -2,7 +2,7 @@
 
 mod add;
 mod change;
-mod clock;
+pub mod clock;
 mod crontab;
 mod import;
 mod list;

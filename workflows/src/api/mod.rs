@@ -57,7 +57,7 @@ pub async fn list(
     engine: &Engine,
     ListWorkflows { state, cursor, limit }: ListWorkflows,
 ) -> Result<Page<WorkflowReceipt>> {
-    let request = ListMachines { kind: None, state: state.map(|state| state.name().into()), cursor, limit };
+    let request = ListMachines { state: state.map(|state| state.name().into()), cursor, limit, ..Default::default() };
     let shown = |seq, machine: WorkflowMachine| {
         let receipt = machine.receipt(seq);
         let bytes = receipt.result.as_ref().map_or(0, |result| result.as_str().len());

@@ -76,9 +76,29 @@ class AsyncClient:
         """Waits until it has ended, asked, or become `recovery_required`. `TimeoutError` leaves it going."""
         return await wait_for_rest(lambda wait_ms: self._get(command, wait_ms), "the command", timeout)
 
-    def list(self, *, task_id: str | None = None, state: CommandState | None = None) -> AsyncIterator[Receipt]:
-        """Receipts, newest first."""
-        return self._session.fetch_all(Receipt, "runtime.tasks.commands.list", task_id=task_id, state=state)
+    def list(
+        self,
+        *,
+        task_id: str | None = None,
+        state: CommandState | None = None,
+        runtime: str | None = None,
+        labels: Mapping[str, str] | None = None,
+        since: datetime | None = None,
+        until: datetime | None = None,
+    ) -> AsyncIterator[Receipt]:
+        """Receipts, newest first. In place of a result over 4 KiB they have `omitted_result_bytes`."""
+        if any(instant is not None and instant.utcoffset() is None for instant in (since, until)):
+            raise BadRequest("since and until need a time zone")
+        return self._session.fetch_all(
+            Receipt,
+            "runtime.tasks.commands.list",
+            task_id=task_id,
+            state=state,
+            runtime=runtime,
+            labels=labels,
+            since=since and since.astimezone(UTC).isoformat(),
+            until=until and until.astimezone(UTC).isoformat(),
+        )
 
     async def cancel(self, command: CommandRef | str) -> Receipt:
         """Asks that it stop. It is `cancelled` only once its runner confirms."""

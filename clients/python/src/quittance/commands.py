@@ -133,6 +133,7 @@ class Receipt(CommandRef):
     not_before: datetime | None = None
     stop_requested: StopReason | None = None
     result: Any = None
+    omitted_result_bytes: int | None = None
     error: Failure | None = None
     questions: tuple[Question, ...] = ()
     evidence: Evidence | None = None
