@@ -15,7 +15,6 @@ use tower::{Layer, Service};
 use crate::{
     error::to_wire,
     page,
-    routing::note_transport,
     server::MAX_REQUEST_BYTES,
     sign_in::{self, Admission, ByPass},
 };
@@ -162,7 +161,6 @@ where
 
     /// The engine that goes into the request has its token's authority, and every call on the connection uses it.
     fn call(&mut self, mut request: Request<B>) -> Self::Future {
-        note_transport(&mut request);
         let (token, Self { door, mut inner }) = (self.door.screen(&request), self.clone());
         let admit = async move {
             if let Some(file) = page::file_for(&request) {

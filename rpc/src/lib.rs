@@ -4,6 +4,7 @@
 mod auth;
 mod client;
 mod endpoint;
+mod envelope;
 mod error;
 mod feed;
 #[cfg(feature = "mcp")]
@@ -12,12 +13,14 @@ pub mod methods;
 mod openrpc;
 mod page;
 mod params;
+mod peer;
 mod port;
 mod routing;
 mod server;
 mod sign_in;
 mod subscriptions;
 mod tls;
+mod transport;
 
 pub use client::{Client, ClientError};
 pub use endpoint::{Endpoint, PublishedEndpoint};

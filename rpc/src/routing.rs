@@ -1,93 +1,104 @@
-//! Refuses a call that no method can take, with a code and a next step, which jsonrpsee's own refusals lack.
-//! An attempt's secret gets no further than this, except to its tools.
+//! Takes a call to its method. An attempt's secret gets no further than this, except to its tools.
 
-use std::sync::Arc;
-
-use futures_util::future::{Either, ready};
-use jsonrpsee::{
-    MethodResponse,
-    core::middleware::{Batch, BatchEntry, BatchEntryErr, Notification, RpcServiceT},
-    types::{ErrorObjectOwned, Request, error::METHOD_NOT_FOUND_CODE},
+use std::{
+    collections::HashMap,
+    sync::{Arc, LazyLock},
 };
-use quittance_engine::{Engine, Error, ErrorCode};
+
+use futures_util::{FutureExt, future::BoxFuture};
+use jsonrpsee::types::error::METHOD_NOT_FOUND_CODE;
+use quittance_engine::{Engine, Error, ErrorCode, Result, TranscriptFeed};
+use serde::{Serialize, de::DeserializeOwned};
+use tokio::sync::Notify;
+use tracing::Instrument;
 
 use crate::{
+    envelope::{Call, Outcome},
     error::{numbered, to_wire},
     methods::{
-        CallTool, DISCOVER, ListChanges, ListTools, Method, SUBSCRIBE, SUBSCRIBE_TRANSCRIPT, Transcript, UNSUBSCRIBE,
-        UNSUBSCRIBE_TRANSCRIPT,
+        self, CallTool, DISCOVER, ListChanges, ListTools, Method, NoParams, SUBSCRIBE, SUBSCRIBE_TRANSCRIPT,
+        Transcript, UNSUBSCRIBE, UNSUBSCRIBE_TRANSCRIPT, Visitor, YIELD,
     },
+    openrpc, params,
+    peer::Peer,
     sign_in::check_pass,
+    subscriptions::{ChangeSource, Relay},
 };
 
-/// Marks the calls that came by HTTP POST.
-#[derive(Clone)]
-struct Posted;
+type Handler = for<'a> fn(&'a Engine, Option<&'a str>) -> BoxFuture<'a, Result<String>>;
 
-pub(crate) fn note_transport<B>(request: &mut http::Request<B>) {
-    if request.method() == http::Method::POST {
-        request.extensions_mut().insert(Posted);
-    }
+static DOCUMENT: LazyLock<String> = LazyLock::new(|| openrpc::document().to_string());
+
+pub(crate) struct Router {
+    pub handlers: HashMap<&'static str, Handler>,
+    pub yield_asked: Arc<Notify>,
 }
 
-#[derive(Clone)]
-pub(crate) struct Routing<S> {
-    names: Arc<[&'static str]>,
-    inner: S,
-}
-
-impl<S> Routing<S> {
-    pub fn new(names: Arc<[&'static str]>, inner: S) -> Self {
-        Self { names, inner }
+impl Router {
+    pub fn new() -> Self {
+        let mut router = Self { handlers: HashMap::new(), yield_asked: Arc::default() };
+        methods::visit_all(&mut router);
+        router
     }
 
-    fn refusal(&self, call: &Request<'_>) -> Option<ErrorObjectOwned> {
-        if let Some(Err(error)) = call.extensions().get::<Engine>().map(|engine| engine.caller().check_is_no_attempt())
-            && ![ListTools::NAME, CallTool::NAME].contains(&call.method_name())
-        {
-            return Some(to_wire(error));
+    pub async fn route(&self, peer: &Peer, call: &Call<'_>, relays: &mut Vec<Relay>) -> Outcome {
+        let (engine, name, params) = (&peer.engine, call.method.as_str(), call.params);
+        if ![ListTools::NAME, CallTool::NAME].contains(&name) {
+            engine.caller().check_is_no_attempt().map_err(to_wire)?;
         }
-        if let Err(error) = check_pass(call.extensions(), call.method_name(), call.params().as_str()) {
-            return Some(to_wire(error));
-        }
-        let message = match call.method_name() {
-            name @ (SUBSCRIBE_TRANSCRIPT | UNSUBSCRIBE_TRANSCRIPT) if call.extensions().get::<Posted>().is_some() => {
-                format!("{name} needs a WebSocket; over HTTP, call {}", Transcript::NAME)
+        check_pass(&peer.notes, name, params).map_err(to_wire)?;
+        let absent = |message| Err(numbered(METHOD_NOT_FOUND_CODE, Error::new(ErrorCode::BadRequest, message)));
+        let answer = match (name, &peer.subscriptions) {
+            (SUBSCRIBE, Some(open)) => open.begin::<ChangeSource>(address(engine, params), relays).await,
+            (SUBSCRIBE_TRANSCRIPT, Some(open)) => open.begin::<TranscriptFeed>(address(engine, params), relays).await,
+            (UNSUBSCRIBE | UNSUBSCRIBE_TRANSCRIPT, Some(open)) => open.end(params),
+            (SUBSCRIBE | UNSUBSCRIBE, None) => {
+                return absent(format!("{name} needs a WebSocket; over HTTP, call {} with waitMs", ListChanges::NAME));
             }
-            name @ (SUBSCRIBE | UNSUBSCRIBE) if call.extensions().get::<Posted>().is_some() => {
-                format!("{name} needs a WebSocket; over HTTP, call {} with waitMs", ListChanges::NAME)
+            (SUBSCRIBE_TRANSCRIPT | UNSUBSCRIBE_TRANSCRIPT, None) => {
+                return absent(format!("{name} needs a WebSocket; over HTTP, call {}", Transcript::NAME));
             }
-            name if self.names.contains(&name) => return None,
-            name => format!("there is no method \"{name:.100}\"; {DISCOVER} lists them all"),
+            (DISCOVER, _) => address::<NoParams>(engine, params).map(|_| DOCUMENT.clone()),
+            (YIELD, _) => self.ask_to_yield(engine, params),
+            _ => match self.handlers.get(name) {
+                Some(handler) => handler(engine, params).await,
+                None => return absent(format!("there is no method \"{name:.100}\"; {DISCOVER} lists them all")),
+            },
         };
-        Some(numbered(METHOD_NOT_FOUND_CODE, Error::new(ErrorCode::BadRequest, message)))
+        answer.map_err(to_wire)
+    }
+
+    fn ask_to_yield(&self, engine: &Engine, params: Option<&str>) -> Result<String> {
+        address::<NoParams>(engine, params)?.0.caller().check_is_device()?;
+        self.yield_asked.notify_one();
+        encode(&true)
     }
 }
 
-impl<S: RpcServiceT<MethodResponse = MethodResponse>> RpcServiceT for Routing<S> {
-    type MethodResponse = MethodResponse;
-    type NotificationResponse = S::NotificationResponse;
-    type BatchResponse = S::BatchResponse;
-
-    fn call<'a>(&self, call: Request<'a>) -> impl Future<Output = MethodResponse> + Send + 'a {
-        match self.refusal(&call) {
-            Some(error) => Either::Left(ready(MethodResponse::error(call.id, error))),
-            None => Either::Right(self.inner.call(call)),
-        }
+impl Visitor for Router {
+    fn visit<M: Method>(&mut self) {
+        self.handlers.insert(M::NAME, handle::<M>);
     }
+}
 
-    fn batch<'a>(&self, mut batch: Batch<'a>) -> impl Future<Output = S::BatchResponse> + Send + 'a {
-        for entry in batch.iter_mut() {
-            if let Ok(BatchEntry::Call(call)) = entry
-                && let Some(error) = self.refusal(call)
-            {
-                *entry = Err(BatchEntryErr::new(call.id.clone(), error));
-            }
-        }
-        self.inner.batch(batch)
-    }
+fn handle<'a, M: Method>(engine: &'a Engine, params: Option<&'a str>) -> BoxFuture<'a, Result<String>> {
+    let answer = async move {
+        let (engine, params) = address(engine, params)?;
+        encode(&engine.while_authorized(M::call(engine.clone(), params)).await?)
+    };
+    async { answer.await.inspect_err(|error| tracing::debug!(code = ?error.code, "refused")) }
+        .instrument(tracing::debug_span!("rpc", method = M::NAME))
+        .boxed()
+}
 
-    fn notification<'a>(&self, sent: Notification<'a>) -> impl Future<Output = S::NotificationResponse> + Send + 'a {
-        self.inner.notification(sent)
-    }
+/// The engine for the owner that a call selects, and the call's own parameters.
+fn address<P: DeserializeOwned>(engine: &Engine, params: Option<&str>) -> Result<(Engine, P)> {
+    let (owner, params) = params::parse(params)?;
+    owner.into_iter().try_for_each(|owner| engine.caller().check_may_select(owner))?;
+    Ok((owner.map_or_else(|| engine.clone(), |owner| engine.for_owner(owner)), params))
+}
+
+pub(crate) fn encode(result: &impl Serialize) -> Result<String> {
+    serde_json::to_string(result)
+        .map_err(|error| Error::new(ErrorCode::Unavailable, format!("the result cannot be written as JSON: {error}")))
 }

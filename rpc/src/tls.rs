@@ -2,7 +2,7 @@
 
 use std::{io, net::SocketAddr, path::Path, sync::Arc, time::Duration};
 
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::TcpStream;
 use tokio_rustls::{
     TlsAcceptor,
     rustls::{
@@ -40,25 +40,8 @@ impl Tls {
         Ok(Self { listen, hosts, acceptor: Arc::new(config).into() })
     }
 
-    /// Gives each connection to `serve` once its handshake is done. It never returns.
-    pub(crate) async fn accept_all<F: Future<Output = ()> + Send>(
-        self,
-        listener: TcpListener,
-        serve: impl FnOnce(TlsStream<TcpStream>) -> F + Clone + Send + 'static,
-    ) {
-        loop {
-            let Ok((socket, _)) = listener.accept().await else {
-                // Most likely out of files, which only time mends.
-                tokio::time::sleep(Duration::from_millis(100)).await;
-                continue;
-            };
-            socket.set_nodelay(true).ok();
-            let (handshake, serve) = (tokio::time::timeout(HANDSHAKE, self.acceptor.accept(socket)), serve.clone());
-            tokio::spawn(async move {
-                if let Ok(Ok(stream)) = handshake.await {
-                    serve(stream).await;
-                }
-            });
-        }
+    /// Gives nothing if the client fails, or takes too long.
+    pub(crate) async fn handshake(&self, socket: TcpStream) -> Option<TlsStream<TcpStream>> {
+        tokio::time::timeout(HANDSHAKE, self.acceptor.accept(socket)).await.ok()?.ok()
     }
 }

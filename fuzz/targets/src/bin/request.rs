@@ -23,12 +23,14 @@ libfuzzer_sys::fuzz_target!(|requests: &str| TOKIO.block_on(serve(requests)));
 async fn serve(requests: &str) {
     let builder = Engine::builder().settings(|settings| settings.close_grace = Duration::ZERO);
     let engine = builder.function(&echo()).start(Store::in_memory().unwrap()).await.unwrap();
-    let mut methods = Server::methods(engine.clone()).unwrap();
-    // It writes to whatever path the request names.
-    methods.remove_method(Backup::NAME).unwrap();
     for request in requests.lines() {
-        if let Ok(Ok((response, _))) = tokio::time::timeout(PATIENCE, methods.raw_json_request(request, 1)).await {
-            check(response.get());
+        // A backup writes to whatever path the request names.
+        let answer = Server::answer(engine.clone(), Backup::NAME, request.as_bytes());
+        if let Ok(Some(response)) = tokio::time::timeout(PATIENCE, answer).await {
+            match serde_json::from_str::<Vec<Json>>(&response) {
+                Ok(batch) => batch.iter().for_each(|response| check(response.as_str())),
+                Err(_) => check(&response),
+            }
         }
     }
     engine.verify().await.unwrap();
