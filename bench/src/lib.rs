@@ -9,6 +9,7 @@ pub mod driver;
 pub mod footprint;
 pub mod hardware;
 pub mod isolation;
+pub mod lists;
 pub mod long;
 pub mod merge;
 pub mod network;

@@ -13,7 +13,7 @@ use quittance_bench::hardware::Hardware;
 use quittance_bench::network::Network;
 use quittance_bench::report::{IN_FLIGHT, Report, Row};
 use quittance_bench::waiting::{self, Waiting};
-use quittance_bench::{TARGET_DIR, collecting, footprint, isolation, long, merge, schedules};
+use quittance_bench::{TARGET_DIR, collecting, footprint, isolation, lists, long, merge, schedules};
 
 /// Measures durable runtimes side by side and prints a Markdown table.
 #[derive(Parser)]
@@ -52,6 +52,11 @@ enum Command {
         #[arg(long)]
         workflows: bool,
     },
+    /// Measure list pages and details over RPC, with many commands stored
+    Lists {
+        #[arg(long, value_name = "N", default_value = "1000000")]
+        commands: NonZeroU64,
+    },
     /// Measure the first and last steps of long workflows, and resuming them
     Long,
     /// Measure the cost of idle schedules, and how soon due runs start
@@ -88,6 +93,7 @@ fn main() -> Result<()> {
         Some(Command::Waiting { count, workflows: true }) => {
             waiting::report::<Waiting<true>>(&scratch_folder(&options)?, count.get(), "workflows")
         }
+        Some(Command::Lists { commands }) => lists::report(&scratch_folder(&options)?, commands.get()),
         Some(Command::Long) => long::report(&scratch_folder(&options)?),
         Some(Command::Schedules { count }) => schedules::report(&scratch_folder(&options)?, count.get()),
         Some(Command::Collecting { count }) => collecting::report(&scratch_folder(&options)?, count.get()),
