@@ -2,14 +2,19 @@
 
 use jsonrpsee::types::{ErrorObjectOwned, error::INVALID_PARAMS_CODE};
 use quittance_engine::{Error, ErrorCode, Receipt};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// The number of every error that is not about parameters. Programs match on `data.code`.
-const REFUSED_CODE: i32 = -32000;
+pub(crate) const REFUSED_CODE: i32 = -32000;
 
-#[derive(Serialize, Deserialize)]
-struct Data {
+/// The `data` of every error.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "ErrorData")]
+pub(crate) struct Data {
+    /// What programs match on.
     code: ErrorCode,
+    /// The command's receipt, where its outcome is unknown.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     receipt: Option<Box<Receipt>>,
 }

@@ -16,6 +16,7 @@ mod hosting;
 mod inspecting;
 mod isolation;
 mod manual;
+mod openrpc;
 mod output;
 mod outside;
 mod privacy;

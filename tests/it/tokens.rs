@@ -1,6 +1,6 @@
 //! What each sort of token reaches, and what never gets through the door.
 
-mod every_method;
+pub mod every_method;
 
 use std::process::Command;
 
