@@ -5,6 +5,7 @@ import http.client
 import json
 import re
 import time
+from contextlib import closing
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -22,10 +23,10 @@ def authorization(server):
 
 
 def post(server, body, content_type="application/json"):
-    connection = http.client.HTTPConnection(urlsplit(server.endpoint["url"]).netloc, timeout=PATIENCE)
-    connection.request("POST", "/", body, {**authorization(server), "Content-Type": content_type})
-    response = connection.getresponse()
-    return response.status, response.read().decode()
+    with closing(http.client.HTTPConnection(urlsplit(server.endpoint["url"]).netloc, timeout=PATIENCE)) as connection:
+        connection.request("POST", "/", body, {**authorization(server), "Content-Type": content_type})
+        response = connection.getresponse()
+        return response.status, response.read().decode()
 
 
 def socket_to(server):

@@ -5,9 +5,9 @@ use quittance_store::{SecretKey, View};
 
 use super::listing::each_row;
 use crate::{
-    CommandKey, Error, OwnerId, Result,
+    CommandKey, Error, OwnerId, Result, Timestamp,
     facets::{self, BLOCK, Flip},
-    tables::{CHRONICLE, FACETS},
+    tables::{CHRONICLE, ERAS, FACETS},
 };
 
 const ROWS_A_SCAN: usize = 1024;
@@ -36,11 +36,7 @@ impl<'a> IndexAudit<'a> {
             self.check_block()?;
         }
         if earlier.is_none_or(|(earlier, _)| earlier != owner) {
-            self.instants.clear();
-            each_row(self.view, &CHRONICLE, &owner.0, ROWS_A_SCAN, |&(_, _, ms, first), ()| {
-                self.instants.push((first, ms));
-                Ok(())
-            })?;
+            self.read_chronicle(owner)?;
         }
         facets::note(&mut self.flips, self.secret, key, None, command);
         let until_then = &self.instants[..self.instants.partition_point(|(first, _)| *first <= seq.0)];
@@ -53,6 +49,20 @@ impl<'a> IndexAudit<'a> {
     /// How many rows of facets there should be.
     pub fn finish(mut self) -> Result<u64> {
         self.check_block().map(|()| self.facet_rows)
+    }
+
+    fn read_chronicle(&mut self, owner: OwnerId) -> Result<()> {
+        let mut latest = None;
+        self.instants.clear();
+        each_row(self.view, &CHRONICLE, &owner.0, ROWS_A_SCAN, |&(_, era, ms, first), ()| {
+            self.instants.push((first, ms));
+            latest = Some((era, Timestamp::from_unix_ms(ms)));
+            Ok(())
+        })?;
+        if self.view.get(&ERAS, &owner.0)? != latest {
+            return Err(Error::damaged(format!("the index of user {owner}'s records by time has lost its end")));
+        }
+        Ok(())
     }
 
     fn check_block(&mut self) -> Result<()> {

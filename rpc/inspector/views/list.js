@@ -7,7 +7,7 @@ import { current, href, refine } from "../routes.js";
 
 const ROWS = 50;
 const SEARCHED_ROWS = 200;
-/** A page that the server has filtered may have cost it 10,000 rows. */
+/** A page that the server has filtered may have cost it 1,000 rows. */
 const MOST_CALLS = { listing: 3, searching: 10 };
 const TYPING_MS = 200;
 let typing;

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::{
     support::Scratch,
-    tokens::every_method::{READING_VERBS, every_method_aimed_at_user_8},
+    tokens::every_method::{READING_VERBS, every_method_aimed_at_user_8, serve},
 };
 
 fn document() -> Value {
@@ -65,7 +65,7 @@ fn no_two_methods_parameters_or_types_share_a_name() {
 #[test]
 fn real_parameters_results_errors_and_notifications_meet_their_schemas() {
     let scratch = Scratch::new();
-    let server = scratch.serve();
+    let server = serve(&scratch);
     let mut document = server.result(DISCOVER, "{}");
     // A member that the document leaves out is a flaw too.
     for schema in document["components"]["schemas"].as_object_mut().unwrap().values_mut() {
