@@ -10,6 +10,7 @@ pub mod events;
 pub mod footprint;
 pub mod hardware;
 pub mod isolation;
+pub mod lists;
 pub mod long;
 pub mod merge;
 pub mod network;

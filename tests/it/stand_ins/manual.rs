@@ -17,7 +17,12 @@ fn shape(text: &str) -> Vec<String> {
     let plain = |word: &str| {
         if word.contains(':') { word.replace(|letter: char| letter.is_ascii_digit(), "") } else { word.into() }
     };
-    text.replace(QUITTANCE, "quittance")
+    // A line about a message begins with its time.
+    let untimed = text.lines().map(|line| line.split_once("  result from").map_or(line, |(_, rest)| rest));
+    untimed
+        .collect::<Vec<_>>()
+        .join("\n")
+        .replace(QUITTANCE, "quittance")
         .split_whitespace()
         .filter(|word| !word.starts_with("--data-dir="))
         .map(plain)
