@@ -60,6 +60,15 @@ impl Txn<'_> {
 
         let claim = sponsor.origin.as_ref().filter(|_| new.keeps_task);
         let (task, task_title, keeper) = self.task_for(owner, pointer, &new, claim)?;
+        // It would escape the terms on which the keeper launches that task's commands.
+        if let (Some(keeper), Some(_), None) = (&keeper, &sponsor.origin, claim) {
+            let message = format!(
+                "task {:?} is kept by a {}, so no other machine may add to it",
+                new.task_id.as_str(),
+                keeper.kind
+            );
+            return Err(Error::new(ErrorCode::Conflict, message));
+        }
         if let Some(keeper) = keeper.as_ref().filter(|_| !sponsor.host_grant && claim.is_none())
             && self.catalog.kind(&keeper.kind)?.guards_task(self, owner, keeper.seq)?
         {

@@ -92,3 +92,23 @@ async fn a_conversation_outlives_its_task_and_never_joins_someone_elses() {
     let job = rig.take().await;
     assert!(job.prompt().contains("second words") && !job.prompt().contains("first words"), "deleting forgets");
 }
+
+#[tokio::test]
+async fn a_plain_schedule_cannot_run_in_confined_works_task() {
+    use quittance_workflows::arrangement::api as schedules;
+
+    let rig = Rig::with(|| {
+        let builder = quittance_engine::Engine::builder().with(&quittance_workflows::arrangement::Arrangements);
+        builder.with(&quittance_standins::StandIns::default())
+    })
+    .await;
+    rig.edit(|settings| settings["primary"] = stand_in("primary", &[channel("inbox", true)])).await;
+    rig.push(&[event("e1")]).await;
+    let work = rig.take().await;
+    rig.settle(&work, "").await;
+    let command = json!({"taskId": work.delivery.task_id, "runtime": "worker:w", "input": 1});
+    let schedule = json!({"type": "one_time", "executeAt": "2999-01-01T00:00:00Z"});
+    schedules::create(&rig.engine, typed(json!({"id": "a", "schedule": schedule, "command": command}))).await.unwrap();
+    let run = schedules::run_now(&rig.engine, typed(json!({"automationId": "a", "requestId": "r"}))).await.unwrap();
+    assert!(run.reason.unwrap().message.contains("kept by a work"));
+}

@@ -6,7 +6,7 @@ mod samples;
 
 use quittance_engine::{
     CommandState, Failure, Refusal, Seq, TaskId, Timestamp,
-    machines::{Machine, Moment, SmolStr, Step, command::Progress, derived_id},
+    machines::{Concern, Machine, Moment, SmolStr, Step, command::Progress, derived_id},
     request::CommandRef,
 };
 use serde::{Deserialize, Serialize};
@@ -272,6 +272,11 @@ impl Machine for RunMachine {
     fn is_finished(&self) -> bool {
         self.phase == Phase::Blocked
             || !matches!(self.status(), RunStatus::Pending | RunStatus::Running | RunStatus::NeedsAttention)
+    }
+
+    /// With no command, nothing else would tell of it.
+    fn concern(&self) -> Option<Concern> {
+        matches!(self.phase, Phase::Refused | Phase::Blocked).then_some(Concern::Failure)
     }
 
     fn subject(&self) -> Vec<(&'static str, SmolStr)> {
