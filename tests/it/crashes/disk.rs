@@ -35,6 +35,10 @@ impl<'a> Disk<'a> {
         wait_until("the disk to be free", || {
             Command::new("umount").arg(self.0.data()).output().unwrap().status.success()
         });
+        // Another test's sandbox may have a copy of the mount, which keeps the dead file system alive.
+        wait_until("the image to be let go", || {
+            Command::new("losetup").arg("--associated").arg(self.0.path("image")).output().unwrap().stdout.is_empty()
+        });
         self.mount();
     }
 
