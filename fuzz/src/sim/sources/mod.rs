@@ -173,9 +173,17 @@ impl Sources {
             (1..=4, true) => stand_in.connections.retain(|connection| connection.source() != source),
             (_, true) => (stand_in.enabled, stand_in.name) = (true, how.to_string()),
         }
+        let is_newly_connected = |feed: &usize| {
+            let mut enabled = settings.stand_ins().filter(|stand_in| stand_in.enabled);
+            enabled.any(|stand_in| {
+                let is_new = !self.past.links.contains_key(&(stand_in.id.clone(), *feed));
+                is_new && stand_in.connection(&self::source(*feed)).is_some()
+            })
+        };
         // A confirmed proposal brings none.
-        let starts = (0..FEEDS.len()).filter(|_| how & 1 == 0).map(|feed| (self::source(feed), self.start(feed)));
-        Request::Save { settings: Box::new(settings), starts: starts.collect(), posts: self.posts }
+        let started = (0..FEEDS.len()).filter(is_newly_connected).filter(|_| how & 1 == 0);
+        let starts = started.map(|feed| (self::source(feed), self.start(feed))).collect();
+        Request::Save { settings: Box::new(settings), starts, posts: self.posts }
     }
 }
 
