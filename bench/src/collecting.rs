@@ -47,7 +47,7 @@ pub fn report(scratch: &Path, count: usize) -> Result<()> {
         }
         let began = Instant::now();
         let engine = open(folder.path()).await?;
-        while api::status(&engine).await?.pending_count < count.try_into()? {
+        while api::status(&engine).await?.pending_count < count {
             ensure!(began.elapsed() < PATIENCE, "not every mail was stored");
             sleep(Duration::from_millis(10)).await;
         }

@@ -78,6 +78,10 @@ impl Simulation<'_> {
         let (Outcome::Failure(error), true) = (&answer.outcome, answer.feed == feed_of(&status.source)) else {
             return Ok(());
         };
+        // A crash may have brought a host whose provider is off, which is then all that shows.
+        if !self.host.code.is_mended {
+            return Ok(());
+        }
         let is_right = match error.retry_after_ms {
             Some(_) => status.state == SourceState::Retrying && status.retry_at >= Some(self.clock.wall.plus(HINT)),
             None => status.state == SourceState::Paused,
@@ -100,13 +104,13 @@ impl Simulation<'_> {
     }
 
     fn take_in_requests(&mut self) -> Checked {
-        let (settings, is_enabled) = (self.look(Settings::read)?, self.host.code.is_mended);
+        let settings = self.look(Settings::read)?;
         let sources = &mut self.machines.sources;
         let (past, mut asked_at) = (&mut sources.past, sources.posts);
         for (request, _) in &sources.deciding {
             match request {
                 Request::Save { posts, .. } => asked_at = std::array::from_fn(|feed| asked_at[feed].min(posts[feed])),
-                Request::SignIn if is_enabled => past.account_changes += 1,
+                Request::SignIn if sources.was_enabled => past.account_changes += 1,
                 Request::SignOut => past.account_changes += 1,
                 Request::Retry(feed) => drop(past.held.remove(feed)),
                 Request::SignIn | Request::Answer(_) => {}

@@ -49,6 +49,8 @@ pub(super) struct Sources {
     pub deciding: Vec<(Request, bool)>,
     /// The version of the settings as the latest batch began, and how often the account had changed.
     pub began_in: (u64, u64),
+    /// Whether the provider was enabled then. After a crash it may be otherwise.
+    pub was_enabled: bool,
     /// The events that it has made.
     pub stored: Vec<Seq>,
 }

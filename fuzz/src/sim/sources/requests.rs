@@ -67,6 +67,7 @@ impl Simulation<'_> {
         };
         let sources = &mut self.machines.sources;
         sources.began_in = (sources.past.version, sources.past.account_changes);
+        sources.was_enabled = self.host.code.is_mended;
         sources.deciding.push((request.clone(), is_good));
         Ok(Input::Request { caller: user(OWNER), owner: OWNER, action: Action::Machine(action) })
     }
