@@ -16,6 +16,7 @@
 //! | `connectors` | the providers for email, GitHub, GitLab, DingTalk, programs and bridges, and `standins` |
 //! | `rpc` | the JSON-RPC server and client, and `standins` |
 //! | `cli` (default) | all of those, and the `quittance` binary |
+//! | `otel` | export of traces from the binary, as OTLP over HTTP |
 //! | `sled` | sled as a storage engine |
 
 #[cfg(feature = "connectors")]

@@ -7,7 +7,7 @@ use quittance_store::SecretKey;
 
 use crate::{
     Answer, Catalog, CommandId, Error, Fingerprint, Json, Labels, NewCommand, OwnerId, Payload, Result, RuntimeName,
-    TaskId, Timestamp,
+    TaskId, Timestamp, TraceParent,
     limits::{self, check_id, check_size, check_text},
     tables::{Digest, command_digest, task_digest},
 };
@@ -26,6 +26,7 @@ pub struct Submission {
     pub(crate) labels: Labels,
     pub(crate) policy: Policy,
     pub(crate) not_before: Option<Timestamp>,
+    pub(crate) traceparent: Option<TraceParent>,
     /// The runner's objection. It bars only a new command: an old id keeps its receipt when runners change.
     pub(crate) objection: Option<Error>,
     pub(crate) needs_task: bool,
@@ -78,6 +79,7 @@ impl Submission {
             policy: Policy { priority, timeout_ms, retry, idempotent, automatic, directs: false },
             token: None,
             not_before: new.not_before,
+            traceparent: new.traceparent,
             needs_task: false,
             is_unlisted: false,
             keeps_task: false,

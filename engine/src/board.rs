@@ -2,7 +2,7 @@
 //!
 //! Reasons are not stored: one slot coming free would otherwise rewrite every waiting command.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use foldhash::HashMap;
 use parking_lot::{Condvar, Mutex};
@@ -26,6 +26,7 @@ pub(crate) struct Head {
     pub waits_on: Option<WaitingOn>,
     /// The reason of every command behind it.
     pub holds_on: WaitingOn,
+    pub is_paused: bool,
 }
 
 /// What one commit changed.
@@ -33,6 +34,7 @@ pub(crate) struct Head {
 pub(crate) struct Posting {
     pub heads: Vec<(TaskKey, Option<Head>)>,
     pub runners: Vec<(RuntimeName, WaitingOn)>,
+    pub paused_runners: Arc<BTreeSet<RuntimeName>>,
 }
 
 #[derive(Default)]
@@ -46,6 +48,7 @@ struct Posted {
     commits: u64,
     heads: HashMap<TaskKey, Head>,
     runners: Vec<(RuntimeName, WaitingOn)>,
+    paused_runners: Arc<BTreeSet<RuntimeName>>,
 }
 
 impl Board {
@@ -57,7 +60,7 @@ impl Board {
                 None => posted.heads.remove(&task),
             };
         }
-        (posted.commits, posted.runners) = (commits, posting.runners);
+        (posted.commits, posted.runners, posted.paused_runners) = (commits, posting.runners, posting.paused_runners);
         self.updated.notify_all();
     }
 
@@ -77,9 +80,10 @@ impl Board {
         (head != key.seq).then_some(CommandKey { seq: head, ..key })
     }
 
-    fn waiting_on(&self, key: CommandKey, command: &Command) -> WaitingOn {
+    pub fn waiting_on(&self, key: CommandKey, command: &Command) -> WaitingOn {
         let posted = self.posted.lock();
-        let reason = match posted.heads.get(&queue_of(key, command)) {
+        let head = posted.heads.get(&queue_of(key, command));
+        let reason = match head {
             Some(head) if head.seq != key.seq && command.relation() == Some(Relation::Answers) => {
                 Some(if head.holds_on == WaitingOn::Question { WaitingOn::Task } else { head.holds_on })
             }
@@ -87,6 +91,12 @@ impl Board {
             Some(head) => head.waits_on,
             None => None,
         };
+        let is_paused =
+            head.is_some_and(|head| head.is_paused) || posted.paused_runners.contains(&command.accepted.runtime);
+        // A pause hides every reason that passes by itself.
+        if is_paused && !matches!(reason, Some(WaitingOn::Question | WaitingOn::Recovery)) {
+            return WaitingOn::Paused;
+        }
         let runner = || posted.runners.iter().find(|(name, _)| *name == command.accepted.runtime).map(|(_, why)| *why);
         reason.or_else(runner).unwrap_or(WaitingOn::Capacity)
     }

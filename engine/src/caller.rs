@@ -35,6 +35,8 @@ pub enum Caller {
         #[serde(rename = "userIds")]
         owners: Vec<OwnerId>,
     },
+    /// A monitoring system, which may only read the host's metrics.
+    Monitor,
     /// A running command, which may only use its own tools. Its attempt's secret is its token.
     #[serde(skip)]
     Attempt(AttemptId),
@@ -44,7 +46,7 @@ impl Caller {
     /// The owner that a request is for when it selects none.
     pub fn default_owner(&self) -> OwnerId {
         match self {
-            Self::Device | Self::Worker { .. } => OwnerId(0),
+            Self::Device | Self::Worker { .. } | Self::Monitor => OwnerId(0),
             Self::User { owner, .. } | Self::Reader { owner } => *owner,
             Self::Attempt(attempt) => attempt.command.owner,
         }
@@ -64,6 +66,7 @@ impl Caller {
     pub fn check_may_select(&self, selected: OwnerId) -> Result<()> {
         let is_theirs = match self {
             Self::Device => true,
+            Self::Monitor => false,
             Self::User { .. } | Self::Reader { .. } | Self::Attempt(_) => self.default_owner() == selected,
             Self::Worker { owners, .. } => owners.contains(&selected),
         };
@@ -77,6 +80,7 @@ impl Caller {
 
     pub(crate) fn check_may_read(&self, owner: OwnerId) -> Result<()> {
         allow(!matches!(self, Self::Worker { .. }), || "a worker's token may only poll and report".into())?;
+        allow(*self != Self::Monitor, || "this token is good only for /metrics".into())?;
         self.check_is_no_attempt()?;
         self.check_may_select(owner)
     }
@@ -84,6 +88,12 @@ impl Caller {
     pub(crate) fn check_may_change(&self, owner: OwnerId) -> Result<()> {
         allow(!matches!(self, Self::Reader { .. }), || "this token is read-only".into())?;
         self.check_may_read(owner)
+    }
+
+    pub(crate) fn check_may_monitor(&self) -> Result<()> {
+        allow(matches!(self, Self::Device | Self::Monitor), || {
+            "metrics cover every user, and need a token from `quittance token create --metrics`".into()
+        })
     }
 
     pub(crate) fn check_is_worker(&self) -> Result<()> {

@@ -13,6 +13,7 @@ use quittance_machines::command::Command;
 
 use crate::{
     Error, ErrorCode, Kind, OnAttention, Payload, Profile, Result, RuntimeName, Tools,
+    driver::SpanSink,
     kind::{AnyKind, Registered},
     limits::check_id,
     questions::is_question,
@@ -99,6 +100,7 @@ pub struct Catalog {
     kinds: BTreeMap<&'static str, Arc<dyn AnyKind>>,
     provided: BTreeMap<TypeId, Box<dyn Any + Send + Sync>>,
     pub(crate) tools: BTreeMap<&'static str, Arc<dyn Tools>>,
+    pub(crate) spans: Option<SpanSink>,
     /// Where programs reach their tools.
     pub(crate) url: Mutex<Option<String>>,
 }
@@ -113,6 +115,7 @@ impl Default for Catalog {
             kinds,
             provided: BTreeMap::new(),
             tools: BTreeMap::new(),
+            spans: None,
             url: Mutex::default(),
         }
     }
@@ -195,6 +198,19 @@ impl Catalog {
 
     pub(crate) fn profile(&self, name: &RuntimeName) -> Option<Profile> {
         self.runtimes.get(name).map(|runtime| runtime.profile)
+    }
+
+    /// Names a runtime in metrics. Only the host's own names will do, since callers make up those of workers.
+    pub(crate) fn label<'a>(&self, name: &'a RuntimeName) -> &'a str {
+        match name {
+            _ if is_worker(name) => "worker",
+            _ if is_question(name) || self.runtimes.contains_key(name) => name.as_str(),
+            _ => "unknown",
+        }
+    }
+
+    pub(crate) fn runtimes(&self) -> impl Iterator<Item = &RuntimeName> {
+        self.runtimes.keys()
     }
 
     pub(crate) fn kind(&self, name: &str) -> Result<&dyn AnyKind> {

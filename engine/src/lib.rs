@@ -20,6 +20,7 @@ mod instance;
 mod kind;
 pub mod limits;
 mod log;
+pub mod metrics;
 mod output;
 mod questions;
 pub mod read;
@@ -40,7 +41,7 @@ pub use caller::Caller;
 pub use catalog::{Catalog, Rate, RunnerLimits, Settings};
 pub use confinement::Confinement;
 pub use decide::{Address, Identity, TaskStanding};
-pub use driver::{Execution, Listener, wall_clock};
+pub use driver::{CommandSpan, Execution, Listener, wall_clock};
 pub use error::{Error, Result};
 #[doc(hidden)]
 pub use error::{panic_text, without_position};
@@ -52,7 +53,7 @@ pub use questions::QUESTION_RUNTIME;
 pub use quittance_machines as machines;
 pub use quittance_machines::{
     CommandId, Concern, ErrorCode, Fingerprint, Generation, Json, OwnerId, Refusal, RuntimeName, Seq, TaskId,
-    Timestamp,
+    Timestamp, TraceParent,
     command::{
         Answer, Binding, CommandState, Decision, Evidence, Failure, Labels, Liveness, Native, Outcome, OwnerResolution,
         Question, Retry, StopReason, Uncertainty,

@@ -79,7 +79,7 @@ pub struct Receipt {
 }
 
 /// Why a command is queued.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum WaitingOn {
     /// An earlier command of its task.
@@ -96,8 +96,23 @@ pub enum WaitingOn {
     Time,
     /// A worker to poll for it, or a host that has its runner.
     Worker,
-    /// A host that launches it: this one is stopping, or launches only its own clients' tasks.
+    /// Its task or runner to be resumed, or a host that launches it: this one is stopping, or launches only its own
+    /// clients' tasks.
     Paused,
+}
+
+impl WaitingOn {
+    /// Every reason.
+    pub const ALL: [Self; 8] = [
+        Self::Task,
+        Self::Question,
+        Self::Recovery,
+        Self::Capacity,
+        Self::Rate,
+        Self::Time,
+        Self::Worker,
+        Self::Paused,
+    ];
 }
 
 /// What became of an abandoned execution.

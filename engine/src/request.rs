@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Answer, Caller, CommandId, CommandState, Decision, Failure, Fingerprint, Json, Labels, Native, Question, Receipt,
-    Retry, RuntimeName, TaskId, Timestamp,
+    Retry, RuntimeName, TaskId, Timestamp, TraceParent,
     workers::{AttemptSecret, ReportedState},
 };
 
@@ -64,6 +64,9 @@ requests! {
         /// No person asked for it.
         #[serde(default)]
         pub automatic: bool,
+        /// The caller's W3C trace context, which the work is given. It is outside the fingerprint.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub traceparent: Option<TraceParent>,
     }
 
     /// Names one command.
@@ -141,6 +144,21 @@ requests! {
     pub struct TaskRef {
         /// Its id.
         pub task_id: TaskId,
+    }
+
+    /// Names one runner.
+    pub struct RunnerRef {
+        /// Its runtime.
+        pub runtime: RuntimeName,
+    }
+
+    /// Asks what is paused.
+    #[derive(Default)]
+    pub struct ListPauses {
+        /// The `nextCursor` of the page before.
+        pub cursor: Option<String>,
+        /// The most tasks; 100 by default.
+        pub limit: Option<usize>,
     }
 
     /// Gives a task a new title.
@@ -352,6 +370,7 @@ impl NewCommand {
             retry: None,
             idempotent: false,
             automatic: false,
+            traceparent: None,
         }
     }
 

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use crate::{
     Answer, Binding, CommandId, CommandKey, CommandState, Confinement, Error, ErrorCode, Evidence, Execution,
-    Generation, Json, OutputPage, Result, RuntimeName, Secrets, TaskId,
+    Generation, Json, OutputPage, Result, RuntimeName, Secrets, TaskId, TraceParent,
 };
 
 /// Does work, and testifies about it after a crash.
@@ -141,6 +141,8 @@ pub struct Attempt {
     pub(crate) binding: Option<Binding>,
     /// Whether it has been asked to stop.
     pub stop_wanted: bool,
+    /// The trace context for the work to go on from.
+    pub traceparent: Option<TraceParent>,
     store_key: SecretKey,
     /// The command that began its turn.
     pub(crate) turn: CommandKey,
@@ -170,6 +172,7 @@ impl Attempt {
             binding: (command.state != CommandState::Dispatching).then(|| command.binding.clone()),
             turn: CommandKey { seq: command.turn(key.seq), ..key },
             stop_wanted: command.stop.is_some(),
+            traceparent: command.accepted.traceparent,
             store_key: store.secret().clone(),
         }
     }

@@ -1,7 +1,7 @@
 //! The stored layout. Records sit under an owner and a rising number, so that writes append; only a small
 //! pointer sits under the digest of a caller's id.
 
-use std::{any::Any, borrow::Borrow, sync::Arc};
+use std::{any::Any, borrow::Borrow, collections::BTreeSet, sync::Arc};
 
 use quittance_machines::{Concern, IndexEntry, Machine, Term, command::Command, transcript::Turns};
 use quittance_store::{Incarnation, SecretKey, Space, StoreError, Table, Value, View};
@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
 use crate::{
-    CommandId, Error, ErrorCode, Fingerprint, Json, OwnerId, Payload, Result, Seq, TaskId, TaskStatus, Timestamp,
-    facets::Bits, log::Chunk, task::TaskRecord, tokens::TokenRecord,
+    CommandId, Error, ErrorCode, Fingerprint, Json, OwnerId, Payload, Result, RuntimeName, Seq, TaskId, TaskStatus,
+    Timestamp, facets::Bits, log::Chunk, task::TaskRecord, tokens::TokenRecord,
 };
 
 pub(crate) type Digest = [u8; 16];
@@ -57,6 +57,11 @@ pub(crate) const PRUNED_THROUGH: Table<u64, Seq> = Table::new(15, Space::Listing
 /// What has been stored of each turn's transcript, under the command that began it.
 pub(crate) const TURNS: Table<OwnedKey, Turns> = Table::new(16, Space::Machines);
 pub(crate) const TOKENS: Table<[u8; 8], TokenRecord> = Table::new(17, Space::Hashed);
+
+/// One row, under 0.
+pub(crate) const PAUSED_RUNNERS: Table<u64, BTreeSet<RuntimeName>> = Table::new(22, Space::Transient);
+/// The id of each task whose record says that it is paused.
+pub(crate) const PAUSED_TASKS: Table<OwnedKey, TaskId> = Table::new(23, Space::Transient);
 
 /// The number of each machine that has a name, and the identity of what it was started with.
 pub(crate) const MACHINE_NAMES: Table<Digest, (Seq, Fingerprint)> = Table::new(18, Space::Hashed);
@@ -264,6 +269,10 @@ pub(crate) fn read_payload(view: &View<'_>, key: CommandKey) -> Result<Option<Pa
         Some(None) => Some(required(view.get(&LARGE_PAYLOADS, &key.payload())?, "a command's input")?),
         small => small.flatten().map(Arc::unwrap_or_clone),
     })
+}
+
+pub(crate) fn paused_runners(view: &View<'_>) -> Result<BTreeSet<RuntimeName>> {
+    Ok(view.get(&PAUSED_RUNNERS, &0)?.unwrap_or_default())
 }
 
 pub(crate) fn index_prefix(secret: &SecretKey, kind: &'static str, owner: OwnerId, entry: &IndexEntry) -> IndexPrefix {

@@ -23,6 +23,9 @@ pub struct Task {
     pub created_at: Timestamp,
     /// Which list it is in.
     pub status: TaskStatus,
+    /// Whether its queued commands wait to be resumed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub paused: bool,
 }
 
 /// Which list a task is in.
@@ -50,13 +53,23 @@ pub(crate) struct TaskRecord {
     /// The machine that is the origin of its commands, whoever submits them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub keeper: Option<MachineRef>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub paused: bool,
 }
 
 impl TaskRecord {
     /// The record of a task that has none stored, which only a machine can have asked for.
     pub fn implied_by(first: &Acceptance) -> Option<Self> {
         let (id, runtime, title) = (first.task_id.clone(), first.runtime.clone(), first.title.clone());
-        first.origin.is_some().then_some(Self { id, runtime, at: first.at, title, thread_id: None, keeper: None })
+        first.origin.is_some().then_some(Self {
+            id,
+            runtime,
+            at: first.at,
+            title,
+            thread_id: None,
+            keeper: None,
+            paused: false,
+        })
     }
 
     pub fn shown(&self, status: TaskStatus) -> Task {
@@ -66,6 +79,7 @@ impl TaskRecord {
             runtime: self.runtime.clone(),
             created_at: self.at,
             status,
+            paused: self.paused,
         }
     }
 }

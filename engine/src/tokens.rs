@@ -75,7 +75,7 @@ impl TokenEdit {
                 runtimes.iter().try_for_each(|runtime| check_id("a runtime", runtime.as_str()))?;
                 check_size("caller", runtimes.len().max(owners.len()), PAGE_ITEMS, "runtimes or users")?;
             }
-            Caller::User { .. } | Caller::Reader { .. } => {}
+            Caller::User { .. } | Caller::Reader { .. } | Caller::Monitor => {}
         }
         let token = format!("qt_{}", SecretKey::generate().to_hex());
         Ok((Self(Edit::Create(hash(secret, &token), request)), token))

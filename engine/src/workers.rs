@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Answer, AttemptId, CommandId, CommandKey, Confinement, Error, ErrorCode, Failure, Generation, Json, Outcome,
-    OwnerId, Result, RuntimeName, Secrets, Seq, TaskId,
+    OwnerId, Result, RuntimeName, Secrets, Seq, TaskId, TraceParent,
     decide::WorkerReport,
     limits::{RESULT_BYTES, check_depth, check_id, check_size, clip},
     questions::check_questions,
@@ -60,6 +60,9 @@ pub struct Delivery {
     /// The files that the work should be kept to, since it reads outside text. Only the worker can see to that.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub confinement: Option<Confinement>,
+    /// The W3C trace context for the work to go on from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub traceparent: Option<TraceParent>,
     /// Report `started` again well within this long, or the attempt counts as lost.
     pub lease_ms: u64,
 }

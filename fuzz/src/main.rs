@@ -14,7 +14,7 @@ struct Args {
     /// The first of those seeds
     #[arg(long, value_name = "S", default_value = "0")]
     from: u64,
-    /// Take only every Nth seed; with 9, they all have the theme of the first
+    /// Take only every Nth seed; with 10, they all have the theme of the first
     #[arg(long, value_name = "N", default_value = "1")]
     every: NonZeroUsize,
     /// Replay this one seed, and print its story, shrunk if it fails

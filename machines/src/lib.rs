@@ -10,6 +10,7 @@ mod machine;
 mod refusal;
 mod statechart;
 mod time;
+mod trace;
 pub mod transcript;
 
 pub use explore::{Diagram, Explorable, Transition, diagram, reachable, transitions};
@@ -21,3 +22,4 @@ pub use refusal::{ErrorCode, Refusal};
 pub use smol_str::SmolStr;
 pub use statechart::{Statechart, Turn, step_statechart};
 pub use time::Timestamp;
+pub use trace::TraceParent;

@@ -115,6 +115,12 @@ fn text(headers: &HeaderMap, name: header::HeaderName) -> Option<&str> {
     headers.get(name)?.to_str().ok()
 }
 
+/// A WebSocket's header would put all its calls in one trace. W3C's rule is that a malformed one is ignored.
+fn within_trace<B>(engine: Engine, request: &Request<B>) -> Engine {
+    let header = request.headers().get("traceparent").filter(|_| request.method() == http::Method::POST);
+    header.and_then(|header| Some(engine.in_trace(header.to_str().ok()?.parse().ok()?))).unwrap_or(engine)
+}
+
 fn unauthorized() -> Refusal {
     let message =
         "send a valid token as \"Authorization: Bearer TOKEN\"; the device's is in the data folder's endpoint.json";
@@ -171,6 +177,7 @@ where
             }
             match async { door.identify(token?, &mut request).await }.await {
                 Ok(engine) => {
+                    let engine = within_trace(engine, &request);
                     request.extensions_mut().insert(engine);
                     inner.call(request).await
                 }

@@ -7,14 +7,17 @@ mod endpoint;
 mod envelope;
 mod error;
 mod feed;
+mod health;
 #[cfg(feature = "mcp")]
 mod mcp;
 pub mod methods;
+mod metrics;
 mod openrpc;
 mod page;
 mod params;
 mod peer;
 mod port;
+mod resource;
 mod routing;
 mod server;
 mod sign_in;

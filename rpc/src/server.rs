@@ -53,7 +53,9 @@ impl Server {
         let transport = Transport::new(router, stop.clone());
         let door = Door::new(engine.clone(), &token, tls.as_ref().map_or(&[], |tls| &tls.hosts));
         let service = tower::ServiceBuilder::new()
+            .layer(crate::health::resource(engine.clone()))
             .layer(door)
+            .layer(crate::metrics::resource(&engine))
             .service_fn(move |request| transport.clone().serve(request).map(Ok::<_, Infallible>).boxed());
         let mut tls_url = None;
         if let Some(tls) = tls {

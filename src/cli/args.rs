@@ -56,6 +56,14 @@ pub enum Subcommand {
     Cancel(Target),
     /// Abandon a command whose outcome is unknown, or release it after a restore
     Resolve(resolve::Args),
+    /// Launch nothing more of a task or a runner; what is running goes on
+    Pause(crate::pause::Args),
+    /// End the pause of a task or a runner
+    Resume(crate::pause::Args),
+    /// List the runners and tasks that are paused
+    Paused,
+    /// Launch a command that waits only for a free slot
+    ForceStart(Target),
     /// Print each transition as it happens
     Watch(watch::Args),
     /// Send a prompt to an agent, and print its answer as it comes

@@ -34,12 +34,14 @@ pub struct Config {
     store: Backend,
     retention: Option<WrittenDuration>,
     worker_lease: Option<WrittenDuration>,
+    close_grace: Option<WrittenDuration>,
     batch_window: Option<WrittenDuration>,
     on_attention: Option<on_attention::Program>,
     collect_every: Option<stand_ins::Period>,
     providers: stand_ins::Providers,
     providers_for_every_user: Vec<String>,
     tls: Option<TlsFiles>,
+    pub otlp: Option<crate::otlp::Section>,
     runners: Runners,
     models: Option<CodexModels>,
 }
@@ -119,6 +121,7 @@ impl Config {
         settings.max_queued = self.max_queued.map_or(settings.max_queued, usize::from);
         settings.worker_lease =
             self.worker_lease.as_ref().map_or(settings.worker_lease, |WrittenDuration(lease)| *lease);
+        settings.close_grace = self.close_grace.as_ref().map_or(settings.close_grace, |WrittenDuration(grace)| *grace);
         settings.retention = self.retention.as_ref().map(|WrittenDuration(age)| *age);
         settings.runners.insert(ProcessRunner::RUNTIME.into(), self.runners.process.into());
         settings.runners.insert(CodexRunner::RUNTIME.into(), self.runners.codex.limits().into());

@@ -79,6 +79,10 @@ impl Failure {
         if self.cause == Cause::OutputClosed {
             return BROKEN_PIPE;
         }
+        if crate::logging::is_json() {
+            tracing::error!(target: crate::logging::NOTICE, "{}", self.message);
+            return exit_code;
+        }
         notice(&self.message);
         // A message that has its own next step gives it after a semicolon, or on a line of its own.
         if !self.message.contains([';', '\n']) {

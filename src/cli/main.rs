@@ -8,8 +8,11 @@ mod doctor;
 mod failure;
 mod hosting;
 mod list;
+mod logging;
 mod mcp;
 mod open;
+mod otlp;
+mod pause;
 mod questions;
 mod resolve;
 mod run;
@@ -31,8 +34,6 @@ use std::{path::PathBuf, process::ExitCode, time::Duration};
 
 use clap::Parser;
 use quittance::Supervisor;
-use tracing::level_filters::LevelFilter;
-use tracing_subscriber::{filter::Targets, prelude::*};
 
 use self::{
     args::{Args, Subcommand},
@@ -65,7 +66,7 @@ fn main() -> ExitCode {
 }
 
 fn start(args: Args, supervisor: Supervisor) -> Result<u8> {
-    start_logging(matches!(args.subcommand, Subcommand::Serve(_)))?;
+    logging::start(if let Subcommand::Serve(serve) = &args.subcommand { Some(serve.log_format) } else { None })?;
     let folder = match args.subcommand {
         // It uses none, and may have no home in which to look for one.
         Subcommand::Mcp | Subcommand::Completions { .. } => PathBuf::new(),
@@ -92,6 +93,10 @@ async fn dispatch(Args { common, subcommand }: Args, site: Site) -> Result<u8> {
         Subcommand::Show(args) => show::show(&mut session, args, &common).await.map(|()| 0),
         Subcommand::Cancel(args) => cancel::cancel(&mut session, args, &common).await.map(|()| 0),
         Subcommand::Resolve(args) => resolve::resolve(&mut session, args, &common).await.map(|()| 0),
+        Subcommand::Pause(args) => pause::pause(&mut session, args, true, &common).await.map(|()| 0),
+        Subcommand::Resume(args) => pause::pause(&mut session, args, false, &common).await.map(|()| 0),
+        Subcommand::Paused => pause::paused(&mut session, &common).await.map(|()| 0),
+        Subcommand::ForceStart(args) => pause::force_start(&mut session, args, &common).await.map(|()| 0),
         Subcommand::Watch(args) => watch::watch(&mut session, args, &common).await.map(|()| 0),
         Subcommand::Send(args) => send::send(&mut session, args, &common).await,
         Subcommand::Questions(args) => questions::questions(&mut session, args, &common).await.map(|()| 0),
@@ -113,17 +118,4 @@ async fn dispatch(Args { common, subcommand }: Args, site: Site) -> Result<u8> {
     };
     session.end().await;
     outcome
-}
-
-/// Only our own events are let through, because libraries log whole requests at their finer levels.
-fn start_logging(is_server: bool) -> Result<()> {
-    let level = match std::env::var("QUITTANCE_LOG") {
-        Ok(level) => level.parse().map_err(|_| Failure::new("QUITTANCE_LOG takes off, error, warn, info or debug"))?,
-        Err(_) if is_server => LevelFilter::INFO,
-        Err(_) => return Ok(()),
-    };
-    let lines =
-        tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
-    tracing_subscriber::registry().with(lines).with(Targets::new().with_target("quittance", level)).init();
-    Ok(())
 }

@@ -30,6 +30,9 @@ pub fn print_json(value: &impl Serialize) -> Result<()> {
 
 /// A message of our own, on standard error so that it never mixes with a program's output.
 pub fn notice(message: &str) {
+    if crate::logging::is_json() {
+        return tracing::info!(target: crate::logging::NOTICE, "{message}");
+    }
     let lines: Vec<_> = message.lines().map(plain).collect();
     io::stderr().write_all(format!("quittance: {}\n", lines.join("\n")).as_bytes()).ok();
 }

@@ -41,6 +41,9 @@ pub struct Create {
     /// It may only poll and report, for these runtimes
     #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
     worker: Vec<String>,
+    /// It may only read /metrics, and is for no user
+    #[arg(long, conflicts_with_all = ["read_only", "host_grant", "worker", "user"])]
+    metrics: bool,
     /// More users for a worker's token
     #[arg(long, value_name = "N,...", value_delimiter = ',', requires = "worker")]
     also_users: Vec<u64>,
@@ -58,15 +61,17 @@ pub async fn token(session: &mut Session, args: Args, common: &Common) -> Result
 }
 
 async fn create(session: &mut Session, args: Create, common: &Common) -> Result<()> {
-    let owner = common.user.ok_or_else(|| Failure::new("a token is for a user; pass --user N"))?;
-    let caller = if !args.worker.is_empty() {
+    let owner = common.user.ok_or_else(|| Failure::new("a token is for a user; pass --user N"));
+    let caller = if args.metrics {
+        Caller::Monitor
+    } else if !args.worker.is_empty() {
         let runtime = |name: &String| format!("worker:{}", name.strip_prefix("worker:").unwrap_or(name)).into();
-        let owners = [owner].into_iter().chain(args.also_users.into_iter().map(OwnerId)).collect();
+        let owners = [owner?].into_iter().chain(args.also_users.into_iter().map(OwnerId)).collect();
         Caller::Worker { runtimes: args.worker.iter().map(runtime).collect(), owners }
     } else if args.read_only {
-        Caller::Reader { owner }
+        Caller::Reader { owner: owner? }
     } else {
-        Caller::User { owner, host_grant: args.host_grant }
+        Caller::User { owner: owner?, host_grant: args.host_grant }
     };
     let new = session.call::<methods::CreateToken>(&CreateToken { caller, name: args.name }).await?;
     if common.json {
@@ -107,6 +112,7 @@ fn describe(caller: &Caller) -> String {
         Caller::User { owner, .. } => format!("user {owner}"),
         Caller::Reader { owner } => format!("user {owner}, read-only"),
         Caller::Worker { runtimes, owners } => format!("{} of users {}", list(runtimes), list(owners)),
+        Caller::Monitor => "metrics".into(),
         _ => "the device".into(),
     }
 }

@@ -30,6 +30,11 @@ pub async fn why(session: &mut Session, target: Target, common: &Common) -> Resu
 
 async fn next_step(session: &mut Session, why: &Why, common: &Common) -> Result<String> {
     let Some(Blocker { receipt, .. }) = why.chain.last() else { return Ok(why.next_step.clone()) };
+    if why.remedy == Remedy::Resume
+        && let Some(way_out) = crate::pause::way_out(session, receipt, common).await?
+    {
+        return Ok(way_out);
+    }
     Ok(match why.remedy {
         Remedy::Resolve if receipt.waiting_on.is_none() => way_out(receipt, common),
         Remedy::Answer => questions::describe(&questions::fetch(session, Some(receipt.task_id.clone())).await?, common),

@@ -17,6 +17,7 @@ mod inspecting;
 mod isolation;
 mod manual;
 mod openrpc;
+mod operations;
 mod output;
 mod outside;
 mod privacy;

@@ -48,7 +48,9 @@ fn no_method_lets_any_token_see_or_change_another_users_records() {
     };
     let before = theirs();
     // The last one's calls give user 7 a desk, which the others would list.
-    for options in [&["--user", "7", "--read-only"][..], &["--user", "7", "--worker", "w"], &["--user", "7"]] {
+    for options in
+        [&["--metrics"][..], &["--user", "7", "--read-only"], &["--user", "7", "--worker", "w"], &["--user", "7"]]
+    {
         let token = token(&scratch, options);
         for (method, mut params) in methods.clone() {
             if !MAKERS.contains(&method.as_str()) {

@@ -44,6 +44,9 @@ requests! {
         pub input: Json,
         /// Holds the reply this long at most, while it goes on by itself.
         pub wait_ms: Option<u64>,
+        /// The caller's W3C trace context, for its body, steps, undos and children. A repeat keeps the first.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub traceparent: Option<quittance_engine::TraceParent>,
     }
 
     /// Names one workflow.

@@ -31,6 +31,24 @@ def test_plain_and_async_functions_see_their_jobs(client, app, serve):
     assert run(client, "worker:other", 2, task_id="b").result == [2, "b"]
 
 
+def test_trace_context_reaches_a_function_and_what_that_submits(client, app, serve):
+    traceparent = "00-0123456789abcdef0123456789abcdef-00000000000000a1-01"
+
+    @app.function
+    def inner(_):
+        return current_job().traceparent
+
+    @app.function
+    def outer(_):
+        return [current_job().traceparent, run(client, inner).result]
+
+    serve(app)
+    assert run(client, outer, traceparent=traceparent).result == [traceparent, traceparent]
+    assert run(client, outer).result == [None, None]
+    with pytest.raises(quittance.BadRequest, match="traceparent"):
+        client.submit(inner, traceparent="nonsense")
+
+
 def test_plain_and_async_functions_reach_their_tools_until_they_end(client, app, serve):
     used = []
 

@@ -6,7 +6,7 @@ use quittance_store::{Folder, Store};
 
 use super::{Engine, Running};
 use crate::{
-    Catalog, Error, Function, Kind, Result, Runner, RuntimeName, Settings, StateMachine, Tools,
+    Catalog, CommandSpan, Error, Function, Kind, Result, Runner, RuntimeName, Settings, StateMachine, Tools,
     driver::{self, AnyRunner, Runners},
     function::{Data, Fault},
     instance::Stored,
@@ -93,6 +93,13 @@ impl Builder {
         F: Future<Output = ()> + Send + 'static,
     {
         self.services.push(Box::new(|engine| Box::pin(service(engine))));
+        self
+    }
+
+    /// Gives each command a span of its own, which its work is told of, and hands that to `export` once the command
+    /// has finished. Replies wait for `export`, so it must neither block nor panic.
+    pub fn spans(mut self, export: impl Fn(CommandSpan) + Send + Sync + 'static) -> Self {
+        self.catalog.spans = Some(Box::new(export));
         self
     }
 

@@ -100,7 +100,8 @@ impl Engine {
     fn check(&self, command: NewCommand) -> Result<Submission> {
         let shared = self.shared();
         let submission = Submission::new(&shared.catalog, &shared.secret, self.owner, command, rand::random())?;
-        Ok(Submission { token: self.token.clone(), ..submission })
+        let traceparent = submission.traceparent.or(self.traceparent);
+        Ok(Submission { token: self.token.clone(), traceparent, ..submission })
     }
 
     async fn submit(&self, submission: Submission, wait: Duration) -> Result<Receipt> {
@@ -152,7 +153,7 @@ impl Engine {
     }
 }
 
-fn receipt_of(reply: Reply) -> Result<(CommandKey, Receipt)> {
+pub(super) fn receipt_of(reply: Reply) -> Result<(CommandKey, Receipt)> {
     match reply {
         Reply::Command(key, receipt) => Ok((key, receipt)),
         _ => Err(mismatched_reply()),

@@ -3,6 +3,7 @@
 mod builder;
 mod commands;
 mod machines;
+mod operations;
 mod output;
 mod passes;
 mod tasks;
@@ -24,7 +25,7 @@ pub use transcript::TranscriptFeed;
 pub use upkeep::{BackupReport, PruneReport};
 
 use crate::{
-    Caller, Error, ErrorCode, OwnerId, Result,
+    Caller, Error, ErrorCode, OwnerId, Result, TraceParent,
     decide::{Action, Input, Reply},
     driver::Shared,
     read::Reader,
@@ -45,6 +46,8 @@ pub struct Engine {
     is_owner_selected: bool,
     /// The id of the token that the caller came with.
     token: Option<SmolStr>,
+    /// For the commands that name no trace context themselves.
+    traceparent: Option<TraceParent>,
 }
 
 struct Running(Arc<Shared>);
@@ -71,6 +74,16 @@ impl Engine {
         Self { owner: caller.default_owner(), caller, is_owner_selected: false, ..self.clone() }
     }
 
+    /// The same engine, submitting commands within a trace.
+    pub fn in_trace(&self, traceparent: TraceParent) -> Self {
+        Self { traceparent: Some(traceparent), ..self.clone() }
+    }
+
+    /// The trace that this handle submits within.
+    pub fn traceparent(&self) -> Option<TraceParent> {
+        self.traceparent
+    }
+
     /// Whose authority this handle has.
     pub fn caller(&self) -> &Caller {
         &self.caller
@@ -91,16 +104,27 @@ impl Engine {
         self.shared.catalog.provided()
     }
 
-    /// Stops launching, gives running functions [`close_grace`](crate::Settings::close_grace) to end, and
-    /// closes the store. Programs run on under their supervisors. The error is why it had stopped before.
+    /// [Drains](Self::drain), and closes the store. Programs run on under their supervisors. The error is why it
+    /// had stopped before.
     pub async fn close(&self) -> Result<()> {
+        self.drain().await;
+        self.close_now().await
+    }
+
+    /// Stops launching for good, and gives running functions [`close_grace`](crate::Settings::close_grace) to end.
+    /// Requests and reports are still taken.
+    pub async fn drain(&self) {
         let shared = self.shared();
         if shared.ask(Input::Drain, None).await.is_ok() {
             shared.closing.set(()).ok();
             let grace = shared.catalog.settings.close_grace;
             tokio::time::timeout(grace, shared.attendants.in_process_work_ended()).await.ok();
         }
-        shared.inbox.close();
+    }
+
+    /// Closes the store once what has been sent is decided. Running functions are cut off, as by a crash.
+    pub async fn close_now(&self) -> Result<()> {
+        self.shared().inbox.close();
         self.stopped().await
     }
 
@@ -109,7 +133,7 @@ impl Engine {
         self.shared().ended.wait().await.clone().map_or(Ok(()), Err)
     }
 
-    /// Returns once [`Self::close`] has begun, so that work which can pause need not hold it up.
+    /// Returns once [`Self::drain`] has begun, so that work which can pause need not hold it up.
     pub async fn closing(&self) {
         self.shared.closing.wait().await;
     }
@@ -123,7 +147,15 @@ impl Engine {
 
     pub(crate) fn borrowed(shared: &Arc<Shared>) -> Self {
         let (caller, owner) = (Caller::Device, Caller::Device.default_owner());
-        Self { shared: Arc::clone(shared), _running: None, caller, owner, is_owner_selected: false, token: None }
+        Self {
+            shared: Arc::clone(shared),
+            _running: None,
+            caller,
+            owner,
+            is_owner_selected: false,
+            token: None,
+            traceparent: None,
+        }
     }
 
     fn shared(&self) -> &Arc<Shared> {

@@ -41,7 +41,7 @@ impl Engine {
         self.edit_task(task_id.into(), TaskEdit::Delete).await
     }
 
-    async fn edit_task(&self, task_id: TaskId, edit: TaskEdit) -> Result<Task> {
+    pub(super) async fn edit_task(&self, task_id: TaskId, edit: TaskEdit) -> Result<Task> {
         check_id("taskId", task_id.as_str())?;
         match self.act(Action::EditTask(task_id, edit)).await? {
             Reply::Task(task) => Ok(task),

@@ -100,6 +100,7 @@ impl Engine {
     fn delivery(&self, attempt: Attempt, launch: Launch) -> Delivery {
         let (shared, payload) = (self.shared(), Arc::unwrap_or_clone(launch.payload));
         Delivery {
+            traceparent: shared.trace_within(&attempt),
             attempt: AttemptSecret::new(&shared.secret, attempt.id),
             user_id: attempt.id.command.owner,
             task_id: attempt.task_id,

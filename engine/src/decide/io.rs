@@ -102,6 +102,10 @@ pub enum Action {
     Resolve(Box<Resolve>, Option<Liveness>),
     /// Change a task.
     EditTask(TaskId, TaskEdit),
+    /// Pause a runner, or with `false` resume it.
+    PauseRunner(RuntimeName, bool),
+    /// Launch a command that waits only for a slot.
+    ForceStart(CommandRef),
     /// Make or revoke a token.
     Token(TokenEdit),
     /// Take a pass of pruning one step on.
@@ -119,6 +123,10 @@ pub enum TaskEdit {
     Archive,
     /// Bring it back from the archive.
     Restore,
+    /// Launch nothing more of it.
+    Pause,
+    /// End its pause.
+    Resume,
     /// Drop all but its ids.
     Delete,
 }

@@ -1,13 +1,13 @@
-//! Fills free slots with the commands whose turn it is.
+//! Fills free slots with the commands whose turn it is, and launches those that are forced.
 
 use std::sync::Arc;
 
-use quittance_machines::command::{Event, Relation};
+use quittance_machines::command::{Command, Event, Relation};
 
 use super::{Effect, Now, State, Txn, scheduler::Scheduler};
 use crate::{
-    Attempt, Binding, Briefing, Clearance, CommandKey, Evidence, Followed, Launch, Result, WaitingOn,
-    tokens::is_revoked, workers::is_worker,
+    Attempt, Binding, Briefing, Clearance, CommandKey, CommandState, Error, ErrorCode, Evidence, Followed, Launch,
+    Result, WaitingOn, tokens::is_revoked, workers::is_worker,
 };
 
 /// An origin that resubmits whatever it revokes would otherwise keep one batch open for ever.
@@ -31,6 +31,32 @@ impl State {
         self.has_more_to_launch = true;
         Ok(())
     }
+
+    /// It comes after the batch's inputs and [`Self::fill_slots`], as every launch does, so a pause or a cancel in the
+    /// same batch holds.
+    pub(super) fn force_start(&mut self, txn: &mut Txn<'_>, key: CommandKey) -> Result<()> {
+        let command = &txn.command(key)?.machine;
+        if command.state != CommandState::Queued {
+            return Ok(());
+        }
+        self.scheduler.clear_past_capacity(key, command).map_err(cannot_force)?;
+        txn.note::<Command>(key.owner, key.seq, "force_start")?;
+        txn.launch(key, &mut self.scheduler)?.map_or(Ok(()), |reason| Err(cannot_force(reason)))
+    }
+}
+
+fn cannot_force(reason: WaitingOn) -> Error {
+    let obstacle = match reason {
+        WaitingOn::Task => "earlier work; let that end, or cancel it",
+        WaitingOn::Question => "the answer to a question; answer or cancel that",
+        WaitingOn::Recovery => "an unknown outcome; resolve that",
+        WaitingOn::Capacity => "the machine that submitted it",
+        WaitingOn::Rate => "its runner's rate limit; try again in a moment",
+        WaitingOn::Time => "its time",
+        WaitingOn::Worker => "a worker that is polling, or a host that has its runner; start one",
+        WaitingOn::Paused => "a pause to end, or a server that launches it; resume its task and runner, or start one",
+    };
+    Error::new(ErrorCode::Conflict, format!("forcing passes only max_running, and the command waits for {obstacle}"))
 }
 
 impl Txn<'_> {

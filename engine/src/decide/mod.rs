@@ -12,6 +12,7 @@ mod launch;
 mod leases;
 mod load;
 mod machines;
+mod pauses;
 mod payloads;
 mod reports;
 mod results;
@@ -105,6 +106,7 @@ impl Core {
             parked: parked_machines(&view, &catalog)?,
             has_more_to_launch: false,
         };
+        pauses::load(&view, &mut state.scheduler)?;
         open_commands(&view, |key, record| {
             let command = &record.machine;
             state.scheduler.observe(key, command);
@@ -192,7 +194,11 @@ impl State {
             }
         }
         let mut answers = Vec::with_capacity(inputs.len());
+        let mut forced = Vec::new();
         for input in inputs {
+            if matches!(input, Input::Request { action: Action::ForceStart(_), .. }) {
+                forced.push(answers.len());
+            }
             answers.push(self.settle(&mut txn, |state, txn| state.apply(txn, input, now))?);
         }
         self.settle(&mut txn, |state, txn| state.erasures.advance(txn))?.ok();
@@ -201,6 +207,13 @@ impl State {
             self.settle(&mut txn, |_, txn| txn.lapse(key))?.ok();
         }
         self.fill_slots(&mut txn, now)?;
+        for index in forced {
+            if let Ok(Answer::Command(key, _)) = answers[index]
+                && let Err(refusal) = self.settle(&mut txn, |state, txn| state.force_start(txn, key))?
+            {
+                answers[index] = Err(refusal);
+            }
+        }
         self.scheduler.lanes.end_served_polls();
         self.inquiries.ask_due(&mut txn, now.monotonic)?;
 
@@ -297,8 +310,17 @@ impl State {
             }
             Action::Resolve(request, liveness) => txn.resolve(owner, *request, liveness, host_grant)?,
             Action::EditTask(task_id, edit) => {
-                let task = txn.edit_task(owner, &task_id, edit, &self.scheduler, &mut self.erasures)?;
+                let task = txn.edit_task(owner, &task_id, edit, &mut self.scheduler, &mut self.erasures)?;
                 return Ok(Answer::Other(Reply::Task(task)));
+            }
+            Action::PauseRunner(runtime, pause) => {
+                caller.check_is_device()?;
+                return txn.pause_runner(runtime, pause, &mut self.scheduler).map(|()| Answer::Other(Reply::Done));
+            }
+            Action::ForceStart(command) => {
+                caller.check_is_device()?;
+                let key = txn.find_command(owner, &command)?;
+                (key, txn.command(key)?)
             }
             Action::Token(edit) => {
                 caller.check_is_device()?;

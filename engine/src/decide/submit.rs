@@ -99,6 +99,7 @@ impl Txn<'_> {
             origin,
             tag,
             token: new.token,
+            traceparent: new.traceparent,
         };
         let key = CommandKey {
             owner,
@@ -174,7 +175,15 @@ impl Txn<'_> {
                 let seq = self.next_seq(owner)?;
                 if !new.is_unlisted {
                     let (id, runtime, title) = (new.task_id.clone(), new.runtime.clone(), new.title.clone());
-                    let task = TaskRecord { id, runtime, at: self.now, title, thread_id: None, keeper: claim.cloned() };
+                    let task = TaskRecord {
+                        id,
+                        runtime,
+                        at: self.now,
+                        title,
+                        thread_id: None,
+                        keeper: claim.cloned(),
+                        paused: false,
+                    };
                     self.rows.put_new(&tasks(TaskStatus::Active), &(owner.0, seq.0), task);
                 }
                 self.rows.put_new(

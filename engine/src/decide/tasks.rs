@@ -1,4 +1,4 @@
-//! Renaming, archiving, restoring and deleting a task.
+//! Renaming, pausing, archiving, restoring and deleting a task.
 
 use quittance_machines::Machine;
 
@@ -7,7 +7,7 @@ use crate::{
     CommandKey, Error, ErrorCode, OwnerId, Result, Task, TaskId, TaskStatus,
     limits::check_text,
     read::no_such_task,
-    tables::{TASK_IDS, TaskPointer, required, task_digest, tasks},
+    tables::{PAUSED_TASKS, TASK_IDS, TaskPointer, required, task_digest, tasks},
     task::TaskRecord,
 };
 
@@ -17,7 +17,7 @@ impl Txn<'_> {
         owner: OwnerId,
         task_id: &TaskId,
         edit: TaskEdit,
-        scheduler: &Scheduler,
+        scheduler: &mut Scheduler,
         erasures: &mut Erasures,
     ) -> Result<Task> {
         let digest = task_digest(self.store.secret(), owner, task_id);
@@ -25,12 +25,18 @@ impl Txn<'_> {
         let TaskPointer(seq, before, first) = pointer;
         let key = (owner.0, seq.0);
         let mut task = self.task(owner, pointer)?;
+        let was_paused = task.paused;
         let after = match (before, edit) {
             (TaskStatus::Deleted, TaskEdit::Delete) => return Ok(task.shown(before)),
             (TaskStatus::Deleted, _) => return Err(no_such_task(task_id)),
             (_, TaskEdit::Rename(title)) => {
                 check_text("title", Some(&title))?;
                 task.title = Some(title);
+                before
+            }
+            (_, edit @ (TaskEdit::Pause | TaskEdit::Resume)) => {
+                task.paused = matches!(edit, TaskEdit::Pause);
+                scheduler.pause_task((owner, seq), task.paused);
                 before
             }
             (_, TaskEdit::Archive) => TaskStatus::Archived,
@@ -45,11 +51,16 @@ impl Txn<'_> {
                     Some(keeper) => self.catalog.kind(&keeper.kind)?.lose_task(self, owner, keeper.seq)?,
                     None => self.check_is_unneeded(CommandKey { owner, seq })?,
                 }
-                task.title = None;
+                (task.title, task.paused) = (None, false);
                 erasures.begin(self, (owner, seq));
                 TaskStatus::Deleted
             }
         };
+        match (was_paused, task.paused) {
+            (false, true) => self.rows.put(&PAUSED_TASKS, &key, task_id.clone()),
+            (true, false) => self.rows.delete(&PAUSED_TASKS, &key),
+            _ => {}
+        }
         let shown = task.shown(after);
         self.rows.delete(&tasks(before), &key);
         self.rows.put(&tasks(after), &key, task);

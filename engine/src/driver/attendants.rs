@@ -125,11 +125,15 @@ impl Shared {
         let span = tracing::info_span!(
             "attempt",
             owner = attempt.id.command.owner.0,
-            task = ?attempt.task_id.as_str(),
-            command = ?attempt.command_id.as_str(),
+            task = attempt.task_id.as_str(),
+            command = attempt.command_id.as_str(),
             generation = attempt.id.generation.0,
+            trace_id = tracing::field::Empty,
         );
         let execution = Execution::new(self, attempt);
+        if let Some(trace) = execution.traceparent {
+            span.record("trace_id", trace.trace_hex());
+        }
         let (task, dismissal) = AbortHandle::new_pair();
         roll.in_process += usize::from(in_process);
         roll.present.insert(execution.id, Attendant { execution: execution.clone(), task, in_process });

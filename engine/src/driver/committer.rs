@@ -34,9 +34,9 @@ impl Committer {
     pub fn start<'s>(scope: &'s Scope<'s, '_>, store: Arc<Store>, courier: &'s Courier) -> Result<Self> {
         let ((jobs, queued), (report, outcomes)) = (channel::<Job>(), channel());
         let commit = move |Job { batch, held, reply_to }| {
-            let began = Instant::now();
+            let (began, has_writes) = (Instant::now(), !batch.writes.is_empty());
             let output = held.committed(&store, store.commit(batch))?;
-            courier.carry(output, reply_to, store.commits())?;
+            courier.carry(output, reply_to, store.commits(), has_writes.then(|| began.elapsed()))?;
             Ok(began.elapsed())
         };
         let serve = move || queued.into_iter().map(commit).try_for_each(|outcome| report.send(outcome));

@@ -1,7 +1,7 @@
 //! Hands out what each batch allows, in order. It is one tokio task: there a wake-up is a push on a local queue,
 //! where from the writer's thread each would be a system call.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 
@@ -15,7 +15,7 @@ use crate::{
 pub(super) struct Courier(UnboundedSender<Errand>);
 
 enum Errand {
-    Deliver { output: Output, reply_to: Vec<ReplyTo>, commits: u64 },
+    Deliver { output: Output, reply_to: Vec<ReplyTo>, commits: u64, took: Option<Duration> },
     End { _last_word: LastWord },
 }
 
@@ -38,7 +38,9 @@ impl Courier {
         tokio::spawn(async move {
             let OnDuty(shared) = &{ on_duty };
             while let Some(errand) = errands.recv().await {
-                if let Errand::Deliver { output, reply_to, commits } = errand {
+                if let Errand::Deliver { output, reply_to, commits, took } = errand {
+                    shared.meter.count(&shared.catalog, &output, took);
+                    shared.export_spans(&output);
                     deliver(shared, output, reply_to, commits);
                 }
             }
@@ -46,11 +48,12 @@ impl Courier {
         Self(sender)
     }
 
-    pub fn carry(&self, output: Output, reply_to: Vec<ReplyTo>, commits: u64) -> Result<()> {
+    /// `took` is how long the commit did, if there was anything to write.
+    pub fn carry(&self, output: Output, reply_to: Vec<ReplyTo>, commits: u64, took: Option<Duration>) -> Result<()> {
         let gone = |_| {
             Error::new(ErrorCode::Unavailable, "the runtime stopped because the tokio runtime that opened it has ended")
         };
-        self.0.send(Errand::Deliver { output, reply_to, commits }).map_err(gone)
+        self.0.send(Errand::Deliver { output, reply_to, commits, took }).map_err(gone)
     }
 
     /// Call it once the store has been let go of.

@@ -33,7 +33,8 @@ struct Inner {
 }
 
 impl Execution {
-    pub(crate) fn new(shared: &Arc<Shared>, attempt: Attempt) -> Self {
+    pub(crate) fn new(shared: &Arc<Shared>, mut attempt: Attempt) -> Self {
+        attempt.traceparent = shared.trace_within(&attempt);
         let stop = SetOnce::new_with(attempt.stop_wanted.then_some(()));
         let binding = Mutex::new(attempt.binding.clone());
         Self(Arc::new(Inner { attempt, binding, stop, shared: Arc::clone(shared), sighting: OnceLock::new() }))

@@ -10,6 +10,7 @@ mod listeners;
 mod live;
 mod polls;
 mod runners;
+mod spans;
 mod waiters;
 mod writer;
 
@@ -29,12 +30,14 @@ use parking_lot::{Mutex, RwLock};
 pub(crate) use polls::Polls;
 use quittance_store::SecretKey;
 pub(crate) use runners::{AnyRunner, Runners};
+pub use spans::CommandSpan;
+pub(crate) use spans::SpanSink;
 use tokio::sync::{Semaphore, SetOnce, watch};
 pub(crate) use waiters::{Until, Waiters};
 pub use writer::wall_clock;
 pub(crate) use writer::{cannot_start, start};
 
-use crate::{Catalog, Error, ErrorCode, Result, read::Reader};
+use crate::{Catalog, Error, ErrorCode, Result, metrics::Meter, read::Reader};
 
 /// Each read that is under way has a thread, and blocks of the store in memory.
 const READS_AT_ONCE: usize = 16;
@@ -51,6 +54,7 @@ pub(crate) struct Shared {
     /// Set once a clean close has begun.
     pub closing: SetOnce<()>,
     pub attendants: Attendants,
+    pub meter: Meter,
     pub live: Live,
     pub polls: Polls,
     /// The tokens revoked since the start, so that connections made with them can be cut off.

@@ -19,6 +19,7 @@ use super::{
 use crate::{
     Catalog, Error, ErrorCode, Result, Timestamp,
     decide::{Core, Input, Now},
+    metrics::Meter,
 };
 
 /// How long opening waits for the first evidence, so that the first read is not stale.
@@ -34,6 +35,7 @@ pub(crate) async fn start(store: Store, catalog: Catalog, runners: Runners) -> R
 
     let (sender, inbox) = mpsc::channel();
     let shared = Arc::new(Shared {
+        meter: Meter::new(&catalog),
         catalog,
         secret: store.secret().clone(),
         inbox: Inbox::new(sender),
@@ -123,7 +125,7 @@ impl Writer {
                 let began = Instant::now();
                 let output = self.core.committed(self.store.commit(batch))?;
                 (deadline, committing) = (output.deadline, Some(began.elapsed()));
-                courier.carry(output, reply_to, self.store.commits())?;
+                courier.carry(output, reply_to, self.store.commits(), committing.filter(|_| !is_empty))?;
             }
             committing.into_iter().filter(|_| !is_empty).for_each(|committing| self.intake.adapt(deciding, committing));
         }

@@ -2,12 +2,14 @@
 
 mod attention;
 mod audit;
+mod backlog;
 mod changes;
 mod commands;
 mod index_audit;
 mod links;
 mod listing;
 mod machines;
+mod pauses;
 mod questions;
 mod records;
 mod sieve;
@@ -26,6 +28,7 @@ pub use links::{LINKS, Link};
 pub(crate) use listing::Source;
 pub(crate) use machines::summary;
 pub use machines::{HistoryStep, KindSummary, MachineDetail, MachineSummary};
+pub use pauses::{Pauses, RunnerPause};
 pub use questions::OpenQuestion;
 use quittance_store::Store;
 pub use records::{Among, Records};

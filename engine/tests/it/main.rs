@@ -20,6 +20,7 @@ mod kinds;
 mod live;
 mod origins;
 mod overlap;
+mod pauses;
 mod probes;
 mod reading;
 mod recovery;

@@ -14,6 +14,7 @@ use super::{
     errand::{Errand, Event, Gate},
     instances,
     ledger::{Entry, ErrandEntry, Number, OWNERS},
+    operator,
     recipe::Recipe,
     standins,
     step::Call,
@@ -32,6 +33,7 @@ pub(super) enum Message {
     Report { attempt: AttemptId, evidence: Evidence, is_echo: bool },
     Poll(PollId, RuntimeName),
     Prune,
+    Operator(operator::Request),
     Workflow(usize, workflows::Request),
     Pass(AttemptId, workflows::Word),
     Instance(usize, instances::Request),
@@ -186,6 +188,7 @@ impl Simulation<'_> {
     pub(super) fn input_for(&mut self, message: &Message) -> Checked<Input> {
         let (number, request) = match message {
             Message::Request(number, request) => (*number, request),
+            Message::Operator(request) => return Ok(self.operator_input(request)),
             Message::Poll(id, runtime) => return Ok(poll_input(*id, runtime.clone())),
             Message::Workflow(workflow, request) => return self.workflow_input(*workflow, request),
             Message::Pass(attempt, word) => return Ok(self.pass_input(*attempt, word)),
@@ -260,6 +263,7 @@ impl Simulation<'_> {
             Message::Arrangement(arrangement, request) => write!(f, "a{arrangement}: {request:?}"),
             Message::StandIns(request) => write!(f, "{request}"),
             Message::Sources(request) => write!(f, "{request}"),
+            Message::Operator(request) => write!(f, "{request}"),
             Message::Prune => write!(f, "prune"),
             Message::Report { attempt, evidence, is_echo } => {
                 match self.world.jobs.get(attempt) {

@@ -52,7 +52,7 @@ impl Code {
             catalog.add_runtime(style.runtime(), style.profile(), standins::check_input)?;
         }
         match self.theme {
-            Theme::Commands => catalog.add_kind::<Errand>()?,
+            Theme::Commands | Theme::Operations => catalog.add_kind::<Errand>()?,
             Theme::Workflows => {
                 catalog.add_runtime(EMBEDDED_BODY.into(), Style::InProcess.profile(), |_| Ok(()))?;
                 catalog.add_kind::<WorkflowMachine>()?;

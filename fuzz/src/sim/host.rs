@@ -56,6 +56,7 @@ impl Simulation<'_> {
         if batch.iter().any(|message| matches!(message, Message::Prune)) {
             self.follow_feeds()?;
         }
+        self.operator.forcing.clear();
         let mut inputs: Vec<_> = batch.iter().map(|message| self.input_for(message)).collect::<Checked<_>>()?;
         let is_last = crash == Some(Crash::Orderly);
         inputs.extend(is_last.then_some(Input::Drain));
@@ -185,7 +186,7 @@ impl Simulation<'_> {
         Store::restore(backup.as_slice(), disk.backend().0, Disk::key(), incarnation, self.clock.wall.unix_ms())?;
         self.restart_on(disk)?;
         self.world.jobs.clear();
-        self.passes = Default::default();
+        (self.passes, self.operator) = Default::default();
         self.machines.rewind_to(machines);
         self.rewind_ledger()
     }

@@ -16,6 +16,7 @@ mod invariants;
 mod ledger;
 mod machines;
 mod narrator;
+mod operator;
 mod recipe;
 mod scenario;
 mod sources;
@@ -34,8 +35,8 @@ pub use scenario::{Scenario, Story};
 pub use tally::{Arrow, Tally};
 
 use self::{
-    callers::Message, catalog::Code, host::Host, ledger::Ledger, machines::Machines, narrator::Narrator, step::Step,
-    theme::Theme, workflows::Passes, world::World,
+    callers::Message, catalog::Code, host::Host, ledger::Ledger, machines::Machines, narrator::Narrator,
+    operator::Operator, step::Step, theme::Theme, workflows::Passes, world::World,
 };
 
 /// Long enough for a pass that was cut off to be tried again.
@@ -88,6 +89,7 @@ struct Simulation<'a> {
     ledger: Ledger,
     machines: Machines,
     passes: Passes,
+    operator: Operator,
     /// The store, and what was known of its machines then.
     backup: Option<(Vec<u8>, Machines)>,
     tally: &'a mut Tally,
@@ -125,6 +127,7 @@ impl<'a> Simulation<'a> {
             ledger: Ledger::default(),
             machines: Machines::default(),
             passes: Passes::default(),
+            operator: Operator::default(),
             backup: None,
             tally,
             narrator,
@@ -139,6 +142,7 @@ impl<'a> Simulation<'a> {
             Step::Call(call) => self.call(call),
             Step::Work { job, twist } => self.work(job, twist),
             Step::Echo { report } => self.echo(report),
+            Step::Operate { command, twist } => self.operate(command, twist),
             Step::Outage => {
                 self.world.outage = !self.world.outage;
                 let state = if self.world.outage { "cannot be had" } else { "can be had again" };

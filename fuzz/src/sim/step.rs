@@ -25,6 +25,11 @@ pub(super) enum Step {
     Echo {
         report: u8,
     },
+    /// Something is paused, resumed or forced.
+    Operate {
+        command: u8,
+        twist: u8,
+    },
     /// Evidence stops or starts being available.
     Outage,
     Wait(Duration),
@@ -126,6 +131,7 @@ impl Step {
             Sort::Prune => Self::Call(Call::Prune),
             Sort::Work => Self::Work { job: a, twist: b },
             Sort::Echo => Self::Echo { report: a },
+            Sort::Operate => Self::Operate { command: a, twist: b },
             Sort::Outage => Self::Outage,
             Sort::Wait => Self::Wait(Duration::from_millis(u64::from(a) * 12)),
             Sort::Jump => Self::Jump { ms: i64::from(a.cast_signed()) << (b % 3 * 10) },

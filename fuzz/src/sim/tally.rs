@@ -52,9 +52,12 @@ const EXCUSED: [(&str, &str); 7] = [
     ("work: recovery_required --receipt--> dispatching", HELD_BEHIND),
 ];
 
+/// A line in a command's history, and no step of its machine.
+const FORCED: &str = "force_start";
+
 /// Work can be told something, reorganized or given another turn in any state, so only its diagram's arrows count.
 fn counts(Arrow { kind, transition }: &Arrow) -> bool {
-    *kind != Work::KIND || transition.from != transition.to
+    (*kind != Work::KIND || transition.from != transition.to) && transition.cause != FORCED
 }
 
 const fn covered<M: Explorable>() -> (&'static str, Transitions) {
@@ -89,6 +92,11 @@ impl Tally {
             let transition = Transition { from, cause: change.step.cause.clone(), to: change.step.to.clone() };
             *self.reached.entry(Arrow { kind, transition }).or_default() += 1;
         }
+    }
+
+    /// How many commands were launched past capacity.
+    pub fn forced(&self) -> u64 {
+        self.reached.iter().filter(|(arrow, _)| arrow.transition.cause == FORCED).map(|(_, count)| count).sum()
     }
 
     /// Adds what other runs have reached.

@@ -11,6 +11,7 @@ pub(super) enum Theme {
     StandIns,
     Sources,
     Deliveries,
+    Operations,
 }
 
 /// The sorts of step.
@@ -42,12 +43,13 @@ pub(super) enum Sort {
     StartArrangement,
     CallArrangement,
     Deploy,
+    Operate,
     StandIns(Deed),
     Sources(Chore),
 }
 
 impl Theme {
-    pub const ALL: [Self; 7] = [
+    pub const ALL: [Self; 8] = [
         Self::Commands,
         Self::Workflows,
         Self::Instances,
@@ -55,12 +57,24 @@ impl Theme {
         Self::StandIns,
         Self::Sources,
         Self::Deliveries,
+        Self::Operations,
     ];
 
     /// A seed's theme, and the seed of its steps. A turn that is added at the end leaves the others their scenarios.
     pub fn of_seed(seed: u64) -> (Self, u64) {
         use Theme::*;
-        let turns = [Commands, Workflows, Commands, Workflows, Instances, Arrangements, StandIns, Sources, Deliveries];
+        let turns = [
+            Commands,
+            Workflows,
+            Commands,
+            Workflows,
+            Instances,
+            Arrangements,
+            StandIns,
+            Sources,
+            Deliveries,
+            Operations,
+        ];
         let (round, turn) = (seed / turns.len() as u64, seed % turns.len() as u64);
         (turns[turn as usize], round * 6 + turn)
     }
@@ -108,6 +122,11 @@ impl Theme {
                 (StandIns(Deed::UseTool), 3), (AnswerOrRepeat, 24), (Cancel, 14), (Resolve, 24), (DeleteTask, 2),
                 (Prune, 2), (Work, 46), (Echo, 1), (Wait, 6), (Jump, 2), (Commit, 42), (Crash, 22), (BackUpOrRestore, 16),
             ],
+            Self::Operations => &[
+                (Operate, 50), (Submit, 32), (StartErrand, 6), (SetGate, 4), (AnswerOrRepeat, 6), (Cancel, 5),
+                (Resolve, 6), (DeleteTask, 2), (Prune, 1), (Work, 44), (Echo, 2), (Outage, 2), (Wait, 10), (Jump, 2),
+                (Commit, 60), (Crash, 20), (BackUpOrRestore, 4),
+            ],
         }
     }
 
@@ -129,6 +148,7 @@ impl Sort {
                 | Work
                 | Commit
                 | Lull
+                | Operate
                 | StartWorkflow
                 | StartInstance
                 | CallInstance

@@ -4,7 +4,7 @@ use std::{process::Command, thread};
 
 use quittance_fuzz::sim::{Scenario, Tally};
 
-const QUICK_SEEDS: u64 = 1350;
+const QUICK_SEEDS: u64 = 1500;
 
 #[test]
 fn the_quick_seeds_break_no_invariant_and_reach_every_transition() {
@@ -20,6 +20,7 @@ fn the_quick_seeds_break_no_invariant_and_reach_every_transition() {
     let mut tally = sweep_half(0);
     tally.merge(odd.join().unwrap());
     assert_eq!((tally.unreached(), tally.unlisted()), (Vec::new(), Vec::new()));
+    assert!(tally.forced() > 20, "{}", tally.forced());
 }
 
 #[test]
@@ -40,7 +41,7 @@ fn a_run_that_leaves_transitions_unreached_fails() {
 #[test]
 fn every_sort_of_step_makes_sense_with_nothing_to_act_on() {
     assert_eq!(Scenario::from_bytes(&[]).run(&mut Tally::default()), Ok(()));
-    for (theme, byte) in (0..7).flat_map(|theme| (0..=u8::MAX).map(move |byte| (theme, byte))) {
+    for (theme, byte) in (0..8).flat_map(|theme| (0..=u8::MAX).map(move |byte| (theme, byte))) {
         let bytes = [[theme].as_slice(), &[byte; 7]].concat();
         assert_eq!(Scenario::from_bytes(&bytes).run(&mut Tally::default()), Ok(()));
     }

@@ -22,7 +22,7 @@ use smol_str::SmolStr;
 
 use crate::{
     CommandId, Concern, Fingerprint, Generation, IndexEntry, Json, Machine, MachineRef, Moment, Refusal, RuntimeName,
-    Seq, Statechart, Step, TaskId, Term, Timestamp, step_statechart,
+    Seq, Statechart, Step, TaskId, Term, Timestamp, TraceParent, step_statechart,
 };
 
 /// A caller's own tags on a command.
@@ -189,6 +189,9 @@ pub struct Acceptance {
     /// Its tie to an earlier command of its task.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sequel: Option<Sequel>,
+    /// The caller's place in a trace.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub traceparent: Option<TraceParent>,
 }
 
 /// One command. Field names are part of the stored format, and those that every record has are cut short there.

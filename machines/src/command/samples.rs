@@ -34,6 +34,7 @@ impl Explorable for Command {
             tag: None,
             token: None,
             sequel: None,
+            traceparent: None,
         };
         policies.into_iter().map(|policy| Self::new(accept(policy), None)).collect()
     }

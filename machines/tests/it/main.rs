@@ -9,4 +9,5 @@ mod rules;
 mod stored_form;
 mod support;
 mod timestamps;
+mod traces;
 mod transcript;

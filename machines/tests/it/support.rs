@@ -37,6 +37,7 @@ pub fn acceptance(policy: Policy) -> Acceptance {
         tag: None,
         token: None,
         sequel: None,
+        traceparent: None,
     }
 }
 

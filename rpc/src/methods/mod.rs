@@ -75,11 +75,13 @@ macro_rules! methods {
 
 mod connections;
 mod inspector;
+mod operations;
 mod runtime;
 mod stand_ins;
 
 pub use connections::*;
 pub use inspector::*;
+pub use operations::*;
 pub use runtime::*;
 pub use stand_ins::*;
 
@@ -88,6 +90,7 @@ pub(crate) fn visit_all(visitor: &mut impl Visitor) {
     stand_ins::visit(visitor);
     connections::visit(visitor);
     inspector::visit(visitor);
+    operations::visit(visitor);
 }
 
 /// The parameters of a method that has none.

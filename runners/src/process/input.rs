@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, ffi::OsString};
 
-use quittance_engine::{Error, ErrorCode, Execution, Json, Payload, Result, workers::AttemptSecret};
+use quittance_engine::{Error, ErrorCode, Execution, Json, Payload, Result, TraceParent, workers::AttemptSecret};
 use serde::{Deserialize, Serialize};
 
 use crate::supervisor::Order;
@@ -18,7 +18,7 @@ pub struct ProcessInput {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cwd: Option<String>,
     /// Variables for the program. It also gets the command's secrets, the host's PATH, HOME and locale, and
-    /// `QUITTANCE_URL` and `QUITTANCE_ATTEMPT`, which nothing here overrides.
+    /// `QUITTANCE_URL`, `QUITTANCE_ATTEMPT` and any `TRACEPARENT` of its command, which nothing here overrides.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub env: BTreeMap<String, String>,
     /// Its standard input.
@@ -74,6 +74,7 @@ impl ProcessInput {
         env.remove(AttemptSecret::URL_VARIABLE);
         env.extend(execution.url().map(|url| (AttemptSecret::URL_VARIABLE.into(), url.into())));
         env.insert(AttemptSecret::VARIABLE.into(), execution.secret().expose().into());
+        env.extend(execution.traceparent.map(|trace| (TraceParent::VARIABLE.into(), trace.to_string().into())));
         Order {
             umask: env.remove(Self::UMASK).and_then(|umask| parse_umask(umask.to_str()?)),
             key: execution.key(),

@@ -12,6 +12,7 @@ use super::Site;
 use crate::{
     config::Config,
     failure::{Failure, Result},
+    otlp::Exporter,
     terminal::notice,
 };
 
@@ -28,6 +29,7 @@ pub struct Host {
     engine: Engine,
     server: Server,
     published: PublishedEndpoint,
+    exporter: Exporter,
 }
 
 impl Host {
@@ -37,6 +39,7 @@ impl Host {
             Role::Server(listen) => (listen, config.tls(&site.folder)?),
             Role::StandIn => (([127, 0, 0, 1], 0).into(), None),
         };
+        let exporter = Exporter::start(config.otlp.as_ref())?;
         let folder = config.folder(&site.folder);
         let opened = tokio::task::block_in_place(|| folder.open())?;
         if opened.is_new {
@@ -47,6 +50,7 @@ impl Host {
             .map_err(Failure::while_trying(format!("listen on {listen}")))?;
         let engine = Engine::builder()
             .with(&port)
+            .with(&exporter)
             .settings(|settings| config.apply(settings, &site.folder))
             .settings(|settings| settings.only_submitted_tasks = role == Role::StandIn)
             .runner(ProcessRunner::RUNTIME, config.process_runner(&site.folder, site.supervisor.clone()))
@@ -63,7 +67,7 @@ impl Host {
             .publish(&site.folder)
             .map_err(StoreError::from)
             .map_err(Failure::while_trying(format!("write endpoint.json in {}", site.folder.display())))?;
-        Ok(Self { role, engine, server, published })
+        Ok(Self { role, engine, server, published, exporter })
     }
 
     pub fn endpoint(&self) -> &Endpoint {
@@ -71,15 +75,18 @@ impl Host {
     }
 
     /// Serves until `leave` returns, the engine fails, or a server wants a stand-in's place.
-    pub async fn serve_until(self, leave: impl Future) -> Result<()> {
+    /// Then it drains, unless `hurry` returns first.
+    pub async fn serve_until(self, leave: impl Future, hurry: impl Future) -> Result<()> {
         tokio::select! {
             _ = leave => {}
             _ = self.engine.stopped() => {}
             () = self.server.yield_asked(), if self.role == Role::StandIn => {}
         }
+        // The endpoint stays up meanwhile, so that a worker that has to reconnect can still report.
+        tokio::select! { () = self.engine.drain() => {} _ = hurry => {} }
         drop(self.published);
-        let closed = self.engine.close().await;
-        self.server.stop().await;
+        let closed = self.engine.close_now().await;
+        tokio::join!(self.server.stop(), self.exporter.finish());
         Ok(closed?)
     }
 }

@@ -41,7 +41,8 @@ impl StandIn {
             return Err(Failure { cause: Cause::FolderInUse, ..Failure::new(message) });
         }
         let (leave, left) = oneshot::channel();
-        let serving = tokio::spawn(Host::open(site, Role::StandIn).await?.serve_until(left));
+        let serving =
+            tokio::spawn(Host::open(site, Role::StandIn).await?.serve_until(left, std::future::pending::<()>()));
         *turn = Some(Turn { leave, serving });
         Ok(())
     }

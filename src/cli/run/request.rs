@@ -2,7 +2,9 @@
 
 use std::{io::Read, num::NonZeroU64, time::Duration};
 
-use quittance::{Json, NewCommand, ProcessInput, ProcessRunner, Secrets, limits::INPUT_BYTES, request::CommandRef};
+use quittance::{
+    Json, NewCommand, ProcessInput, ProcessRunner, Secrets, TraceParent, limits::INPUT_BYTES, request::CommandRef,
+};
 
 use crate::{
     failure::{Failure, Result},
@@ -46,6 +48,7 @@ impl Args {
         let new = NewCommand {
             title: self.title,
             secrets: environment(),
+            traceparent: std::env::var(TraceParent::VARIABLE).ok().and_then(|text| text.parse().ok()),
             timeout_ms: self
                 .timeout
                 .map(|timeout| NonZeroU64::new(milliseconds(timeout)).ok_or_else(no_time))

@@ -53,6 +53,10 @@ async fn reason(client: &Client, receipt: &Receipt, has_waited: bool, common: &C
             Some("waits for a free slot; max_running in quittance.toml sets how many".into())
         }
         (Some(WaitingOn::Rate), _) => Some("waits for its turn under the rate in quittance.toml".into()),
+        (Some(WaitingOn::Paused), _) => {
+            let line = common.suggest_for("paused", common.user);
+            Some(format!("waits because its task or runner is paused, or the server is stopping. See:\n  {line}"))
+        }
         _ => None,
     })
 }

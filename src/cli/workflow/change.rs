@@ -43,8 +43,13 @@ pub struct SignalArgs {
 
 pub async fn start(session: &mut Session, args: StartArgs, common: &Common) -> Result<()> {
     let input = parse_json("input", &args.input)?;
-    let request =
-        StartWorkflow { workflow_id: args.id.into(), runtime: args.runtime.as_str().into(), input, wait_ms: None };
+    let request = StartWorkflow {
+        workflow_id: args.id.into(),
+        runtime: args.runtime.as_str().into(),
+        input,
+        wait_ms: None,
+        traceparent: None,
+    };
     match session.call::<methods::StartWorkflow>(&request).await {
         Ok(receipt) => report(session, "The workflow is stored", &receipt, common),
         Err(failure) if failure.code == Some(ErrorCode::UnknownRuntime) && session.is_own_host() => {

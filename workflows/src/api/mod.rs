@@ -24,7 +24,8 @@ use crate::{
 };
 
 /// Starts a workflow. The same id and input again give its receipt and start nothing.
-pub async fn start(engine: &Engine, request: StartWorkflow) -> Result<WorkflowReceipt> {
+pub async fn start(engine: &Engine, mut request: StartWorkflow) -> Result<WorkflowReceipt> {
+    request.traceparent = request.traceparent.or(engine.traceparent());
     let Some(wait_ms) = request.wait_ms else {
         return receipt(engine, engine.act_on_machine(request.action()?).await?, None).await;
     };
@@ -83,7 +84,8 @@ pub async fn steps(engine: &Engine, ListSteps { workflow_id, cursor, limit }: Li
 impl StartWorkflow {
     /// The same request as the engine's core takes it.
     pub fn action(self) -> Result<MachineAction> {
-        let (identity, machine) = WorkflowMachine::new(self.workflow_id, self.runtime, &self.input, None)?;
+        let (identity, mut machine) = WorkflowMachine::new(self.workflow_id, self.runtime, &self.input, None)?;
+        machine.traceparent = self.traceparent;
         let bytes = self.input.as_str().len();
         Ok(MachineAction::start_once(Some(identity), machine, Event::Begin(self.input)).weighing(bytes))
     }

@@ -69,7 +69,13 @@ impl<I: Data, O: Data> Workflow<I, O> {
 
     fn request(&self, id: &str, input: &I) -> Result<StartWorkflow> {
         let input = Json::encode(input).map_err(|error| Error::bad_request(format!("input is not JSON: {error}")))?;
-        Ok(StartWorkflow { workflow_id: id.into(), runtime: self.runtime.clone(), input, wait_ms: Some(u64::MAX) })
+        Ok(StartWorkflow {
+            workflow_id: id.into(),
+            runtime: self.runtime.clone(),
+            input,
+            wait_ms: Some(u64::MAX),
+            traceparent: None,
+        })
     }
 }
 

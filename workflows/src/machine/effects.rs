@@ -4,7 +4,7 @@ use std::num::NonZeroU32;
 
 use quittance_engine::{
     Clearance, Error, ErrorCode, Failure, Followed, Json, Kind, Lookup, Made, NewCommand, Question, Result, Retry,
-    RuntimeName, Scope, Seq, Ties, Timestamp,
+    RuntimeName, Scope, Seq, Ties, Timestamp, TraceParent,
     machines::{Diagram, Machine, MachineRef, Term, diagram},
     request::CommandRef,
 };
@@ -88,7 +88,7 @@ fn submit_pass(scope: &mut Scope<'_, '_>, ids: CommandRef, runtime: RuntimeName,
     let command = NewCommand { idempotent: true, automatic: true, retry: Some(PASS_RETRY), ..command };
     let ties =
         Ties { tag: Some(PASS_TAG), directs: true, awaits_runner: !is_first, is_unlisted: true, ..Ties::default() };
-    match scope.submit_with(command, ties) {
+    match submit(scope, command, ties) {
         Err(error) if !is_first && error.store_error().is_none() => {
             scope.send::<WorkflowMachine>(scope.machine(), &Event::Stall(Failure::from(error)))
         }
@@ -114,7 +114,7 @@ fn begin(
             let NewStep { runtime, input, secrets, priority, timeout_ms, retry, idempotent, undo: _ } = *step;
             let command = NewCommand::new(label.task_id(workflow), STEP, runtime, input);
             let command = NewCommand { secrets, priority, timeout_ms, retry, idempotent, automatic: true, ..command };
-            scope.submit_with(command, Ties { tag, is_unlisted: true, ..Ties::default() })?
+            submit(scope, command, Ties { tag, is_unlisted: true, ..Ties::default() })?
         }
         Action::Ask(NewQuestion { prompt, options, schema }) => {
             let question = Question { options, schema, ..Question::new(label.0.as_str(), prompt) };
@@ -124,13 +124,25 @@ fn begin(
             scope.start(None, TimerMachine::new(parent, now.plus_ms(sleep.ms)), &TimerEvent::Set)?
         }
         Action::Child(child) => {
-            let (identity, machine) =
+            let (identity, mut machine) =
                 WorkflowMachine::new(label.child_id(workflow), child.runtime, &child.input, Some(parent))?;
+            machine.traceparent = trace_of(scope)?;
             scope.start(Some(&identity), machine, &Event::Begin(child.input))?
         }
     };
     let is_trusted = is_trusted && undo.is_some();
     Ok(Entry { label, sort, input, machines: vec![newly(made)?], undo, is_trusted, status: Status::Open })
+}
+
+/// Submits a command within the workflow's trace.
+pub(super) fn submit(scope: &mut Scope<'_, '_>, command: NewCommand, ties: Ties) -> Result<Made> {
+    let traceparent = trace_of(scope)?;
+    scope.submit_with(NewCommand { traceparent, ..command }, ties)
+}
+
+fn trace_of(scope: &mut Scope<'_, '_>) -> Result<Option<TraceParent>> {
+    let workflow = scope.machine();
+    Ok(scope.lookup().machine::<WorkflowMachine>(workflow)?.and_then(|machine| machine.traceparent))
 }
 
 /// The entry of an open step is kept at hand, since its end will soon rewrite it.

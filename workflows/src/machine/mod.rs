@@ -43,6 +43,8 @@ pub struct WorkflowMachine {
     phase: Phase,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     parent: Option<Parent>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) traceparent: Option<quittance_engine::TraceParent>,
     #[serde(rename = "ps")]
     passes: u64,
     /// The length of its journal.
@@ -145,6 +147,7 @@ impl WorkflowMachine {
             at: Timestamp::default(),
             phase: Phase::Running(PassState::Due),
             parent,
+            traceparent: None,
             passes: 0,
             operations: 0,
             open: 0,

@@ -6,7 +6,7 @@ use quittance_engine::{Json, NewCommand, Result, Scope, Ties};
 
 use super::{
     CurrentUndo, Event, WorkflowMachine,
-    effects::read_entry,
+    effects::{read_entry, submit},
     following::UNDO_TAG,
     timer::{TimerEvent, TimerMachine},
 };
@@ -43,7 +43,7 @@ pub(super) fn undo_last(scope: &mut Scope<'_, '_>, id: &str, operations: Range<u
         let command =
             NewCommand { retry, idempotent, automatic: true, ..NewCommand::new(task_id, UNDO, runtime, result) };
         let ties = Ties { tag: Some(UNDO_TAG), awaits_runner: true, is_unlisted: true, ..Ties::default() };
-        return match scope.on_behalf(entry.is_trusted).submit_with(command, ties) {
+        return match submit(&mut scope.on_behalf(entry.is_trusted), command, ties) {
             Err(error) if error.store_error().is_none() => {
                 scope.send::<WorkflowMachine>(workflow, &Event::Undone(Some(error.into())))
             }

@@ -12,6 +12,7 @@ from .records import read
 from .runtimes import Retry, Runtime, runtime_members
 from .transport.endpoint import Folder
 from .transport.session import LONGEST_HOLD, ServerOptions, Session, new_id, wait_for_rest
+from .worker.job import traceparent_or_current
 from .workflows.client import AsyncWorkflows
 
 
@@ -50,6 +51,7 @@ class AsyncClient:
         retry: Retry | None = None,
         idempotent: bool | None = None,
         automatic: bool | None = None,
+        traceparent: str | None = None,
     ) -> Receipt:
         """Stores a command, or rereads the one that has these ids. The task defaults to the command's id."""
         if not_before is not None and not_before.utcoffset() is None:
@@ -67,6 +69,7 @@ class AsyncClient:
             priority=priority,
             timeout_ms=milliseconds(timeout),
             automatic=automatic,
+            traceparent=traceparent_or_current(traceparent),
         )
 
     async def get(self, command: CommandRef | str) -> Receipt:
@@ -132,6 +135,7 @@ class AsyncClient:
         *,
         command_id: str | None = None,
         secrets: Mapping[str, str] | None = None,
+        traceparent: str | None = None,
     ) -> Receipt:
         """Answers a question. The answer is a command of its own, and this is its receipt."""
         return await self._store(
@@ -139,6 +143,7 @@ class AsyncClient:
             CommandRef(question.task_id, new_id() if command_id is None else command_id),
             answer=record(command_id=question.command_id, question_id=question.id, value=encode(value)),
             secrets=secrets,
+            traceparent=traceparent_or_current(traceparent),
         )
 
     async def watch(self, after: str | None = None) -> AsyncIterator[Change]:

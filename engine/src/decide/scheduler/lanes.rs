@@ -35,6 +35,7 @@ pub(crate) struct Lanes {
     running: usize,
     tickets: u64,
     draining: bool,
+    paused: Arc<BTreeSet<RuntimeName>>,
 }
 
 struct Lane {
@@ -42,6 +43,7 @@ struct Lane {
     /// Zero if this host has no such runner.
     slots: usize,
     running: usize,
+    is_paused: bool,
     pace: Option<Pace>,
     /// For a worker's runtime, the polls that offer it slots.
     polls: Option<Polls>,
@@ -59,14 +61,15 @@ struct Line {
 impl Lanes {
     pub fn new(catalog: Arc<Catalog>) -> Self {
         let steers = Lane { slots: usize::MAX, ..Lane::new(&catalog, &"".into()) };
-        Self { catalog, lanes: vec![steers], running: 0, tickets: 0, draining: false }
+        Self { catalog, lanes: vec![steers], running: 0, tickets: 0, draining: false, paused: Arc::default() }
     }
 
     pub fn lane_of(&mut self, runtime: &RuntimeName) -> LaneId {
         let index = self.lanes.iter().position(|lane| lane.runtime == *runtime).unwrap_or_else(|| {
             // Callers name workers' runtimes as they like, so the lanes of those that have gone quiet are reused.
             let index = self.lanes.iter().position(Lane::is_unused).unwrap_or(self.lanes.len());
-            self.lanes.splice(index..self.lanes.len().min(index + 1), [Lane::new(&self.catalog, runtime)]);
+            let lane = Lane { is_paused: self.paused.contains(runtime), ..Lane::new(&self.catalog, runtime) };
+            self.lanes.splice(index..self.lanes.len().min(index + 1), [lane]);
             index
         });
         LaneId(index as u32)
@@ -143,6 +146,27 @@ impl Lanes {
         self.draining = true;
     }
 
+    /// Holds exactly these runners.
+    pub fn pause(&mut self, runtimes: BTreeSet<RuntimeName>) {
+        self.lanes.iter_mut().for_each(|lane| lane.is_paused = runtimes.contains(&lane.runtime));
+        self.paused = Arc::new(runtimes);
+    }
+
+    pub fn paused(&self) -> Arc<BTreeSet<RuntimeName>> {
+        Arc::clone(&self.paused)
+    }
+
+    /// Clears an offer to launch though no slot is free, which spends its share of the rate. Otherwise it says what
+    /// else holds it.
+    pub fn clear_past_capacity(&mut self, offer: Offer) -> Result<(), WaitingOn> {
+        let draining = self.draining;
+        match self.lane(offer.lane) {
+            lane if draining || lane.is_paused => Err(WaitingOn::Paused),
+            lane if lane.slots == 0 || !lane.serves(offer.owner) => Err(WaitingOn::Worker),
+            lane => lane.pace.as_mut().is_none_or(Pace::try_launch).then_some(()).ok_or(WaitingOn::Rate),
+        }
+    }
+
     pub fn deadline(&self) -> Option<Duration> {
         self.lanes.iter().filter_map(Lane::resumes_at).min()
     }
@@ -206,6 +230,7 @@ impl Lane {
             commands: 0,
             slots: slots_of(catalog, runtime).unwrap_or(0),
             running: 0,
+            is_paused: false,
             pace: limits.rate.and_then(Pace::new),
             lines: BTreeMap::new(),
             turns: BTreeSet::new(),
@@ -228,6 +253,10 @@ impl Lane {
     }
 
     fn is_open(&self) -> bool {
+        !self.is_paused && self.has_room()
+    }
+
+    fn has_room(&self) -> bool {
         self.running < self.slots && self.resumes_at().is_none()
     }
 

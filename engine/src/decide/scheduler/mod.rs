@@ -5,13 +5,10 @@
 
 mod lanes;
 mod polls;
+mod queue;
 mod rate;
 
-use std::{
-    collections::{BTreeSet, VecDeque},
-    sync::Arc,
-    time::Duration,
-};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use foldhash::{HashMap, HashSet};
 use quittance_machines::{
@@ -20,10 +17,13 @@ use quittance_machines::{
 };
 
 pub(super) use self::lanes::slots_of;
-use self::lanes::{LaneId, Lanes, Offer, STEERS};
+use self::{
+    lanes::{Lanes, STEERS},
+    queue::{Entry, Place, Rank, Status, TaskQueue},
+};
 use crate::{
-    Catalog, CommandKey, CommandState, Error, ErrorCode, OwnerId, Seq, WaitingOn,
-    board::{Head, Posting, TaskKey, queue_of},
+    Catalog, CommandKey, Error, ErrorCode, OwnerId, Seq, WaitingOn,
+    board::{Posting, TaskKey, queue_of},
     questions::is_question,
 };
 
@@ -38,51 +38,8 @@ pub(crate) struct Scheduler {
     parked: HashMap<(OwnerId, MachineRef), Vec<TaskKey>>,
     /// The only tasks that may launch, if there is such a rule.
     adopted: Option<HashSet<TaskKey>>,
+    paused: HashSet<TaskKey>,
     unposted: Vec<TaskKey>,
-}
-
-#[derive(Default)]
-struct TaskQueue {
-    /// Its unfinished commands, by rank and then oldest first.
-    entries: VecDeque<Entry>,
-    place: Place,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-struct Entry {
-    rank: Rank,
-    seq: Seq,
-    lane: LaneId,
-    /// Whether it counts against `max_running`, besides its runner's own limit.
-    takes_slot: bool,
-    priority: i32,
-    status: Status,
-}
-
-/// An open question holds everything but answers.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Rank {
-    Answer,
-    Asking,
-    Ordinary,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Status {
-    Asking,
-    Ready,
-    Timed,
-    Running,
-    Uncertain,
-}
-
-/// Where a task's first command waits, once it is ready.
-#[derive(Clone, Copy, Default)]
-enum Place {
-    #[default]
-    Nowhere,
-    Offered(Offer),
-    Parked(WaitingOn),
 }
 
 impl Scheduler {
@@ -94,6 +51,7 @@ impl Scheduler {
             max_queued: catalog.settings.max_queued,
             parked: HashMap::default(),
             adopted: catalog.settings.only_submitted_tasks.then(HashSet::default),
+            paused: HashSet::default(),
             unposted: Vec::new(),
             lanes: Lanes::new(catalog),
         }
@@ -174,6 +132,32 @@ impl Scheduler {
         }
     }
 
+    /// A steer has a line of its own, so it still reaches the turn that is running.
+    pub fn pause_task(&mut self, task: TaskKey, pause: bool) {
+        if pause {
+            self.paused.insert(task)
+        } else {
+            self.paused.remove(&task)
+        };
+        if let Some(queue) = self.tasks.get_mut(&task).filter(|_| pause)
+            && let Place::Offered(offer) = queue.place
+        {
+            queue.place = Place::Nowhere;
+            self.lanes.withdraw(offer);
+        }
+        self.offer_head(task);
+    }
+
+    /// Clears a queued command to launch though no slot is free, or says what else holds it.
+    pub fn clear_past_capacity(&mut self, key: CommandKey, command: &Command) -> Result<(), WaitingOn> {
+        let queue = self.tasks.get(&queue_of(key, command)).ok_or(WaitingOn::Task)?;
+        match (queue.head(false), queue.place) {
+            (Some(head), Place::Offered(offer)) if head.seq == key.seq => self.lanes.clear_past_capacity(offer),
+            (Some(head), _) if head.seq == key.seq => Err(head.waits_on.unwrap_or(WaitingOn::Task)),
+            (head, _) => Err(head.map_or(WaitingOn::Task, |head| head.holds_on)),
+        }
+    }
+
     /// The next command to launch. The caller steps it or parks it.
     pub fn next(&mut self, now: Duration) -> Option<CommandKey> {
         let task = self.lanes.take_next(now)?;
@@ -212,9 +196,10 @@ impl Scheduler {
 
     /// What readers must learn of the changes since the last call.
     pub fn take_posting(&mut self) -> Posting {
-        let head = |task: TaskKey| (task, self.tasks.get(&task).and_then(TaskQueue::head));
+        let head =
+            |task: TaskKey| (task, self.tasks.get(&task).and_then(|queue| queue.head(self.paused.contains(&task))));
         let heads = std::mem::take(&mut self.unposted).into_iter().map(head).collect();
-        Posting { heads, runners: self.lanes.reasons() }
+        Posting { heads, runners: self.lanes.reasons(), paused_runners: self.lanes.paused() }
     }
 
     fn offer_head(&mut self, task: TaskKey) {
@@ -224,6 +209,7 @@ impl Scheduler {
         let Some(queue) = self.tasks.get_mut(&task) else { return };
         if let (Place::Nowhere, Some(head)) = (queue.place, queue.entries.front())
             && head.status == Status::Ready
+            && !self.paused.contains(&task)
             && self.adopted.as_ref().is_none_or(|adopted| adopted.contains(&task))
         {
             queue.place = Place::Offered(self.lanes.offer(head.lane, task, head.priority));
@@ -241,67 +227,6 @@ impl Scheduler {
             if *count == 0 {
                 self.unfinished.remove(&owner);
             }
-        }
-    }
-}
-
-impl TaskQueue {
-    /// Adds, replaces or removes the entry for `seq`, and gives the one before.
-    fn set(&mut self, seq: Seq, entry: Option<Entry>) -> Option<Entry> {
-        let found = [Rank::Ordinary, Rank::Answer, Rank::Asking].into_iter().find_map(|rank| self.find(rank, seq).ok());
-        let before = found.and_then(|index| self.entries.remove(index));
-        if let Some((entry, Err(index))) = entry.map(|entry| (entry, self.find(entry.rank, seq))) {
-            self.entries.insert(index, entry);
-        }
-        before
-    }
-
-    fn find(&self, rank: Rank, seq: Seq) -> Result<usize, usize> {
-        self.entries.binary_search_by_key(&(rank, seq), |entry| (entry.rank, entry.seq))
-    }
-
-    fn asking(&self) -> impl Iterator<Item = Seq> {
-        let from = self.entries.partition_point(|entry| entry.rank < Rank::Asking);
-        self.entries.range(from..).take_while(|entry| entry.rank == Rank::Asking).map(|entry| entry.seq)
-    }
-
-    /// `None` if nothing in the task is queued.
-    fn head(&self) -> Option<Head> {
-        let head = self.entries.front()?;
-        let waits_on = match (head.status, self.place) {
-            (Status::Running | Status::Uncertain | Status::Asking, _) if self.entries.len() == 1 => return None,
-            (Status::Timed, _) => Some(WaitingOn::Time),
-            (Status::Ready, Place::Parked(reason)) => Some(reason),
-            (Status::Ready, Place::Nowhere) => Some(WaitingOn::Paused),
-            _ => None,
-        };
-        let holds_on = match (head.status, self.asking().next()) {
-            (Status::Uncertain, _) => WaitingOn::Recovery,
-            (_, Some(_)) => WaitingOn::Question,
-            (_, None) => WaitingOn::Task,
-        };
-        Some(Head { seq: head.seq, waits_on, holds_on })
-    }
-}
-
-impl Rank {
-    fn of(command: &Command) -> Self {
-        match (command.state, command.relation()) {
-            (CommandState::AwaitingUser, _) => Self::Asking,
-            (_, Some(Relation::Answers)) => Self::Answer,
-            _ => Self::Ordinary,
-        }
-    }
-}
-
-impl Status {
-    fn of(command: &Command) -> Self {
-        match command.state {
-            CommandState::Queued if command.wake_at.is_some() => Self::Timed,
-            CommandState::Queued => Self::Ready,
-            CommandState::RecoveryRequired => Self::Uncertain,
-            CommandState::AwaitingUser => Self::Asking,
-            _ => Self::Running,
         }
     }
 }

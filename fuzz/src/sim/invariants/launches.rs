@@ -44,6 +44,7 @@ impl Simulation<'_> {
         let gate = entry.errand.as_ref().and_then(|errand| errand.stored).map_or(Gate::Open, |(_, gate)| gate);
         ensure!(gate == Gate::Open, AUTHORITY, "c{number} was launched while its errand's gate was {gate:?}");
         entry.origin.into_iter().try_for_each(|origin| self.check_origin_allows_launch(number, origin))?;
+        self.check_is_not_paused(number)?;
         self.check_overtakes_no_question(number)?;
         self.check_earlier_attempts(number)?;
         self.check_turn(number, attempt)
@@ -166,10 +167,12 @@ impl Simulation<'_> {
         );
         let is_time = entry.request.not_before.is_none_or(|not_before| not_before <= self.clock.latest);
         ensure!(is_time, SCHEDULING, "c{number} was launched before its notBefore");
-        let running = others.iter().filter(|other| is_running(other));
+        let forcing = &self.operator.forcing;
+        let unforced = others.iter().enumerate().filter(|(other, _)| !forcing.contains(other));
+        let running = unforced.map(|(_, other)| other).filter(|other| is_running(other));
         let has_slot = running.clone().count() <= self.host.catalog.settings.max_running
             && Some(running.filter(|other| other.style == entry.style).count()) <= entry.style.profile().max_running;
-        ensure!(has_slot, SCHEDULING, "c{number} was launched with no slot free");
+        ensure!(has_slot || forcing.contains(&number), SCHEDULING, "c{number} was launched with no slot free");
         Ok(())
     }
 }

@@ -29,6 +29,7 @@ const CALLER: &str = "a user acts only on their own records";
 const REFUSAL: &str = "a refused input changes nothing";
 const CANCEL: &str = "a cancel bars any further attempt";
 const SCHEDULING: &str = "the scheduler keeps its order and limits";
+pub(super) const PAUSE: &str = "a pause holds until it is ended";
 const ONE_TRANSACTION: &str = "an origin hears in the same transaction";
 pub(super) const GAPLESS_FEED: &str = "the feed has every transition, in order";
 const RESTORED: &str = "a machine from a backup waits for its owner";

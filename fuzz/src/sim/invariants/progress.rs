@@ -38,6 +38,7 @@ impl Simulation<'_> {
                 if self.ledger.commands[number].receipt().is_some_and(|receipt| receipt.waiting_on.is_some()) {
                     self.compare(number)?;
                 }
+                self.resume_for(number)?;
                 self.help(number);
             }
             self.help_machines()?;

@@ -29,6 +29,7 @@ impl Simulation<'_> {
             (Message::StandIns(request), reply) => self.hear_from_stand_ins(request, reply)?,
             (Message::Sources(request), reply) => self.check_sources_reply(request, reply)?,
             (Message::Instance(instance, request), reply) => self.check_instance_reply(*instance, request, reply)?,
+            (Message::Operator(request), reply) => self.hear_as_operator(request, reply),
             (Message::Request(number, Request::SubmitOtherInput), reply) => {
                 let is_conflict = matches!(reply, Err(error) if error.code == ErrorCode::CommandConflict);
                 ensure!(is_conflict, ONE_EXECUTION, "other input under the id c{number} was no conflict");

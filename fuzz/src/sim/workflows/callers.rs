@@ -127,10 +127,13 @@ impl Simulation<'_> {
         let workflow = &mut self.machines.workflows[number];
         let (workflow_id, runtime, input) = (workflow.id.clone(), workflow.program.runtime(), workflow.token());
         let action = match request {
-            Request::Start => Action::Machine(StartWorkflow { workflow_id, runtime, input, wait_ms: None }.action()?),
-            Request::StartWithOtherInput => {
-                Action::Machine(StartWorkflow { workflow_id, runtime, input: Json::null(), wait_ms: None }.action()?)
-            }
+            Request::Start => Action::Machine(
+                StartWorkflow { workflow_id, runtime, input, wait_ms: None, traceparent: None }.action()?,
+            ),
+            Request::StartWithOtherInput => Action::Machine(
+                StartWorkflow { workflow_id, runtime, input: Json::null(), wait_ms: None, traceparent: None }
+                    .action()?,
+            ),
             Request::Signal(signal) => {
                 workflow.deciding.push(*signal);
                 let (name, request_id) = (signal.name.into(), signal.key.map(|key| format!("k{key}").into()));

@@ -23,6 +23,8 @@ class Job:
     """Set, in place of an input, when the command answers a question that this function asked."""
     context: Any = field(default=None, repr=False)
     """What the command's origin added."""
+    traceparent: str | None = None
+    """The W3C trace context for the work to go on from."""
     tools: Tools = field(repr=False)
     """What the command's origin lets it ask for."""
     stop_requested: threading.Event = field(default_factory=threading.Event, repr=False)
@@ -42,6 +44,12 @@ def current_job() -> Job:
         return running_job.get()
     except LookupError:
         raise RuntimeError("there is no job: this code was not called by a worker") from None
+
+
+def traceparent_or_current(given: str | None) -> str | None:
+    """What a worker's function submits stays in the trace of its own job."""
+    job = running_job.get(None)
+    return job.traceparent if given is None and job is not None else given
 
 
 class Failed(Exception):

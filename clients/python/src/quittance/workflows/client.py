@@ -7,6 +7,7 @@ from ..codec import encode
 from ..durations import Duration
 from ..errors import Unavailable
 from ..transport.session import Session, new_id, wait_for_rest
+from ..worker.job import traceparent_or_current
 from .runtime import WorkflowRuntime, workflow_runtime_name
 from .status import Step, Workflow, WorkflowState
 
@@ -18,12 +19,23 @@ class AsyncWorkflows:
         self._session = session
 
     async def start(
-        self, body: WorkflowRuntime[Any, Any] | str, input: object = None, *, workflow_id: str | None = None
+        self,
+        body: WorkflowRuntime[Any, Any] | str,
+        input: object = None,
+        *,
+        workflow_id: str | None = None,
+        traceparent: str | None = None,
     ) -> Workflow:
         """Starts a workflow, or rereads the one that has this id."""
         workflow_id = new_id() if workflow_id is None else workflow_id
         try:
-            return await self._call("start", workflow_id, runtime=workflow_runtime_name(body), input=encode(input))
+            return await self._call(
+                "start",
+                workflow_id,
+                runtime=workflow_runtime_name(body),
+                input=encode(input),
+                traceparent=traceparent_or_current(traceparent),
+            )
         except Unavailable as error:
             error.add_note(f"It may have started, as {workflow_id!r}. Repeating the call with that id is safe.")
             raise
