@@ -1,6 +1,9 @@
 //! A graceful stop. A reply that is being sent is the work inside the server, and it is held up by writing to a pipe.
 
-use quittance::{CommandState, WaitingOn};
+use quittance::{
+    CommandState, ErrorCode, WaitingOn,
+    rpc::{ClientError, methods},
+};
 use serde_json::{Value, json};
 
 use super::{get, job, report, take};
@@ -28,7 +31,9 @@ fn sending(scratch: &Scratch, grace: &str) -> (Server, Value, Value) {
     let agent = take(&server);
     let reply =
         json!({ "attempt": agent["attempt"], "name": "reply", "arguments": { "messageId": "1", "text": "Coming" } });
-    server.result("runtime.tools.call", reply);
+    // The tool waits for the outcome, so it is not waited for.
+    let (client, reply) = (server.rpc.client.clone(), serde_json::from_value(reply).unwrap());
+    server.rpc.block_on(async { drop(tokio::spawn(async move { client.call::<methods::CallTool>(&reply).await })) });
     let sender = wait_for("the reply to be on its way", || {
         let started = server.result("runtime.tasks.commands.list", json!({ "state": "started" }))["items"].take();
         started.as_array().unwrap().iter().find(|receipt| receipt["runtime"] != "worker:w").cloned()
@@ -55,7 +60,7 @@ fn a_drain_launches_nothing_takes_requests_and_reports_and_lets_a_delivery_end()
         let waiting = server.rpc.client.clone();
         let request = serde_json::from_value(request).unwrap();
         let rpc = &server.rpc;
-        let waiting = scope.spawn(move || rpc.block_on(waiting.call::<quittance::rpc::methods::GetCommand>(&request)));
+        let waiting = scope.spawn(move || rpc.block_on(waiting.call::<methods::GetCommand>(&request)));
         drain(&server);
 
         assert_eq!(server.rpc.create(&scratch.command("late", BEGIN)).waiting_on, Some(WaitingOn::Paused));
@@ -64,7 +69,7 @@ fn a_drain_launches_nothing_takes_requests_and_reports_and_lets_a_delivery_end()
         scratch.cli(&["show", "late"]).exits(0);
         assert_eq!(scratch.read("logs/pump.notes"), "On line 1: Coming\n");
         let answer = waiting.join().unwrap();
-        let is_told = matches!(&answer, Err(quittance::rpc::ClientError::Refused(error)) if error.code == quittance::ErrorCode::Unavailable);
+        let is_told = matches!(&answer, Err(ClientError::Refused(error)) if error.code == ErrorCode::Unavailable);
         assert!(is_told, "{answer:?}");
     });
     server.running.exits(0);
