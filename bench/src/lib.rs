@@ -17,6 +17,7 @@ pub mod network;
 pub mod report;
 pub mod rss;
 pub mod schedules;
+pub mod subscribers;
 pub mod waiting;
 pub mod workload;
 

@@ -7,9 +7,11 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use quittance::read::Page;
-use quittance::request::{GetCommand, GetMachine, ListCommands, ListMachines, ListTasks, TaskRef};
-use quittance::rpc::methods::{self, Method};
-use quittance::rpc::{Client, Server};
+use quittance::request::{
+    GetCommand, GetMachine, GetTranscript, ListAttention, ListCommands, ListMachines, ListQuestions, ListTasks, TaskRef,
+};
+use quittance::rpc::methods::{self, Method, NoParams};
+use quittance::rpc::{Client, Server, SignIn};
 use quittance::{CommandState, Engine, Function, Json, Labels, NewCommand, Receipt, Timestamp};
 use tokio::runtime::Runtime;
 
@@ -78,7 +80,9 @@ pub fn report(scratch: &Path, commands: u64) -> Result<()> {
         drive(&stocker, IN_FLIGHT, Limit::Operations(commands)).await?;
         let server = Server::start(stocker.engine.clone(), ([127, 0, 0, 1], 0).into()).await?;
         println!("| with {commands} commands | items | median | slowest of {REPEATS} |\n|---|--:|--:|--:|");
-        read(&Client::connect(server.endpoint()).await?).await?;
+        let client = Client::connect(server.endpoint()).await?;
+        read(&client).await?;
+        open_the_inspector(&client, &server.endpoint().url).await?;
         Arc::into_inner(stocker).context("a caller outlived the run")?.stop().await
     })
 }
@@ -124,14 +128,28 @@ async fn read(client: &Client) -> Result<()> {
     ] {
         list::<methods::ListMachines, _>(client, what, request).await?;
     }
+    time::<methods::ListKinds>(client, "the kinds", NoParams {}, |page| page.items.len()).await?;
+    list::<methods::ListAttention, _>(client, "what needs a person", ListAttention::default()).await?;
+    list::<methods::ListQuestions, _>(client, "open questions", ListQuestions::default()).await?;
+    let transcript = GetTranscript { task_id: old.task_id.clone(), cursor: None, limit: None };
+    list::<methods::Transcript, _>(client, "an old transcript", transcript).await?;
+    time::<methods::ExplainCommand>(client, "why", old.command(), |why| why.chain.len()).await?;
     time::<methods::GetTask>(client, "an old task", TaskRef { task_id: old.task_id.clone() }, |_| 1).await?;
     detail(client, "an old command", old).await?;
     detail(client, "one with a result of 1 MiB", large.last().context("there are no large results")?).await
 }
 
+async fn open_the_inspector(client: &Client, url: &str) -> Result<()> {
+    let code = client.call::<methods::CreateSignInCode>(&SignIn::default()).await?.code;
+    let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("../scripts/test-inspector");
+    let status = tokio::process::Command::new(script).args(["--time", &format!("{url}/#code={code}")]).status().await?;
+    ensure!(status.success(), "the inspector was not timed");
+    Ok(())
+}
+
 async fn detail(client: &Client, what: &str, receipt: &Receipt) -> Result<()> {
     time::<methods::GetCommand>(client, what, GetCommand::from(receipt.command()), |_| 1).await?;
-    let machine = GetMachine { kind: "command".into(), id: receipt.machine_id.clone() };
+    let machine = GetMachine::new("command", receipt.machine_id.clone());
     time::<methods::GetMachine>(client, "its history", machine, |detail| detail.history.len()).await.map(drop)
 }
 

@@ -13,7 +13,9 @@ use quittance_bench::hardware::Hardware;
 use quittance_bench::network::Network;
 use quittance_bench::report::{IN_FLIGHT, Report, Row};
 use quittance_bench::waiting::{self, Waiting};
-use quittance_bench::{TARGET_DIR, collecting, events, footprint, isolation, lists, long, merge, schedules};
+use quittance_bench::{
+    TARGET_DIR, collecting, events, footprint, isolation, lists, long, merge, schedules, subscribers,
+};
 
 /// Measures durable runtimes side by side and prints a Markdown table.
 #[derive(Parser)]
@@ -77,6 +79,8 @@ enum Command {
         #[arg(long, value_name = "N", default_value = "1000000")]
         handled: NonZeroUsize,
     },
+    /// Measure the engine beside subscribers that have stopped reading
+    Subscribers,
     /// Measure merging a long transcript
     Merge,
     #[command(name = remote::SERVER_COMMAND, hide = true)]
@@ -106,6 +110,7 @@ fn main() -> Result<()> {
         Some(Command::Schedules { count }) => schedules::report(&scratch_folder(&options)?, count.get()),
         Some(Command::Collecting { count }) => collecting::report(&scratch_folder(&options)?, count.get()),
         Some(Command::Events { part, handled }) => events::report(&scratch_folder(&options)?, *part, handled.get()),
+        Some(Command::Subscribers) => subscribers::report(&scratch_folder(&options)?),
         Some(Command::Merge) => {
             merge::report();
             Ok(())

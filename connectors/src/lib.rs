@@ -1,4 +1,11 @@
 //! The providers that come with Quittance. Each implements [`quittance_standins::provider::Provider`].
+//!
+//! ```
+//! use quittance_connectors::{Email, GitHub};
+//!
+//! let stand_ins = quittance_standins::StandIns::default().provider(Email::new()).provider(GitHub::new());
+//! let builder = quittance_engine::Engine::builder().with(&stand_ins);
+//! ```
 
 pub mod bridge;
 mod configured;

@@ -76,7 +76,7 @@ impl Submission {
             payload,
             title: new.title,
             labels: new.labels,
-            policy: Policy { priority, timeout_ms, retry, idempotent, automatic, directs: false },
+            policy: Policy { priority, timeout_ms, retry, idempotent, automatic, ..Policy::default() },
             token: None,
             not_before: new.not_before,
             traceparent: new.traceparent,

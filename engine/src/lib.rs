@@ -36,7 +36,7 @@ mod tools;
 pub mod workers;
 
 pub use alert::{ALERT_LABEL, Alert, OnAttention};
-pub use api::{BackupReport, Builder, Engine, Part, PruneReport, TranscriptFeed};
+pub use api::{BackupReport, Builder, Engine, Part, ProgressReport, PruneReport, TranscriptFeed};
 pub use caller::Caller;
 pub use catalog::{Catalog, Rate, RunnerLimits, Settings};
 pub use confinement::Confinement;

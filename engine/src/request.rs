@@ -22,6 +22,13 @@ macro_rules! requests {
 
 requests! {
     /// A command to be run at most once.
+    ///
+    /// ```
+    /// use quittance_engine::{Json, NewCommand, Retry};
+    ///
+    /// let plain = NewCommand::new("report", "2030-01", "worker:pdf", Json::string("January"));
+    /// let patient = NewCommand { retry: Some(Retry::attempts(5)), idempotent: true, ..plain };
+    /// ```
     pub struct NewCommand {
         /// Its task.
         pub task_id: TaskId,
@@ -207,6 +214,17 @@ requests! {
     /// Asks for what needs a person, newest first.
     #[derive(Default)]
     pub struct ListAttention {
+        /// Only those with this concern.
+        pub concern: Option<quittance_machines::Concern>,
+        /// The `nextCursor` of the page before.
+        pub cursor: Option<String>,
+        /// The most items; 100 by default.
+        pub limit: Option<usize>,
+    }
+
+    /// Asks for owners, in order.
+    #[derive(Default)]
+    pub struct ListOwners {
         /// The `nextCursor` of the page before.
         pub cursor: Option<String>,
         /// The most items; 100 by default.
@@ -219,6 +237,8 @@ requests! {
         pub kind: String,
         /// Its id, as lists give it.
         pub id: String,
+        /// How many of its latest steps to give; 10,000 by default, and at most.
+        pub history_limit: Option<usize>,
     }
 
     /// Asks for open questions, newest command first.
@@ -427,5 +447,12 @@ impl Secrets {
 impl fmt::Debug for Secrets {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Secrets({})", self.0.len())
+    }
+}
+
+impl GetMachine {
+    /// Asks for it with all of its history.
+    pub fn new(kind: impl Into<String>, id: impl Into<String>) -> Self {
+        Self { kind: kind.into(), id: id.into(), history_limit: None }
     }
 }

@@ -16,6 +16,32 @@ use crate::{
 /// Every answer is [`Evidence`] about one exact attempt. When in doubt, say [`Evidence::Unknown`]: the engine
 /// runs an attempt again on [`Evidence::NeverBegan`], so a wrong one is how work happens twice. A panic in
 /// any method counts as no evidence.
+///
+/// ```
+/// use quittance_engine::{Evidence, Execution, Launch, Liveness, Outcome, Payload, Profile, Result, Runner};
+///
+/// struct Echo;
+///
+/// impl Runner for Echo {
+///     fn profile(&self) -> Profile {
+///         Profile { in_process: true, ..Profile::default() }
+///     }
+///
+///     fn check(&self, _: &Payload) -> Result<()> {
+///         Ok(())
+///     }
+///
+///     async fn run(&self, _: &Execution, launch: Launch) -> Evidence {
+///         Evidence::Ended(Outcome::Succeeded(launch.payload.input.clone()))
+///     }
+///
+///     async fn evidence(&self, _: &Execution) -> Evidence {
+///         Evidence::unknown(Liveness::Gone, "an echo leaves no trace")
+///     }
+/// }
+///
+/// let builder = quittance_engine::Engine::builder().runner("echo", Echo);
+/// ```
 pub trait Runner: Send + Sync + 'static {
     /// How the engine should treat it.
     fn profile(&self) -> Profile {
@@ -146,6 +172,7 @@ pub struct Attempt {
     store_key: SecretKey,
     /// The command that began its turn.
     pub(crate) turn: CommandKey,
+    pub(crate) is_alert: bool,
 }
 
 impl Attempt {
@@ -173,6 +200,7 @@ impl Attempt {
             turn: CommandKey { seq: command.turn(key.seq), ..key },
             stop_wanted: command.stop.is_some(),
             traceparent: command.accepted.traceparent,
+            is_alert: command.accepted.policy.alerts,
             store_key: store.secret().clone(),
         }
     }

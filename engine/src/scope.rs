@@ -68,6 +68,11 @@ impl<'a> Scope<'_, 'a> {
         self.authority.host_grant
     }
 
+    /// Whether the token that it has its authority from has been revoked.
+    pub fn is_revoked(&mut self) -> Result<bool> {
+        crate::tokens::is_revoked(self.txn.rows(), self.authority.token.as_deref())
+    }
+
     /// The same scope, with the host grant only if `is_trusted`. It is for what someone else chose to run.
     pub fn on_behalf(&mut self, is_trusted: bool) -> Scope<'_, 'a> {
         let authority = Authority { host_grant: self.authority.host_grant && is_trusted, ..self.authority.clone() };

@@ -7,6 +7,38 @@ use smol_str::SmolStr;
 use crate::{MachineRef, Refusal, Timestamp};
 
 /// A durable state machine. The value is the whole state of one instance, and is stored with named fields.
+///
+/// ```
+/// use quittance_machines::{Machine, Moment, Refusal, Step};
+///
+/// #[derive(Clone, serde::Serialize, serde::Deserialize)]
+/// struct Latch(bool);
+///
+/// impl Machine for Latch {
+///     const KIND: &'static str = "latch";
+///     const VERSION: u32 = 1;
+///     type Event = ();
+///     type Effect = ();
+///
+///     fn step(&self, (): &(), _: Moment) -> Result<Step<Self>, Refusal> {
+///         Ok(if self.0 { Step::Ignored } else { Step::Moved { next: Self(true), effects: Vec::new() } })
+///     }
+///
+///     fn state_name(&self) -> &str {
+///         if self.0 { "closed" } else { "open" }
+///     }
+///
+///     fn cause((): &()) -> &'static str {
+///         "close"
+///     }
+///
+///     fn is_finished(&self) -> bool {
+///         self.0
+///     }
+/// }
+///
+/// assert!(matches!(Latch(true).step(&(), Moment::default()), Ok(Step::Ignored)));
+/// ```
 pub trait Machine: Clone + Serialize + DeserializeOwned + Send + Sync + 'static {
     /// Names the kind in the store and over RPC.
     const KIND: &'static str;
@@ -95,6 +127,12 @@ pub enum Concern {
     Stuck,
     /// It has ended without success. That is told once, and is in no list, since nothing waits on it.
     Failure,
+}
+
+impl Concern {
+    /// Every concern.
+    pub const ALL: [Self; 6] =
+        [Self::UnknownOutcome, Self::Question, Self::PausedSource, Self::FailedAssessment, Self::Stuck, Self::Failure];
 }
 
 /// All that a step may know of the world.

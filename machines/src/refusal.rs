@@ -10,6 +10,8 @@ use serde::{Deserialize, Serialize};
 pub enum ErrorCode {
     /// A parameter is missing, unknown or wrong.
     BadRequest,
+    /// There is no such method, or it needs a WebSocket.
+    MethodNotFound,
     /// A parameter is past its limit.
     TooLarge,
     /// The owner has nothing with that id.

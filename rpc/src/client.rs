@@ -31,6 +31,18 @@ use crate::{
 const NO_TIMEOUT: Duration = Duration::from_secs(365 * 86_400);
 
 /// One connection to a server. Clones share it.
+///
+/// ```
+/// use quittance_rpc::{Client, Endpoint};
+///
+/// # async fn example() -> Result<(), Box<dyn std::error::Error>> {
+/// let endpoint = Endpoint::published_in("quittance-data").ok_or("no server is up")?;
+/// let mut feed = Client::connect(&endpoint).await?.subscribe(&Default::default()).await?;
+/// while let Ok(change) = feed.next().await {
+///     println!("{} {} is {}", change.kind, change.id, change.step.to);
+/// }
+/// # Ok(()) }
+/// ```
 #[derive(Clone)]
 pub struct Client {
     connection: Arc<client::Client>,

@@ -28,7 +28,8 @@ impl Feed {
             let next = self.subscription.next().await;
             let has_lagged = matches!(self.subscription.close_reason(), Some(SubscriptionCloseReason::Lagged));
             // Only the first buffer's worth is sure to have come before anything was dropped.
-            if has_lagged && self.taken >= BUFFERED_CHANGES {
+            // jsonrpsee keeps no error of a subscription that has ended, and subscribing again gives it.
+            if has_lagged && self.taken >= BUFFERED_CHANGES || next.is_none() && self.taken > 0 {
                 let resume = Subscribe { after: self.last_cursor.clone() };
                 (self.subscription, self.taken) = (self.client.open_subscription(&resume).await?, 0);
                 continue;

@@ -1,6 +1,7 @@
 //! JSON-RPC 2.0 over HTTP and WebSocket. It only translates: every method is a typed method of
 //! [`Engine`](quittance_engine::Engine) first.
 
+mod allowance;
 mod auth;
 mod client;
 mod endpoint;

@@ -7,6 +7,7 @@ use quittance_engine::{Engine, Error, ErrorCode, limits::check_size};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
+    allowance::{Allowance, Share},
     envelope::{self, Entry, Message},
     error::to_wire,
     routing::Router,
@@ -28,6 +29,7 @@ pub(crate) struct Peer {
     pub notes: Extensions,
     /// Only over a WebSocket.
     pub subscriptions: Option<Subscriptions>,
+    pub allowance: Allowance,
     /// Cancelled once it has hung up.
     pub gone: CancellationToken,
 }
@@ -38,36 +40,49 @@ pub(crate) struct Reply {
     pub text: Option<String>,
     /// The subscriptions that were opened. They begin once the text, which has their ids, is sent.
     pub relays: Vec<Relay>,
+    /// To be dropped once the text is on its way.
+    pub shares: Vec<Share>,
 }
 
+/// The peer hung up before a call had ended, so nobody knows whether that was carried out.
+struct GivenUp;
+
 impl Peer {
-    /// A batch's entries are carried out one after another.
-    pub async fn answer(&self, message: &[u8]) -> Reply {
-        let mut relays = Vec::new();
-        let text = match Message::parse(message) {
-            Message::One(entry) => self.carry_out(entry, &mut relays).await,
-            Message::Batch(entries) => {
-                let mut text = String::new();
-                for mut entry in entries {
-                    if entry.id.is_some() && text.len() > BATCH_BYTES {
-                        let why = format!("the responses before this one have over {BATCH_BYTES} bytes; send it again");
-                        entry.call = entry.call.and(Err(to_wire(Error::new(ErrorCode::TooLarge, why))));
-                    }
-                    if let Some(response) = self.carry_out(entry, &mut relays).await {
-                        text.push(if text.is_empty() { '[' } else { ',' });
-                        text.push_str(&response);
-                    }
-                }
-                (!text.is_empty()).then(|| text + "]")
-            }
+    /// A batch's entries are carried out one after another. With a `refusal`, none is.
+    pub async fn answer(&self, message: &[u8], refusal: Option<Error>) -> Reply {
+        let mut reply = Reply::default();
+        let (entries, is_batch) = match Message::parse(message) {
+            Message::One(entry) => (vec![entry], false),
+            Message::Batch(entries) => (entries, true),
         };
-        Reply { text, relays }
+        let mut responses = Vec::new();
+        let mut bytes = 0;
+        for mut entry in entries {
+            let too_large = (entry.id.is_some() && bytes > BATCH_BYTES).then(|| {
+                let why = format!("the responses before this one have over {BATCH_BYTES} bytes; send it again");
+                Error::new(ErrorCode::TooLarge, why)
+            });
+            if let Some(refusal) = refusal.clone().or(too_large) {
+                entry.call = entry.call.and(Err(to_wire(refusal)));
+            }
+            // A later entry may count on this one.
+            let Ok(response) = self.carry_out(entry, &mut reply).await else { return Reply::default() };
+            bytes += response.as_ref().map_or(0, String::len);
+            responses.extend(response);
+        }
+        reply.text = if is_batch && !responses.is_empty() {
+            Some(format!("[{}]", responses.join(",")))
+        } else {
+            responses.pop()
+        };
+        reply
     }
 
-    async fn carry_out(&self, Entry { id, call }: Entry<'_>, relays: &mut Vec<Relay>) -> Option<String> {
+    async fn carry_out(&self, Entry { id, call }: Entry<'_>, reply: &mut Reply) -> Result<Option<String>, GivenUp> {
         let work = async {
-            let result = self.router.route(self, &call?, relays).await?;
+            let result = self.router.route(self, &call?, &mut reply.relays).await?;
             check_size("the result", result.len(), MAX_RESPONSE_BYTES as usize, "bytes").map_err(to_wire)?;
+            reply.shares.extend(self.allowance.for_result(id.map_or(0, |_| result.len())).map_err(to_wire)?);
             Ok(result)
         };
         let given_up = async {
@@ -76,11 +91,11 @@ impl Peer {
                 tokio::time::sleep(LINGER).await;
             }
         };
-        let outcome = tokio::select! { biased; outcome = work => outcome, () = given_up => return None };
+        let outcome = tokio::select! { biased; outcome = work => outcome, () = given_up => return Err(GivenUp) };
         if let (None, Err(error)) = (id, &outcome) {
             // The protocol allows no reply. The message is left out, since it may quote the request.
             tracing::warn!(code = ?crate::error::from_wire(error).code, "a notification was refused; give it an id to see why");
         }
-        Some(envelope::response(id?, &outcome))
+        Ok(id.map(|id| envelope::response(id, &outcome)))
     }
 }

@@ -47,7 +47,7 @@ impl Router {
             engine.caller().check_is_no_attempt().map_err(to_wire)?;
         }
         check_pass(&peer.notes, name, params).map_err(to_wire)?;
-        let absent = |message| Err(numbered(METHOD_NOT_FOUND_CODE, Error::new(ErrorCode::BadRequest, message)));
+        let absent = |message| Err(numbered(METHOD_NOT_FOUND_CODE, Error::new(ErrorCode::MethodNotFound, message)));
         let answer = match (name, &peer.subscriptions) {
             (SUBSCRIBE, Some(open)) => open.begin::<ChangeSource>(address(engine, params), relays).await,
             (SUBSCRIBE_TRANSCRIPT, Some(open)) => open.begin::<TranscriptFeed>(address(engine, params), relays).await,

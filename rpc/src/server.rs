@@ -26,6 +26,17 @@ pub(crate) const MAX_RESPONSE_BYTES: u32 = 64 << 20;
 const LAST_REPLIES: Duration = Duration::from_secs(2);
 
 /// A running server.
+///
+/// ```
+/// use quittance_engine::{Json, NewCommand};
+/// use quittance_rpc::{Client, Server, methods};
+///
+/// # async fn example(engine: quittance_engine::Engine) -> Result<(), Box<dyn std::error::Error>> {
+/// let server = Server::start(engine, "127.0.0.1:0".parse()?).await?;
+/// let client = Client::connect(server.endpoint()).await?;
+/// let receipt = client.call::<methods::Create>(&NewCommand::new("deploy", "v42", "worker:deployer", Json::null())).await?;
+/// # Ok(()) }
+/// ```
 pub struct Server {
     handle: ServerHandle,
     endpoint: Endpoint,
@@ -74,7 +85,10 @@ impl Server {
         let mut router = Router::new();
         router.handlers.remove(barred);
         let (router, notes, gone) = (Arc::new(router), Default::default(), Default::default());
-        Peer { router, engine, notes, subscriptions: None, gone }.answer(message).await.text
+        Peer { router, engine, notes, subscriptions: None, allowance: Default::default(), gone }
+            .answer(message, None)
+            .await
+            .text
     }
 
     /// Refuses an address that [`Self::start`] would.

@@ -22,7 +22,7 @@ const CODE_LIFETIME: Duration = Duration::from_secs(5 * 60);
 const PASS_LIFETIME: Duration = Duration::from_secs(12 * 60 * 60);
 
 /// The last words of the methods with which the page reads.
-const READS: [&str; 7] = ["get", "kinds", "list", "status", "steps", "transcript", "why"];
+const READS: [&str; 8] = ["get", "input", "kinds", "list", "status", "steps", "transcript", "why"];
 const ACTIONS: [&str; 8] = [
     methods::Cancel::NAME,
     methods::Resolve::NAME,

@@ -15,6 +15,7 @@ use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
+    error::to_wire,
     methods::{CHANGE, Subscribe, TRANSCRIPT_ITEM},
     routing::encode,
 };
@@ -120,7 +121,7 @@ impl Subscriptions {
             };
             let ended: Option<Result<()>> = end.run_until_cancelled(follow).await;
             if let Some(Err(error)) = ended {
-                send("error", serde_json::Value::from(error.message).to_string()).await;
+                send("error", encode(&to_wire(error)).unwrap_or_else(|_| "null".into())).await;
             }
             open.lock().ends.remove(&id);
         };

@@ -14,6 +14,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 use tokio_util::{compat::TokioAsyncReadCompatExt, sync::CancellationToken};
 
 use crate::{
+    allowance::Allowance,
     envelope::refusal,
     peer::{Peer, Reply},
     routing::Router,
@@ -62,7 +63,17 @@ impl Transport {
             (StatusCode::TOO_MANY_REQUESTS, Error::new(ErrorCode::Overloaded, message))
         })?;
         let (router, notes) = (Arc::clone(&self.router), request.extensions().clone());
-        Ok((Peer { router, engine, notes, subscriptions: None, gone: CancellationToken::new() }, place))
+        Ok((
+            Peer {
+                router,
+                engine,
+                notes,
+                subscriptions: None,
+                allowance: Allowance::default(),
+                gone: CancellationToken::new(),
+            },
+            place,
+        ))
     }
 
     fn upgrade(
@@ -82,11 +93,14 @@ impl Transport {
             let ((sender, receiver), (outbox, unsent)) = (socket.finish(), mpsc::channel(OUTBOX_MESSAGES));
             let (gone, over) = (peer.gone.clone(), peer.gone.child_token());
             let peer = Peer { subscriptions: Some(Subscriptions::new(outbox.clone(), over.clone())), ..peer };
+            let engine = peer.engine.clone();
             let listen = async {
                 tokio::select! {
                     () = listen(receiver, Arc::new(peer), outbox) => gone.cancel(),
                     // The calls that are under way are still answered.
                     () = stop.clone().shutdown() => over.cancel(),
+                    // Its calls and subscriptions end by themselves, each with the reason.
+                    _ = engine.while_authorized(std::future::pending::<quittance_engine::Result<()>>()) => {}
                 }
             };
             let speak = async {
@@ -116,7 +130,7 @@ async fn post(request: Request<Incoming>, peer: Peer, place: OwnedSemaphorePermi
     };
     // This future is dropped when the client hangs up, and a notification must outlive that.
     let _hung_up = peer.gone.clone().drop_guard();
-    let answer = tokio::spawn(async move { (peer.answer(&body).await.text, place) });
+    let answer = tokio::spawn(async move { (peer.answer(&body, None).await.text, place) });
     let (text, _) = answer.await.map_err(|_| {
         (StatusCode::SERVICE_UNAVAILABLE, Error::new(ErrorCode::Unavailable, "the server broke off; repeat the call"))
     })?;
@@ -133,20 +147,28 @@ async fn listen(mut receiver: soketto::Receiver<impl Socket>, peer: Arc<Peer>, o
         drop(outbox.reserve().await);
         let mut message = Vec::new();
         match receiver.receive_data(&mut message).await {
-            Ok(_) => {
-                let (peer, outbox) = (Arc::clone(&peer), outbox.clone());
-                tokio::spawn(async move {
-                    let Reply { text, relays } = peer.answer(&message).await;
-                    if let Some(text) = text {
-                        outbox.send(text).await.ok();
-                    }
-                    relays.into_iter().for_each(|relay| drop(tokio::spawn(relay)));
-                });
-            }
+            Ok(_) => match peer.allowance.for_message(message.len()).await {
+                Ok(share) => {
+                    let (peer, outbox) = (Arc::clone(&peer), outbox.clone());
+                    tokio::spawn(async move {
+                        send(peer.answer(&message, None).await, &outbox).await;
+                        drop(share);
+                    });
+                }
+                Err(refusal) => send(peer.answer(&message, Some(refusal)).await, &outbox).await,
+            },
             Err(connection::Error::MessageTooLarge { .. }) => drop(outbox.send(refusal(too_large())).await),
             Err(_) => return,
         }
     }
+}
+
+async fn send(Reply { text, relays, shares }: Reply, outbox: &mpsc::Sender<String>) {
+    if let Some(text) = text {
+        outbox.send(text).await.ok();
+    }
+    drop(shares);
+    relays.into_iter().for_each(|relay| drop(tokio::spawn(relay)));
 }
 
 async fn speak(

@@ -185,3 +185,8 @@ pub fn print_completions(shell: clap_complete::Shell) -> Result<()> {
     clap_complete::generate(shell, &mut Args::command(), "quittance", &mut script);
     crate::terminal::print(&String::from_utf8_lossy(&script))
 }
+
+/// The trace that the caller's environment names.
+pub fn trace_of_caller() -> Option<quittance::TraceParent> {
+    std::env::var(quittance::TraceParent::VARIABLE).ok()?.parse().ok()
+}

@@ -115,6 +115,11 @@ impl Config {
         self.tls.as_ref().map(read).transpose().map_err(Failure::while_trying("set up TLS"))
     }
 
+    /// Why `on_attention` could not be started, if it could not.
+    pub fn missing_alert_program(&self, data_folder: &Path) -> Option<String> {
+        self.on_attention.as_ref()?.missing(data_folder)
+    }
+
     pub fn apply(&self, settings: &mut Settings, data_folder: &Path) {
         settings.on_attention = self.on_attention.clone().map(|program| program.hook(data_folder));
         settings.max_running = self.max_running.map_or(settings.max_running, usize::from);

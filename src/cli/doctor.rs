@@ -7,7 +7,8 @@ use std::{
 };
 
 use quittance::{
-    request::ListAttention,
+    ALERT_LABEL, CommandState, Concern,
+    request::{ListCommands, ListOwners},
     rpc::methods,
     standins::{connections::ListCatalog, provider::DependencyState},
     store::Folder,
@@ -57,7 +58,9 @@ pub async fn doctor(session: &mut Session, common: &Common) -> Result<u8> {
     match &config {
         Err(failure) => note("configuration", (Verdict::Failed, failure.message.clone())),
         Ok(config) => {
-            note("configuration", (Verdict::Ok, "it can be used".into()));
+            let trouble =
+                config.tls(&path).err().map(|failure| failure.message).or_else(|| config.missing_alert_program(&path));
+            note("configuration", trouble.map_or((Verdict::Ok, "it can be used".into()), |why| (Verdict::Failed, why)));
             let folder = config.folder(&path);
             match folder.check_has_store() {
                 Err(why) => note("store", (Verdict::Warning, why.to_string())),
@@ -82,7 +85,7 @@ pub async fn doctor(session: &mut Session, common: &Common) -> Result<u8> {
 
 /// The checks that need the store open.
 async fn served(session: &mut Session, common: &Common, note: &mut impl FnMut(&'static str, Finding)) {
-    let attention = match session.call::<methods::ListAttention>(&ListAttention::default()).await {
+    let in_need = match session.call::<methods::ListOwnersInNeed>(&ListOwners::default()).await {
         Ok(page) => page.items,
         Err(failure) => return note("store", (Verdict::Failed, failure.message)),
     };
@@ -100,11 +103,14 @@ async fn served(session: &mut Session, common: &Common, note: &mut impl FnMut(&'
     );
     note(
         "attention",
-        match attention.is_empty() {
+        match in_need.is_empty() {
             true => (Verdict::Ok, "nothing needs a person".into()),
             false => (Verdict::Warning, format!("something needs a person; see `{}`", suggest("status"))),
         },
     );
+    if let Some(finding) = latest_alert(session, common).await {
+        note("alerts", finding);
+    }
 
     let catalog = session.call::<methods::ListProviders>(&ListCatalog::default()).await.map(|page| page.items);
     let settings = session.call::<methods::GetStandIns>(&methods::NoParams {}).await;
@@ -124,6 +130,22 @@ async fn served(session: &mut Session, common: &Common, note: &mut impl FnMut(&'
                 .map_or((Verdict::Ok, format!("{} is ready", provider.id)), |why| (Verdict::Failed, why)),
         );
     }
+}
+
+async fn latest_alert(session: &mut Session, common: &Common) -> Option<Finding> {
+    let mut latest = Vec::new();
+    for concern in Concern::ALL {
+        let labels = [(ALERT_LABEL.into(), name_of(&concern))].into();
+        let request = ListCommands { labels, limit: Some(1), ..ListCommands::default() };
+        latest.extend(session.call::<methods::ListCommands>(&request).await.ok()?.items);
+    }
+    let alert = latest.into_iter().filter(|alert| !alert.state.is_pending()).max_by_key(|alert| alert.accepted_at)?;
+    Some(match alert.state {
+        CommandState::Settled => (Verdict::Ok, "the latest was sent".into()),
+        state => {
+            (Verdict::Failed, format!("the latest is {state}; see `{}`", common.suggest("show", &alert.command())))
+        }
+    })
 }
 
 fn privacy(path: &Path, folder: &Folder) -> Finding {

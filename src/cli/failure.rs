@@ -61,12 +61,19 @@ impl Failure {
             Some(ErrorCode::QuestionClosed | ErrorCode::InvalidAnswer) => {
                 "`quittance questions` shows what is open, and the answers that each takes"
             }
+            Some(ErrorCode::MethodNotFound) => "the server is of another version, so restart it with this one",
             Some(ErrorCode::Overloaded) => "nothing was stored, so try again later",
             Some(ErrorCode::AuthRequired | ErrorCode::SetupRequired | ErrorCode::ProviderFailed) => {
                 "`quittance connect` shows the accounts, and how each source stands"
             }
             Some(_) => "nothing has changed; `quittance status` shows how things stand",
         }
+    }
+
+    /// A message gives one after a semicolon, or on a line of its own. What it quotes is the user's text.
+    fn has_own_next_step(&self) -> bool {
+        let unescaped = self.message.replace(r"\\", "").replace(r#"\""#, "");
+        unescaped.split('"').step_by(2).any(|own| own.contains([';', '\n']))
     }
 
     /// Tells the user, and gives the exit code.
@@ -79,14 +86,12 @@ impl Failure {
         if self.cause == Cause::OutputClosed {
             return BROKEN_PIPE;
         }
+        let next_step = (!self.has_own_next_step()).then(|| self.next_step());
         if crate::logging::is_json() {
-            tracing::error!(target: crate::logging::NOTICE, "{}", self.message);
-            return exit_code;
-        }
-        notice(&self.message);
-        // A message that has its own next step gives it after a semicolon, or on a line of its own.
-        if !self.message.contains([';', '\n']) {
-            notice(self.next_step());
+            tracing::error!(target: crate::logging::NOTICE, next_step, "{}", self.message);
+        } else {
+            notice(&self.message);
+            next_step.into_iter().for_each(notice);
         }
         if json {
             print_json(&Report { error: &self }).ok();

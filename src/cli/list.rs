@@ -1,15 +1,15 @@
 //! `quittance list`
 
 use quittance::{
-    CommandState, Labels, Receipt, Timestamp, limits::PAGE_ITEMS, read::Page, request::ListCommands, rpc::methods,
-    wall_clock,
+    CommandState, Receipt, Timestamp, limits::PAGE_ITEMS, read::Page, request::ListCommands, rpc::methods, wall_clock,
 };
 use serde::{Deserialize, de::value::StrDeserializer};
 
 use crate::{
     args::Common,
-    failure::{Failure, Result},
+    failure::Result,
     hosting::Session,
+    labels,
     schedule::clock::{parse_ms, parse_time, zone_or_local},
     terminal::{distance, name_of, notice, print, print_json, table},
 };
@@ -26,8 +26,8 @@ pub struct Args {
     #[arg(long)]
     runtime: Option<String>,
     /// Only commands with this label; repeat it to ask for several at once
-    #[arg(long = "label", value_name = "NAME=VALUE", value_parser = label)]
-    labels: Vec<(String, String)>,
+    #[arg(long = "label", value_name = "NAME=VALUE", value_parser = labels::parse)]
+    labels: Vec<labels::Label>,
     /// Only commands accepted from then on: a time such as '2030-01-31 09:00', or an age such as 2h
     #[arg(long, value_name = "WHEN")]
     since: Option<String>,
@@ -43,17 +43,11 @@ pub struct Args {
 }
 
 pub async fn list(session: &mut Session, args: Args, common: &Common) -> Result<()> {
-    let mut labels = Labels::new();
-    for (name, value) in args.labels {
-        if labels.insert(name.clone(), value.clone()).is_some_and(|other| other != value) {
-            return Err(Failure::new(format!("a command has one value for the label {name:?}; give it once")));
-        }
-    }
     let request = ListCommands {
         task_id: args.task.map(Into::into),
         state: args.state,
         runtime: args.runtime.map(Into::into),
-        labels,
+        labels: labels::gather(args.labels)?,
         since: args.since.map(|text| instant("--since", &text)).transpose()?,
         until: args.until.map(|text| instant("--until", &text)).transpose()?,
         cursor: args.cursor,
@@ -107,10 +101,6 @@ pub fn standing(receipt: &Receipt) -> String {
 
 pub fn state(text: &str) -> std::result::Result<CommandState, serde::de::value::Error> {
     CommandState::deserialize(StrDeserializer::new(text))
-}
-
-fn label(text: &str) -> std::result::Result<(String, String), &'static str> {
-    text.split_once('=').map(|(name, value)| (name.into(), value.into())).ok_or("it takes the form NAME=VALUE")
 }
 
 fn instant(option: &str, text: &str) -> Result<Timestamp> {

@@ -7,6 +7,7 @@ mod connect;
 mod doctor;
 mod failure;
 mod hosting;
+mod labels;
 mod list;
 mod logging;
 mod mcp;
@@ -26,6 +27,7 @@ mod terminal;
 mod token;
 mod toml_file;
 mod upkeep;
+mod waits;
 mod watch;
 mod why;
 mod workflow;
@@ -112,7 +114,7 @@ async fn dispatch(Args { common, subcommand }: Args, site: Site) -> Result<u8> {
         Subcommand::Connect(args) => connect::connect(&mut session, args, &common).await.map(|()| 0),
         Subcommand::Token(args) => token::token(&mut session, args, &common).await.map(|()| 0),
         Subcommand::Backup(args) => upkeep::backup(&mut session, args, &common).await.map(|()| 0),
-        Subcommand::Restore(args) => upkeep::restore(&args, &common).await.map(|()| 0),
+        Subcommand::Restore(args) => upkeep::restore(&args, &common).map(|()| 0),
         Subcommand::Verify(args) => upkeep::verify(&mut session, args, &common).await.map(|()| 0),
         Subcommand::Prune(args) => upkeep::prune(&mut session, args, &common).await.map(|()| 0),
     };

@@ -2,6 +2,7 @@
 
 use quittance::{
     CommandState, Receipt,
+    read::Pauses,
     request::{ListPauses, RunnerRef, TaskRef},
     rpc::methods,
 };
@@ -70,10 +71,14 @@ pub async fn paused(session: &mut Session, common: &Common) -> Result<()> {
     if all.runtimes.is_empty() && all.items.is_empty() {
         return print("Nothing is paused.\n");
     }
-    let runners = all.runtimes.iter().map(|runtime| ("runner", runtime.as_str()));
-    let tasks = all.items.iter().map(|task| ("task", task.task_id.as_str()));
-    let rows = runners.chain(tasks).map(|(sort, name)| [sort.into(), name.into()]);
+    let rows = names(&all).map(|(sort, name)| [sort.into(), name.into()]);
     print(&table([["PAUSED", "NAME"].map(String::from)].into_iter().chain(rows)))
+}
+
+/// The sort and the name of each.
+pub fn names(pauses: &Pauses) -> impl Iterator<Item = (&'static str, &str)> {
+    let runners = pauses.runtimes.iter().map(|runtime| ("runner", runtime.as_str()));
+    runners.chain(pauses.items.iter().map(|task| ("task", task.task_id.as_str())))
 }
 
 pub async fn force_start(session: &mut Session, target: Target, common: &Common) -> Result<()> {
@@ -101,6 +106,6 @@ pub async fn way_out(session: &mut Session, receipt: &Receipt, common: &Common) 
     Ok(Some(pauses.into_iter().flatten().map(advice).collect::<String>()).filter(|advice| !advice.is_empty()))
 }
 
-fn resume_line(sort: &str, name: &str, common: &Common) -> String {
+pub fn resume_line(sort: &str, name: &str, common: &Common) -> String {
     common.suggest_for(&format!("resume --{sort}={}", shell_word(name)), common.user)
 }

@@ -11,13 +11,14 @@ use serde::Serialize;
 
 use self::speech::Speech;
 use crate::{
-    args::Common,
+    args::{Common, trace_of_caller},
     failure::{Failure, Result},
     hosting::Session,
     list::standing,
     questions,
     show::way_out,
     terminal::{notice, print_json},
+    waits::Waits,
 };
 
 /// The command stopped to ask a person.
@@ -70,6 +71,7 @@ pub async fn send(session: &mut Session, args: Args, common: &Common) -> Result<
     let input = Json::encode(&Input { prompt: args.prompt, cwd, model: args.model });
     let new = NewCommand {
         runtime: args.runtime.map(Into::into),
+        traceparent: trace_of_caller(),
         steer: args.steer,
         supersedes: args.supersedes.map(Into::into),
         ..NewCommand::new(
@@ -94,12 +96,13 @@ pub async fn follow(session: &mut Session, new: NewCommand, no_wait: bool, commo
     if let Some(answer) = &new.answer {
         session.with_client(async |client| speech.join_turn_of(client, &command, answer).await).await?;
     }
+    let waits = Waits::default();
     let work = session.with_client(async |client| {
         let receipt = match new.runtime {
             Some(_) => client.call::<methods::Create>(&new).await?,
             None => client.call::<methods::SendCommand>(&new).await?,
         };
-        if no_wait { Ok(receipt) } else { speech.relay(client, &command).await }
+        if no_wait { Ok(receipt) } else { waits.during(speech.relay(client, &command), client, receipt, common).await }
     });
     let Some(receipt) = unless_interrupted(work).await? else {
         return cancel(session, &command).await.map(|()| INTERRUPTED);
@@ -119,7 +122,7 @@ pub async fn join(
     no_wait: bool,
     common: &Common,
 ) -> Result<Option<Receipt>> {
-    let (mut speech, mut has_said_why) = (Speech::new(command.command_id.clone(), common.json || no_wait), false);
+    let (mut speech, waits) = (Speech::new(command.command_id.clone(), common.json || no_wait), Waits::default());
     let work = session.with_client(async |client| {
         let mut request = GetCommand::from(command.clone());
         loop {
@@ -128,10 +131,7 @@ pub async fn join(
                 Some(WaitingOn::Question | WaitingOn::Recovery) => return Ok(receipt),
                 _ if no_wait => return Ok(receipt),
                 _ if receipt.state != CommandState::Queued => return speech.relay(client, command).await,
-                Some(_) if request.wait_ms.is_some() && !std::mem::replace(&mut has_said_why, true) => {
-                    notice(&format!("it is {}", standing(&receipt)));
-                }
-                _ => {}
+                _ => waits.tell(client, &receipt, request.wait_ms.is_some(), common).await?,
             }
             request.wait_ms = Some(LOOK_EVERY_MS);
         }

@@ -1,7 +1,7 @@
 //! `quittance show`
 
 use quittance::{
-    CommandState, ErrorCode, Liveness, ProcessResult, Receipt,
+    CommandState, ErrorCode, Json, Liveness, ProcessResult, Receipt,
     machines::{Machine, command::Command},
     read::HistoryStep,
     request::{CommandRef, GetMachine},
@@ -25,19 +25,23 @@ const LINE_LETTERS: usize = 400;
 struct Shown<'a> {
     #[serde(flatten)]
     receipt: &'a Receipt,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    input: Option<Json>,
     history: &'a [HistoryStep],
 }
 
 pub async fn show(session: &mut Session, target: Target, common: &Common) -> Result<()> {
     let receipt = &find(session, target.command()).await?;
-    let machine = GetMachine { kind: Command::KIND.into(), id: receipt.machine_id.clone() };
+    let machine = GetMachine::new(Command::KIND, receipt.machine_id.clone());
     let history = &session.call::<methods::GetMachine>(&machine).await?.history;
+    let input = session.call::<methods::GetInput>(&receipt.command()).await?.input;
     if common.json {
-        return print_json(&Shown { receipt, history });
+        return print_json(&Shown { receipt, input, history });
     }
     let steps =
         history.iter().map(|step| [format!("  {}", moment(step.at)), step.to.to_string(), step.cause.to_string()]);
-    print(&format!("{}{}\nhistory\n{}", facts(receipt), result(receipt), table(steps)))?;
+    let input = input.map(|input| excerpt("input", input.as_str())).unwrap_or_default();
+    print(&format!("{}{input}{}\nhistory\n{}", facts(receipt), result(receipt), table(steps)))?;
     if receipt.state == CommandState::RecoveryRequired {
         print(&format!("\n{}\n", way_out(receipt, common)))?;
     }

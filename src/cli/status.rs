@@ -2,8 +2,8 @@
 
 use quittance::{
     CommandState, Concern, OwnerId,
-    read::{Attention, Page},
-    request::{CommandRef, ListAttention, ListCommands},
+    read::{Attention, Page, Pauses},
+    request::{CommandRef, ListAttention, ListCommands, ListOwners, ListPauses},
     rpc::{Endpoint, methods},
 };
 use serde::Serialize;
@@ -12,7 +12,7 @@ use crate::{
     args::Common,
     failure::Result,
     hosting::Session,
-    list,
+    list, pause,
     terminal::{distance, name_of, plain, print, print_json, shell_word},
     upkeep::folder_with_store,
 };
@@ -28,7 +28,10 @@ struct Status {
     server: Option<Serving>,
     running: Count,
     queued: Count,
+    paused: Pauses,
     attention: Page<Attention>,
+    /// Some of those who have something that needs them, unless one user was asked for.
+    other_users: Vec<OwnerId>,
 }
 
 #[derive(Serialize)]
@@ -46,11 +49,16 @@ struct Count {
 
 pub async fn status(session: &mut Session, common: &Common) -> Result<()> {
     folder_with_store(common)?;
-    let attention = session.call::<methods::ListAttention>(&ListAttention { cursor: None, limit: Some(SHOWN) }).await?;
+    let attention =
+        session.call::<methods::ListAttention>(&ListAttention { limit: Some(SHOWN), ..Default::default() }).await?;
+    let paused = session.call::<methods::ListPauses>(&ListPauses { cursor: None, limit: Some(SHOWN) }).await?;
+    let mut other_users =
+        session.call::<methods::ListOwnersInNeed>(&ListOwners { cursor: None, limit: Some(SHOWN) }).await?.items;
+    other_users.retain(|user| common.user.is_none() && user.0 != 0);
     let (running, queued) = (count(session, CommandState::Started).await?, count(session, CommandState::Queued).await?);
     let endpoint = Endpoint::published_in(&common.data_folder()?).filter(|_| !session.is_own_host());
     let server = endpoint.map(|Endpoint { url, pid, .. }| Serving { url, pid });
-    let status = Status { server, running, queued, attention };
+    let status = Status { server, running, queued, paused, attention, other_users };
     if common.json {
         return print_json(&status);
     }
@@ -62,8 +70,16 @@ pub async fn status(session: &mut Session, common: &Common) -> Result<()> {
             common.suggest_for("serve", None)
         ),
     };
-    text += &format!("Commands: {} running, {} queued.\n\n", status.running, status.queued);
-    if status.attention.items.is_empty() {
+    text += &format!("Commands: {} running, {} queued.\n", status.running, status.queued);
+    for (sort, name) in pause::names(&status.paused) {
+        text += &format!(
+            "The {sort} {} is paused:\n  {}\n",
+            plain(&format!("{name:?}")),
+            pause::resume_line(sort, name, common)
+        );
+    }
+    text.push('\n');
+    if status.attention.items.is_empty() && status.other_users.is_empty() {
         text += "Nothing needs you.\n";
     }
     for item in &status.attention.items {
@@ -76,6 +92,12 @@ pub async fn status(session: &mut Session, common: &Common) -> Result<()> {
     }
     if status.attention.next_cursor.is_some() {
         text += &format!("\nThere are more:\n  {}\n", common.suggest_for("open", common.user));
+    }
+    for &user in &status.other_users {
+        text += &format!(
+            "User {user} has something that needs a person:\n  {}\n",
+            common.suggest_for("status", Some(user))
+        );
     }
     print(&text)
 }
@@ -97,6 +119,9 @@ pub fn next_step(item: &Attention, user: Option<OwnerId>, common: &Common) -> St
     let words = match (item.concern, field("taskId").zip(field("commandId")), field("workflowId")) {
         (Concern::PausedSource, ..) => "connect".into(),
         (Concern::FailedAssessment, ..) => "stand-in check".into(),
+        _ if item.kind == "arrangement_run" => {
+            format!("schedule show {}", shell_word(field("automationId").unwrap_or_default()))
+        }
         (Concern::Failure, Some((task, id)), _) => format!("show {}", crate::args::naming(&CommandRef::new(task, id))),
         (_, Some((task, id)), _) => format!("why {}", crate::args::naming(&CommandRef::new(task, id))),
         (.., Some(workflow)) if item.kind == "workflow" => format!("workflow show {}", shell_word(workflow)),

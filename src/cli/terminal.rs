@@ -1,14 +1,11 @@
 //! Writing for people, in a way that users' text cannot drive the terminal.
 
+pub mod progress;
 mod table;
 mod time;
 
-use std::{
-    io::{self, Write},
-    time::Duration,
-};
+use std::io::{self, Write};
 
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 
 pub use self::{
@@ -25,7 +22,19 @@ pub fn print(text: &str) -> Result<()> {
 /// One line. A payload keeps the spacing that it came with, and a line break there is never inside a string.
 pub fn print_json(value: &impl Serialize) -> Result<()> {
     let json = serde_json::to_string(value).map_err(Failure::while_trying("write JSON"))?;
-    print(&(json.replace(['\n', '\r'], " ") + "\n"))
+    print(&inert_json(&(json.replace(['\n', '\r'], " ") + "\n")))
+}
+
+/// The same JSON value, with the characters escaped that JSON allows and a terminal obeys.
+pub fn inert_json(json: &str) -> String {
+    let mut inert = String::with_capacity(json.len());
+    for letter in json.chars() {
+        match is_unsafe(letter) && !letter.is_ascii_whitespace() {
+            true => inert += &format!("\\u{:04x}", u32::from(letter)),
+            false => inert.push(letter),
+        }
+    }
+    inert
 }
 
 /// A message of our own, on standard error so that it never mixes with a program's output.
@@ -65,15 +74,6 @@ pub fn shell_word(text: &str) -> String {
 /// The name that an enum's variant has in JSON.
 pub fn name_of(value: &impl Serialize) -> String {
     serde_json::to_string(value).unwrap_or_default().replace('"', "")
-}
-
-/// Runs `work`, and shows on a terminal that it is going on, and for how long.
-pub async fn in_progress<T>(doing: &'static str, work: impl Future<Output = T>) -> T {
-    let style = ProgressStyle::with_template("{spinner} {msg} ({elapsed})").unwrap_or(ProgressStyle::default_spinner());
-    let spinner =
-        ProgressBar::new_spinner().with_style(style).with_message(doing).with_finish(ProgressFinish::AndClear);
-    spinner.enable_steady_tick(Duration::from_millis(100));
-    work.await
 }
 
 /// Control characters, and those that reorder the text around them.

@@ -21,7 +21,7 @@ use crate::{
     config::Config,
     failure::{Failure, Result},
     hosting::Session,
-    terminal::{in_progress, local, notice, plain, print, print_json},
+    terminal::{local, notice, plain, print, print_json, progress},
 };
 
 const FORGOTTEN: &str = "Ids accepted after the backup are forgotten: submitted again, they will run again.";
@@ -69,8 +69,10 @@ pub async fn backup(session: &mut Session, args: BackupArgs, common: &Common) ->
         return Err(Failure::new("the backup's name is not UTF-8; choose another"));
     }
     let report = match args.salvage {
-        true => in_progress("salvaging", async { folder.salvage(&path, wall_clock().unix_ms()) }).await?.into(),
-        false => in_progress("backing up", session.call::<methods::Backup>(&Backup { path })).await?,
+        true => {
+            progress::during("salvaging", &folder.progress, || folder.salvage(&path, wall_clock().unix_ms()))?.into()
+        }
+        false => progress::call::<methods::Backup>(session, "backing up", &Backup { path }).await?,
     };
     if args.salvage {
         notice(
@@ -86,10 +88,11 @@ pub async fn backup(session: &mut Session, args: BackupArgs, common: &Common) ->
 }
 
 /// There is no store to host yet, so this is the one subcommand that is no client.
-pub async fn restore(args: &RestoreArgs, common: &Common) -> Result<()> {
+pub fn restore(args: &RestoreArgs, common: &Common) -> Result<()> {
     let folder = folder(common)?;
-    let (store, summary) =
-        in_progress("restoring", async { folder.restore(&args.file, wall_clock().unix_ms()) }).await?;
+    let (store, summary) = progress::during("reading and restoring", &folder.progress, || {
+        folder.restore(&args.file, wall_clock().unix_ms())
+    })?;
     let restored = Restored { backup: summary.into(), unfinished: unfinished_commands(&store)? };
     let mut text = format!(
         "Restored the store as it was at {}.\n{FORGOTTEN}\nEarlier tokens are void.\n",
@@ -111,7 +114,9 @@ pub async fn restore(args: &RestoreArgs, common: &Common) -> Result<()> {
 pub async fn verify(session: &mut Session, args: VerifyArgs, common: &Common) -> Result<()> {
     if let Some(file) = args.file {
         let folder = folder(common)?;
-        let report = BackupReport::from(in_progress("reading the backup", async { folder.check_backup(&file) }).await?);
+        let report = BackupReport::from(progress::during("reading the backup", &folder.progress, || {
+            folder.check_backup(&file)
+        })?);
         return tell(
             common,
             &report,
@@ -119,7 +124,7 @@ pub async fn verify(session: &mut Session, args: VerifyArgs, common: &Common) ->
         );
     }
     folder_with_store(common)?;
-    let audit = in_progress("reading the store", session.call::<methods::Verify>(&NoParams {})).await?;
+    let audit = progress::call::<methods::Verify>(session, "reading the store", &NoParams {}).await?;
     let text = format!(
         "The store is whole: {} rows, {} commands, {} of them unfinished.\n",
         audit.rows, audit.commands, audit.unfinished
@@ -131,7 +136,7 @@ pub async fn prune(session: &mut Session, args: PruneArgs, common: &Common) -> R
     folder_with_store(common)?;
     let older_than_ms = u64::try_from(args.older_than.as_millis()).unwrap_or(u64::MAX);
     let request = Prune { older_than_ms, all_users: common.user.is_none() };
-    let report = in_progress("pruning", session.call::<methods::Prune>(&request)).await?;
+    let report = progress::call::<methods::Prune>(session, "pruning", &request).await?;
     tell(
         common,
         &report,

@@ -12,7 +12,7 @@ use crate::{
     list::standing,
     questions,
     show::way_out,
-    terminal::{plain, print, print_json},
+    terminal::{plain, print, print_json, when},
 };
 
 pub async fn why(session: &mut Session, target: Target, common: &Common) -> Result<()> {
@@ -22,6 +22,7 @@ pub async fn why(session: &mut Session, target: Target, common: &Common) -> Resu
     }
     let line = |(depth, Blocker { receipt, reason, .. }): (usize, &Blocker)| {
         let (id, task) = (receipt.command_id.as_str(), receipt.task_id.as_str());
+        let reason = receipt.not_before.map_or(reason.clone(), |at| reason.replacen(&at.to_string(), &when(at), 1));
         plain(&format!("{}{id:?} of task {task:?} is {}: {reason}", "  ".repeat(depth), standing(receipt))) + "\n"
     };
     let chain: String = why.chain.iter().enumerate().map(line).collect();
@@ -38,7 +39,9 @@ async fn next_step(session: &mut Session, why: &Why, common: &Common) -> Result<
     Ok(match why.remedy {
         Remedy::Resolve if receipt.waiting_on.is_none() => way_out(receipt, common),
         Remedy::Answer => questions::describe(&questions::fetch(session, Some(receipt.task_id.clone())).await?, common),
-        Remedy::Resume | Remedy::StartWorker if session.is_own_host() => {
+        Remedy::Resume | Remedy::StartWorker | Remedy::Wait
+            if session.is_own_host() && receipt.waiting_on.is_some() =>
+        {
             format!("No server is running. Start one:\n  {}", common.suggest_for("serve", None))
         }
         Remedy::Wait => format!("{}\n  {}", why.next_step, common.suggest("cancel", &receipt.command())),

@@ -166,7 +166,8 @@ fn store_one(desk: &mut Scope<'_, '_>, link: Link<'_>, source: &Source, event: &
         desk.as_machine::<EventMachine>(made.seq).put(&CONTENT, &ONLY, event.clone());
         lanes::add(desk, link.enablement, place, End::Back, (made.seq, now))?;
         let by_id = version.map(|_| names.message(&event.id));
-        for name in by_id.into_iter().chain(event.topic_id.as_ref().map(|topic| names.topic(topic))) {
+        let topic = event.topic_id.as_ref().map(|topic| names.topic(topic));
+        for name in by_id.into_iter().chain(topic).chain(names.shared_topic(event)) {
             desk.put(&THREADS, &Term::Text(name), Antecedent::Event(made.seq));
         }
     }
@@ -181,6 +182,12 @@ fn antecedent(desk: &mut Scope<'_, '_>, names: &Names<'_>, event: &Event) -> Res
         if found.is_none() {
             found = desk.lookup().row(&THREADS, &Term::Text(name))?.as_deref().copied();
         }
+    }
+    if let (None, Some(name)) = (found, names.shared_topic(event))
+        && let Some(Antecedent::Event(seq)) = desk.lookup().row(&THREADS, &Term::Text(name))?.as_deref().copied()
+    {
+        // It must not wait on an event that another source's policy holds.
+        return Ok(desk.stored::<EventMachine>(seq)?.work.map(|_| Antecedent::Event(seq)));
     }
     let Some(Antecedent::Event(seq)) = found else { return Ok(found) };
     // One that came to nothing passes on what it replied to itself.
@@ -203,6 +210,11 @@ impl Names<'_> {
 
     fn topic(&self, id: &str) -> SmolStr {
         self.within_account(&["topic", &self.source.kind, &self.source.id, id])
+    }
+
+    /// Whichever of an account's sources sees a version first stores it, so a thread of those is spread over them.
+    fn shared_topic(&self, event: &Event) -> Option<SmolStr> {
+        event.object_id.as_ref().and(event.topic_id.as_ref()).map(|id| self.within_account(&["shared topic", id]))
     }
 
     /// An account's sources may all see the same version.

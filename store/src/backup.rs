@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
 use crate::{
-    Batch, FORMAT_VERSION, Incarnation, KeyBytes, KeyValue, Result, SecretKey, Space, Store, StoreError,
+    Batch, FORMAT_VERSION, Incarnation, KeyBytes, KeyValue, Progress, Result, SecretKey, Space, Store, StoreError,
     backend::Write,
     head::{Head, is_own_row},
 };
@@ -62,7 +62,7 @@ impl Store {
             Ok(out.write_all(&sealed)?)
         };
         let (mut pending, mut bytes, mut rows) = (Vec::new(), 0, 0);
-        self.view()?.check_rows(|space, key, value| {
+        self.view()?.check_rows(self.progress(), |space, key, value| {
             if !is_own_row(&key) {
                 (bytes, rows) = (bytes + key.len() + value.len(), rows + 1);
                 pending.push((space as usize, key.to_vec().into(), value.into()));
@@ -91,8 +91,9 @@ impl Store {
         secret: SecretKey,
         incarnation: Incarnation,
         now_ms: u64,
+        progress: &Progress,
     ) -> Result<(Self, BackupSummary)> {
-        let summary = read_backup(backup, &secret, |batch| backend.commit(batch))?;
+        let summary = read_backup(backup, &secret, progress, |batch| backend.commit(batch))?;
         let head = Head { incarnation, restored_at_ms: Some(now_ms.max(summary.taken_at_ms)), ..Head::default() };
         Ok((Self::begin(backend, secret, head)?, summary))
     }
@@ -102,6 +103,7 @@ impl Store {
 pub(crate) fn read_backup(
     mut backup: impl BufRead,
     secret: &SecretKey,
+    progress: &Progress,
     mut take: impl FnMut(Batch) -> Result<()>,
 ) -> Result<BackupSummary> {
     let bad = |what: &str| StoreError::BadBackup(what.into());
@@ -121,6 +123,7 @@ pub(crate) fn read_backup(
             Frame::End { taken_at_ms } => return Ok(BackupSummary { taken_at_ms, rows }),
         };
         (frames, rows) = (frames + 1, rows + found.len() as u64);
+        progress.advance(found.len() as u64);
         let write = |(space, key, value): (usize, ByteBuf, ByteBuf)| {
             Some(Write {
                 space: *Space::ALL.get(space)?,

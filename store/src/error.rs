@@ -27,6 +27,9 @@ pub enum StoreError {
     )]
     NewerFormat(u32),
 
+    #[error("the current directory cannot be used ({0}), and the storage engine needs one; change to another")]
+    NoWorkingDirectory(io::Error),
+
     #[error("the store was made with the sled back end; build Quittance with the `sled` feature")]
     SledNotBuilt,
 

@@ -9,7 +9,7 @@ use std::{
 use parking_lot::{Condvar, Mutex};
 
 use crate::{
-    Batch, Incarnation, KeyValue, Result, SecretKey, StoreError, Transaction, View,
+    Batch, Incarnation, KeyValue, Progress, Result, SecretKey, StoreError, Transaction, View,
     backend::Memory,
     folder::FolderLock,
     head::{HEAD, Head},
@@ -17,6 +17,19 @@ use crate::{
 };
 
 /// An open store. It has one writer and any number of readers, and every call blocks.
+///
+/// ```
+/// use quittance_store::{Space, Store, Table};
+///
+/// const NOTES: Table<u64, String> = Table::new(1, Space::Records);
+///
+/// let store = Store::in_memory()?;
+/// let mut changes = store.transaction()?;
+/// changes.put(&NOTES, &7, "seven".to_owned());
+/// store.commit(changes.finish()?)?;
+/// assert_eq!(store.view()?.get(&NOTES, &7)?.as_deref(), Some("seven"));
+/// # Ok::<_, quittance_store::StoreError>(())
+/// ```
 pub struct Store {
     backend: Box<dyn KeyValue>,
     secret: SecretKey,
@@ -26,6 +39,7 @@ pub struct Store {
     landed: Condvar,
     waited: Mutex<Duration>,
     failure: OnceLock<String>,
+    pub(crate) progress: Progress,
     pub(crate) mark: Option<Mark>,
     /// Declared last, so that it is released only once the rest has closed.
     pub(crate) folder_lock: Option<FolderLock>,
@@ -63,6 +77,11 @@ impl Store {
         Ok(Self::new(backend, secret, head))
     }
 
+    /// How far its long operations have come.
+    pub fn progress(&self) -> &Progress {
+        &self.progress
+    }
+
     fn new(backend: Box<dyn KeyValue>, secret: SecretKey, head: Head) -> Self {
         let (incarnation, head) = (head.incarnation, Mutex::new(head));
         Self {
@@ -73,6 +92,7 @@ impl Store {
             landed: Condvar::new(),
             waited: Mutex::default(),
             failure: OnceLock::new(),
+            progress: Progress::default(),
             mark: None,
             folder_lock: None,
         }

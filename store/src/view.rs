@@ -5,7 +5,7 @@ use std::ops::Bound;
 use serde::de::IgnoredAny;
 
 use crate::{
-    Key, KeyBytes, Order, Result, SecretKey, Space, Table, Value,
+    Key, KeyBytes, Order, Progress, Result, SecretKey, Space, Table, Value,
     backend::{KeyRange, Snapshot},
     head::{Head, is_own_row},
 };
@@ -70,17 +70,21 @@ impl View<'_> {
     }
 
     /// Reads every row from the disk and authenticates its value. It gives their count.
-    pub fn verify(&self) -> Result<u64> {
+    pub fn verify(&self, progress: &Progress) -> Result<u64> {
         Head::read(self)?.check_stamps(self)?;
         let mut rows = 0;
-        self.check_rows(|_, key, _| {
+        self.check_rows(progress, |_, key, _| {
             rows += u64::from(!is_own_row(&key));
             Ok(())
         })?;
         Ok(rows)
     }
 
-    pub(crate) fn check_rows(&self, mut take: impl FnMut(Space, KeyBytes, Vec<u8>) -> Result<()>) -> Result<()> {
+    pub(crate) fn check_rows(
+        &self,
+        progress: &Progress,
+        mut take: impl FnMut(Space, KeyBytes, Vec<u8>) -> Result<()>,
+    ) -> Result<()> {
         for space in Space::ALL {
             let everything = KeyRange { start: KeyBytes::new(), end: successor(&[]) };
             for row in self.snapshot.range(space, everything, Order::Ascending, usize::MAX) {
@@ -89,6 +93,7 @@ impl View<'_> {
                     self.secret.open::<IgnoredAny>(&key, &value)?;
                 }
                 take(space, key, value)?;
+                progress.advance(1);
             }
         }
         Ok(())

@@ -26,6 +26,7 @@ scenario("an unknown outcome is found, explained and abandoned, after a choice a
   await press(page, "Abandon…");
   const dialog = page.getByRole("dialog");
   for (const fact of [commandFingerprint, evidence.reason, "announce, f, e, d, c and more"]) await sees(dialog, fact);
+  await sees(dialog, "kill -9 $PPID");
   assert.equal(await dialog.locator("dt:text-is('Attempt') + dd").textContent(), String(native.generation));
   await press(dialog, "Abandon");
   assert.equal(await dialog.locator("input:invalid").count(), 2);
@@ -199,3 +200,21 @@ scenario("a stalled workflow is resumed, shows its steps, and is cancelled", asy
   await until(async () => (await rig.call("workflows.get", { workflowId: "order-17" })).state === "cancelled");
   await lit(page, "cancelled");
 });
+
+scenario(
+  "an old step's unknown outcome is not hidden by many questions, and says what abandoning sets off",
+  async (rig) => {
+    await rig.serve();
+    await rig.call("workflows.start", { workflowId: "order", runtime: "worker:flow", input: null });
+    const { attempt } = await rig.take("worker:flow");
+    const step = { runtime: "process", input: { argv: ["sh", "-c", "kill -9 $PPID"] } };
+    await rig.call("workflows.advance", { attempt, round: 0, operations: [{ name: "ship", action: { step } }] });
+    await rig.report({ attempt }, { state: "settled" });
+    await until(async () => (await rig.call("attention.list")).items.length);
+    for (let number = 0; number < 51; number++) await rig.ask(`ask-${number}`, { prompt: "Go on?" });
+    const page = await rig.open();
+    await sees(page, "(50, and more)");
+    await press(page, "Abandon…");
+    await sees(page.getByRole("dialog"), "undoes its earlier steps");
+  },
+);

@@ -61,6 +61,7 @@ fn status_leads_to_why_and_why_to_the_way_out() {
     let why = scratch.cli(&["why", "restart", "--task", "deploy"]).exits(0).out();
     assert_has(&why, "\n  \"migrate\" of task \"deploy\" is recovery_required");
     assert_has(&why, "resolve --id=migrate --task=deploy");
+    assert_has(&scratch.cli(&["show", "migrate", "--task", "deploy"]).exits(0).out(), "\ninput\n  1\n");
     let why: Value = scratch.cli(&["why", "after", "--task", "review", "--json"]).exits(0).json();
     assert_eq!((&why["chain"][1]["receipt"]["commandId"], &why["remedy"]), (&json!("ask"), &json!("answer")));
 
@@ -108,11 +109,29 @@ fn a_failed_run_with_no_server_is_told_with_its_output() {
     let scratch = Scratch::new();
     scratch.configure(r#"on_attention = ["sh", "-c", "cat > ../part && mv ../part ../text"]"#);
     scratch.run("nightly", "echo '~!reboot' >&2; exit 3").exits(3);
-    // The subcommand may have left before it launched the alert, which then waits for any host.
-    let _server = scratch.serve();
-    wait_until("the alert", || scratch.path("text").exists());
     assert_has(&scratch.read("text"), "\n  ~!reboot\n");
     assert_has(&scratch.read("text"), "show --id=nightly");
+}
+
+#[test]
+fn a_pause_holds_no_alert_and_status_names_the_pause_and_the_user() {
+    let scratch = Scratch::new();
+    scratch.configure("on_attention = ['sh', '-c', 'cat > ../part && mv ../part ../text']");
+    let server = scratch.serve();
+    scratch.cli(&["pause", "--runner", "process"]).exits(0);
+    let theirs = |task| json!({ "userId": 7, "taskId": task, "runtime": "worker:w", "input": 1 });
+    server.result("runtime.tasks.create", theirs("asks"));
+    let attempt = work(&server, &[]);
+    server.rpc.create(&scratch.command("held", "true"));
+    let mut report = asking();
+    report["attempt"] = attempt;
+    server.result("runtime.workers.report", json!({ "reports": [report] }));
+    wait_until("the alert", || scratch.path("text").exists());
+
+    let status = scratch.cli(&["status"]).exits(0).out();
+    for part in ["0 running, 1 queued", "resume --runner=process", "User 7 has something"] {
+        assert_has(&status, part);
+    }
 }
 
 #[test]
@@ -161,6 +180,11 @@ fn doctor_makes_no_store_and_names_what_is_wrong() {
     assert_eq!(verdicts(1)["codex"], "failed");
     scratch.configure("key_file = \"lost.key\"");
     assert_eq!(verdicts(1)["store"], "failed");
+    scratch.configure("on_attention = ['false']");
+    scratch.run("second", "false").exits(1);
+    assert_eq!(verdicts(1)["alerts"], "failed");
+    scratch.configure("on_attention = ['no-such-mailer']");
+    assert_eq!(verdicts(1)["configuration"], "failed");
     scratch.configure("on_attention = []");
     assert_eq!(verdicts(1)["configuration"], "failed");
 }

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::support::{BEGIN, Scratch};
+use crate::support::{BEGIN, Cli, QUITTANCE, Scratch};
 
 const JOURNAL: &str = "data/store/data/0.jnl";
 
@@ -75,4 +75,18 @@ fn a_zeroed_journal_is_named_and_what_came_before_can_be_salvaged() {
     scratch.run("first", BEGIN).exits(0);
     assert_eq!(scratch.executions(), 3);
     scratch.cli(&["show", "second"]).exits(1);
+}
+
+#[test]
+fn a_deleted_working_directory_is_not_taken_for_damage() {
+    let scratch = Scratch::new();
+    let from_nowhere = || {
+        let script = r#"mkdir gone && cd gone && rmdir ../gone && exec "$0" --data-dir "$1" serve"#;
+        let refused = Cli::new(&scratch, "sh").args(["-c", script, QUITTANCE]).arg(scratch.data()).exits(1);
+        assert!(!refused.says("the current directory").err().contains("damaged"));
+    };
+    from_nowhere();
+    three_jobs(&scratch);
+    from_nowhere();
+    scratch.cli(&["verify"]).exits(0);
 }

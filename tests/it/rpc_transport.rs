@@ -146,7 +146,7 @@ fn a_call_that_no_method_can_take_gets_a_code_and_a_next_step_alone_or_in_a_batc
         assert_eq!(answered["result"]["capabilities"][0], "runtime.command-receipts-v1");
         for response in [refused, server.http(method, "{}")] {
             assert_eq!([&response["id"], &response["error"]["code"]], [1, -32601]);
-            let message = refusal_of(&response, "bad_request");
+            let message = refusal_of(&response, "method_not_found");
             assert_has(&message, method);
             assert_has(&message, next_step);
         }
@@ -190,4 +190,20 @@ fn discover_lists_every_method_and_each_answers_as_described() {
         let pointer = reference.split('"').next().unwrap();
         assert!(document.pointer(pointer).is_some(), "{pointer} leads nowhere");
     }
+}
+
+#[test]
+fn a_batch_goes_no_further_than_the_call_that_its_client_hung_up_on() {
+    let scratch = Scratch::new();
+    let server = scratch.serve();
+    let create = |id, wait_ms| {
+        let params = json!({ "taskId": "t", "commandId": id, "runtime": "worker:w", "input": 1, "waitMs": wait_ms });
+        json!({ "jsonrpc": "2.0", "id": id, "method": "runtime.tasks.create", "params": params })
+    };
+    let (body, endpoint) = (json!([create("build", 60_000), create("deploy", 0)]).to_string(), &server.endpoint);
+    let headers = [format!("Authorization: Bearer {}", endpoint.token), "Content-Type: application/json".into()];
+    let curl = crate::support::Cli::new(&scratch, "curl").args(headers.iter().flat_map(|header| ["-H", header]));
+    curl.args(["--max-time", "2", "--data", &body, &endpoint.url]).exits(28);
+    server.stop();
+    assert_eq!(scratch.cli(&["list", "--json"]).exits(0).json::<Value>()["items"].as_array().unwrap().len(), 1);
 }

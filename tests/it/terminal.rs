@@ -1,5 +1,7 @@
 //! The command line on a real terminal, which `script` provides.
 
+use serde_json::json;
+
 use crate::support::{Cli, Scratch, assert_has};
 
 const PROGRAM: &str = env!("CARGO_BIN_EXE_quittance");
@@ -26,18 +28,28 @@ fn a_table_fits_the_terminal_loses_nothing_and_is_coloured_unless_that_is_refuse
 }
 
 #[test]
-fn a_long_operation_shows_that_it_goes_on_only_on_a_terminal() {
+fn a_long_operation_shows_how_far_it_has_come_only_on_a_terminal() {
     let scratch = Scratch::new();
     scratch.run("first", "true").exits(0);
-    assert_has(&on_a_terminal(&scratch, "verify").exits(0).out(), "reading the store (");
+    assert_has(&on_a_terminal(&scratch, "verify").exits(0).out(), "reading the store: 0 rows (");
     assert_eq!(scratch.cli(&["verify"]).exits(0).err(), "");
+
+    let server = scratch.serve();
+    let mut seen = 0;
+    for words in [&["verify"][..], &["backup", "saved"], &["prune", "--older-than", "0s"]] {
+        scratch.cli(words).exits(0);
+        let rows = server.result("runtime.store.progress", json!({}))["rows"].as_u64().unwrap();
+        assert!(rows > std::mem::replace(&mut seen, rows), "{words:?}");
+    }
 }
 
 #[test]
 fn an_error_with_no_advice_of_its_own_still_names_a_next_step() {
     let scratch = Scratch::new();
     scratch.run("first", "true").exits(0);
-    scratch.cli(&["why", "none"]).exits(1).says("check the id");
+    for id in ["none", "a;b", "a\";b"] {
+        scratch.cli(&["why", id]).exits(1).says("check the id");
+    }
 }
 
 #[test]
@@ -46,4 +58,13 @@ fn bash_completes_a_subcommand() {
     scratch.write("completions", scratch.cli(&["completions", "bash"]).exits(0).out());
     let script = ". ./completions; COMP_WORDS=(quittance doc); COMP_CWORD=1; _quittance quittance doc quittance; echo $COMPREPLY";
     Cli::new(&scratch, "bash").args(["-c", script]).current_dir(scratch.root().into()).exits(0).prints("doctor\n");
+}
+
+#[test]
+fn json_cannot_drive_the_terminal_and_still_holds_the_text() {
+    let (scratch, id) = (Scratch::new(), "a\u{7f}\u{9b}2J\u{202e}");
+    scratch.run_with(&["--id", id, "--label", "team=a"], "true").exits(0);
+    let listed = scratch.cli(&["list", "--label", "team=a", "--json"]).exits(0);
+    assert!(listed.out().is_ascii(), "{:?}", listed.out());
+    assert_eq!(listed.json::<serde_json::Value>()["items"][0]["commandId"], id);
 }

@@ -270,12 +270,11 @@ fn subscriptions_show_only_the_tokens_user_and_end_when_it_is_revoked() {
     assert!(scratch.cli(&["token", "list"]).exits(0).out().contains(&token.details.id));
     scratch.cli(&["token", "revoke", &token.details.id]).exits(0);
     new(7, "after");
-    assert_eq!(rpc.refusal::<methods::ListCommands>(&ListCommands::default()).code, ErrorCode::PermissionDenied);
-    assert!(
-        rpc.block_on(async { tokio::time::timeout(std::time::Duration::from_millis(500), feed.next()).await })
-            .ok()
-            .is_none_or(|next| next.is_err())
-    );
+    assert!(rpc.block_on(feed.next()).is_err());
+    crate::support::wait_until("the connection to close", || {
+        let listed = rpc.block_on(rpc.client.call::<methods::ListCommands>(&ListCommands::default()));
+        matches!(listed.unwrap_err(), quittance::rpc::ClientError::Disconnected(_))
+    });
     assert_eq!(code(&call(&server, &token, "rpc.discover", &json!({}))), Some("permission_denied"));
 }
 

@@ -68,6 +68,10 @@ requests! {
     pub struct ListWorkflows {
         /// Only those in this state.
         pub state: Option<WorkflowState>,
+        /// Only those started at this time or later.
+        pub since: Option<Timestamp>,
+        /// Only those started before this time.
+        pub until: Option<Timestamp>,
         /// The `nextCursor` of the page before.
         pub cursor: Option<String>,
         /// The most items; 100 by default.

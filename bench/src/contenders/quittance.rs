@@ -8,7 +8,7 @@ use quittance::{Engine, Function};
 use crate::contender::Contender;
 
 pub struct Quittance {
-    engine: Engine,
+    pub engine: Engine,
     length: Function<String, u64, String>,
 }
 

@@ -9,7 +9,7 @@ use fastrand::Rng;
 use quittance::standins::api;
 use tokio::time::{sleep, timeout};
 
-use super::intake::{Door, flood};
+use super::intake::{Door, FEW_CALLERS, flood};
 use super::{Host, QUIET, Setup, median_and_worst, page};
 
 /// So few and so slow that a flood's work always waits for them.
@@ -29,7 +29,8 @@ pub(super) async fn report(scratch: &Path) -> Result<()> {
 
         let measuring = Arc::new(());
         let watched = Arc::downgrade(&measuring);
-        let flooding = tokio::spawn(flood(Door::Rust(host.engine.clone()), move || watched.strong_count() > 0));
+        let flooding =
+            tokio::spawn(flood(Door::Rust(host.engine.clone()), FEW_CALLERS, move || watched.strong_count() > 0));
         sleep(HEAD_START).await;
         let (median, worst) = waits(&mut host).await?;
         let backlog = api::status(&host.engine).await?.pending_count;

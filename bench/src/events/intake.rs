@@ -13,7 +13,9 @@ use tokio::task::JoinSet;
 
 use super::{BUSY, Host, Setup, page};
 
-const CALLERS: usize = 4;
+pub(super) const FEW_CALLERS: usize = 4;
+/// Each waits for its page, so a few leave the host time for other work.
+const MANY_CALLERS: usize = 16;
 const PAGE: usize = 100;
 /// How many of a page were in its caller's page before.
 const REPEATS: usize = 10;
@@ -26,18 +28,20 @@ pub(super) enum Door {
 }
 
 pub(super) async fn report(scratch: &Path) -> Result<()> {
-    println!("| through | connection | events pushed a second | of those, new | made into work a second |");
-    println!("|---|---|--:|--:|--:|");
+    println!("| through | connection | callers | events pushed a second | of those, new | made into work a second |");
+    println!("|---|---|--:|--:|--:|--:|");
     for is_rpc in [false, true] {
         for window in [Some(StandIns::default().batch_window), None] {
-            measure(scratch, is_rpc, Setup { window, ..Setup::default() }).await?;
+            for callers in [FEW_CALLERS, MANY_CALLERS] {
+                measure(scratch, is_rpc, callers, Setup { window, ..Setup::default() }).await?;
+            }
         }
     }
     println!();
     Ok(())
 }
 
-async fn measure(scratch: &Path, is_rpc: bool, setup: Setup) -> Result<()> {
+async fn measure(scratch: &Path, is_rpc: bool, callers: usize, setup: Setup) -> Result<()> {
     let host = Host::open(scratch, setup).await?;
     let server = Server::start(host.engine.clone(), ([127, 0, 0, 1], 0).into()).await?;
     let (name, door) = match is_rpc {
@@ -45,18 +49,22 @@ async fn measure(scratch: &Path, is_rpc: bool, setup: Setup) -> Result<()> {
         false => ("Rust", Door::Rust(host.engine.clone())),
     };
     let began = Instant::now();
-    let Intake { stored, duplicates, .. } = flood(door, move || began.elapsed() < LENGTH).await?;
+    let Intake { stored, duplicates, .. } = flood(door, callers, move || began.elapsed() < LENGTH).await?;
     let routed = stored - api::status(&host.engine).await?.pending_count;
     let seconds = began.elapsed().as_secs_f64();
     let [pushed, new, routed] = [stored + duplicates, stored, routed].map(|count| count as f64 / seconds);
-    println!("| {name} | {} | {pushed:.0} | {new:.0} | {routed:.0} |", setup.connection_name());
+    println!("| {name} | {} | {callers} | {pushed:.0} | {new:.0} | {routed:.0} |", setup.connection_name());
     Ok(host.engine.close().await?)
 }
 
 /// Pushes pages to the busy source as fast as they are taken, and gives the totals.
-pub(super) async fn flood(door: Door, goes_on: impl Fn() -> bool + Clone + Send + 'static) -> Result<Intake> {
+pub(super) async fn flood(
+    door: Door,
+    count: usize,
+    goes_on: impl Fn() -> bool + Clone + Send + 'static,
+) -> Result<Intake> {
     let mut callers = JoinSet::new();
-    for _ in 0..CALLERS {
+    for _ in 0..count {
         let (door, goes_on) = (door.clone(), goes_on.clone());
         callers.spawn(async move {
             let (mut rng, mut repeated, mut intakes) = (Rng::new(), Vec::new(), Vec::new());

@@ -13,6 +13,14 @@ use crate::{
 };
 
 /// Gathers the runners and kinds of machine that an engine has from its start, so that recovery can ask them.
+///
+/// ```
+/// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// # let folder = tempfile::tempdir()?;
+/// let builder = quittance_engine::Engine::builder().settings(|settings| settings.max_running = 8);
+/// let engine = builder.open(folder.path()).await?;
+/// # Ok(()) }
+/// ```
 #[derive(Default)]
 #[must_use]
 pub struct Builder {

@@ -6,10 +6,10 @@ use quittance_machines::{IndexEntry, Machine};
 
 use super::{Engine, mismatched_reply, wait_of};
 use crate::{
-    Kind, Listener, Made, Result, Seq,
+    Kind, Listener, Made, OwnerId, Result, Seq,
     decide::{Action, MachineAction, Reply, Transact},
-    read::{Attention, Changes, KindSummary, MachineDetail, MachineSummary, Page, Why},
-    request::{CommandRef, GetMachine, ListAttention, ListChanges, ListMachines},
+    read::{Attention, Changes, KindSummary, MachineDetail, MachineSummary, Page, Submitted, Why},
+    request::{CommandRef, GetMachine, ListAttention, ListChanges, ListMachines, ListOwners},
 };
 
 impl Engine {
@@ -53,6 +53,17 @@ impl Engine {
         self.read(move |reader, owner| reader.attention(owner, &request)).await
     }
 
+    /// The owners who have something that needs them. It is for the device owner.
+    pub async fn owners_in_need(&self, request: ListOwners) -> Result<Page<OwnerId>> {
+        self.caller.check_is_device()?;
+        self.read(move |reader, _| reader.owners_in_need(&request)).await
+    }
+
+    /// What an unfinished command was submitted with, without its secrets.
+    pub async fn submitted(&self, command: CommandRef) -> Result<Submitted> {
+        self.read(move |reader, owner| reader.submitted(owner, &command)).await
+    }
+
     /// The chain of what blocks a command, and what would move it.
     pub async fn why(&self, command: CommandRef) -> Result<Why> {
         self.read(move |reader, owner| reader.why(owner, &command)).await
@@ -61,7 +72,7 @@ impl Engine {
     /// The owner's transitions after a cursor, in order and without gaps. A reader sets its own pace, and
     /// never slows the engine.
     pub async fn changes(&self, mut request: ListChanges) -> Result<Changes> {
-        let mut commits = self.shared().commits.subscribe();
+        let mut commits = self.shared().commits.follow_log(self.owner);
         let timeout = tokio::time::sleep(wait_of(request.wait_ms));
         tokio::pin!(timeout);
         loop {

@@ -22,7 +22,7 @@ use std::{
 pub use builder::{Builder, Part};
 use smol_str::SmolStr;
 pub use transcript::TranscriptFeed;
-pub use upkeep::{BackupReport, PruneReport};
+pub use upkeep::{BackupReport, ProgressReport, PruneReport};
 
 use crate::{
     Caller, Error, ErrorCode, OwnerId, Result, TraceParent,
@@ -35,6 +35,18 @@ use crate::{
 ///
 /// Dropping the last handle stops the engine in the background, as a crash would. [`Engine::close`] lets
 /// running functions end first, and returns once the store can be opened again.
+///
+/// ```
+/// use quittance_engine::{CommandState, Engine, Json, NewCommand};
+///
+/// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// let engine = Engine::builder().start(quittance_store::Store::in_memory()?).await?;
+/// let receipt = engine.create(NewCommand::new("deploy", "v42", "worker:deployer", Json::null())).await?;
+/// assert_eq!(receipt.state, CommandState::Queued);
+/// assert_eq!(engine.cancel(receipt.command()).await?.state, CommandState::Cancelled);
+/// engine.close().await?;
+/// # Ok(()) }
+/// ```
 #[derive(Clone)]
 pub struct Engine {
     shared: Arc<Shared>,
@@ -111,14 +123,14 @@ impl Engine {
         self.close_now().await
     }
 
-    /// Stops launching for good, and gives running functions [`close_grace`](crate::Settings::close_grace) to end.
+    /// Stops launching all but alerts, and gives those and running functions [`close_grace`](crate::Settings::close_grace) to end.
     /// Requests and reports are still taken.
     pub async fn drain(&self) {
         let shared = self.shared();
         if shared.ask(Input::Drain, None).await.is_ok() {
             shared.closing.set(()).ok();
             let grace = shared.catalog.settings.close_grace;
-            tokio::time::timeout(grace, shared.attendants.in_process_work_ended()).await.ok();
+            tokio::time::timeout(grace, shared.attendants.ready_to_close()).await.ok();
         }
     }
 

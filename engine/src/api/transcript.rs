@@ -30,7 +30,7 @@ pub struct TranscriptFeed {
     /// What commands before this one said is history from before the feed began, or has been forgotten.
     oldest_command: u64,
     hasher: RandomState,
-    commits: watch::Receiver<u64>,
+    commits: watch::Receiver<()>,
     live: watch::Receiver<()>,
 }
 
@@ -53,7 +53,7 @@ impl Engine {
 
     /// Follows a task's transcript from its newest page on.
     pub fn follow_transcript(&self, task_id: impl Into<TaskId>) -> TranscriptFeed {
-        let (commits, live) = (self.shared().commits.subscribe(), self.shared().live.changed.subscribe());
+        let (commits, live) = (self.shared().commits.follow_all(), self.shared().live.changed.subscribe());
         TranscriptFeed {
             engine: self.clone(),
             task_id: task_id.into(),

@@ -40,7 +40,21 @@ pub struct PruneReport {
     pub pruned: u64,
 }
 
+/// How far long operations have come.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct ProgressReport {
+    /// The rows that backups, checks and pruning have gone through since this host started.
+    pub rows: u64,
+}
+
 impl Engine {
+    /// A count that rises while [`Self::backup`], [`Self::verify`] or [`Self::prune`] is at work.
+    pub async fn progress(&self) -> Result<ProgressReport> {
+        self.caller.check_is_device()?;
+        self.read(|reader, _| Ok(ProgressReport { rows: reader.store().progress().rows() })).await
+    }
+
     /// Writes one consistent, encrypted snapshot to a file while work goes on. The key is not in it.
     /// [`Folder::restore`](quittance_store::Folder::restore) reads it.
     pub async fn backup(&self, Backup { path }: Backup) -> Result<BackupReport> {

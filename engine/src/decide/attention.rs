@@ -63,7 +63,7 @@ impl Txn<'_> {
         let command = record.as_ref().map(|record| &record.machine);
         let is_told_by_origin =
             concern == Concern::Failure && outline.parent.as_ref().is_some_and(|origin| is_raised(origin.seq));
-        if is_told_by_origin || command.is_some_and(|command| command.accepted.labels.contains_key(ALERT_LABEL)) {
+        if is_told_by_origin || command.is_some_and(|command| command.accepted.policy.alerts) {
             return Ok(None);
         }
 
@@ -82,7 +82,8 @@ impl Txn<'_> {
             automatic: true,
             ..NewCommand::new(id.as_str(), id.as_str(), on_attention.runtime.clone(), (on_attention.input)(&alert))
         };
-        let new = self.admit(owner, new)?;
+        let mut new = self.admit(owner, new)?;
+        new.policy.alerts = true;
         if self.rows.get(&crate::tables::TASK_IDS, &new.task_digest)?.is_some() {
             return Ok(None);
         }

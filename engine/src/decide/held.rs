@@ -7,7 +7,7 @@ use quittance_store::{Store, StoreError};
 
 use super::{Effect, Now, Output, Reply, txn::Changed};
 use crate::{
-    CommandKey, Result,
+    CommandKey, OwnerId, Result,
     board::{Board, Posting},
     tables::Record,
 };
@@ -26,6 +26,7 @@ pub(super) struct Decided {
     pub answers: Vec<Result<Answer>>,
     pub effects: Vec<Effect>,
     pub changed: Vec<Changed>,
+    pub owners: Vec<OwnerId>,
 }
 
 #[allow(clippy::large_enum_variant, reason = "it lives for one batch, and boxing would cost every report")]
@@ -39,13 +40,13 @@ impl Held {
     /// Takes the result of committing the batch to `store`. After an error nothing of it is revealed.
     pub fn committed(self, store: &Store, result: std::result::Result<(), StoreError>) -> Result<Output> {
         result?;
-        let Decided { answers, effects, changed, .. } = self.decided;
+        let Decided { answers, effects, changed, owners, .. } = self.decided;
         self.board.post(store.commits(), self.posting);
         let reply = |answer| match answer {
             Answer::Command(key, record) => Reply::Command(key, self.board.receipt(key, &record.machine)),
             Answer::Other(reply) => reply,
         };
         let replies = answers.into_iter().map(|answer| answer.map(reply)).collect();
-        Ok(Output { replies, effects, changed, deadline: self.deadline })
+        Ok(Output { replies, effects, changed, owners, deadline: self.deadline })
     }
 }

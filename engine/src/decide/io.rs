@@ -184,4 +184,6 @@ pub struct Output {
     /// When to decide again though no input has come, on the monotonic clock.
     pub deadline: Option<Duration>,
     pub(crate) changed: Vec<Changed>,
+    /// Whose logs have grown.
+    pub(crate) owners: Vec<OwnerId>,
 }

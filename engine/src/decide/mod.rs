@@ -224,7 +224,10 @@ impl State {
         }
         let finished = txn.finish()?;
         self.timers.note(finished.earliest_timer);
-        Ok((finished.batch, Decided { now, answers, effects: finished.effects, changed: finished.changed }))
+        Ok((
+            finished.batch,
+            Decided { now, answers, effects: finished.effects, changed: finished.changed, owners: finished.owners },
+        ))
     }
 
     /// Runs one unit of work whole or not at all, lets origins hear of it, and only then updates memory.

@@ -105,6 +105,7 @@ impl Txn<'_> {
             // Another pass may have changed the chunk in this same batch.
             let entries = self.rows.get(&LOG, &(owner, last))?.map_or(Ok(Vec::new()), |staged| staged.entries())?;
             budget = budget.saturating_sub(entries.len().max(1));
+            self.store.progress().advance(entries.len() as u64);
             for entry in entries {
                 if self.is_prunable(OwnerId(owner), &entry)?
                     && !self.is_busy_origin(OwnerId(owner), &entry, &mut pass)?

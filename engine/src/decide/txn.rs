@@ -58,6 +58,7 @@ pub(super) struct Finished {
     pub batch: Batch,
     pub effects: Vec<Effect>,
     pub changed: Vec<Changed>,
+    pub owners: Vec<OwnerId>,
     pub earliest_timer: Option<TimerKey>,
 }
 
@@ -100,9 +101,11 @@ impl<'a> Txn<'a> {
     }
 
     pub(super) fn finish(mut self) -> Result<Finished> {
+        let mut owners = Vec::new();
         for (owner, head) in self.heads {
             if self.rows.get(&LOG_HEADS, &owner.0)?.map_or(Seq(0), |stored| *stored) != head {
                 self.rows.keep(&LOG_HEADS, &owner.0, head, false);
+                owners.push(owner);
             }
         }
         let mut dated = None;
@@ -114,7 +117,7 @@ impl<'a> Txn<'a> {
         facets::store(&mut self.rows, self.store.secret(), self.flips)?;
         log::append(&mut self.rows, self.now, self.log);
         let Self { effects, changed, earliest_timer, .. } = self;
-        Ok(Finished { batch: self.rows.finish()?, effects, changed, earliest_timer })
+        Ok(Finished { batch: self.rows.finish()?, effects, changed, owners, earliest_timer })
     }
 
     /// Runs `part`, and undoes it if it is refused. The outer error is the store's, which nothing survives.

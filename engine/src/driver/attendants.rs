@@ -11,7 +11,7 @@ use tracing::Instrument;
 
 use super::{Execution, Runners, Shared};
 use crate::{
-    Attempt, AttemptId, Evidence, Launch, Result,
+    Attempt, AttemptId, Evidence, Launch, Outcome, Result,
     decide::{Effect, Input},
 };
 
@@ -26,7 +26,7 @@ pub(crate) struct Attendants {
 #[derive(Default)]
 struct Roll {
     present: HashMap<AttemptId, Attendant>,
-    in_process: usize,
+    holding_close: usize,
     /// The attempts found open at start that no runner has spoken of yet.
     unanswered: HashSet<AttemptId>,
     dismissed: bool,
@@ -35,7 +35,7 @@ struct Roll {
 struct Attendant {
     execution: Execution,
     task: AbortHandle,
-    in_process: bool,
+    holds_close: bool,
 }
 
 impl Attendants {
@@ -48,9 +48,9 @@ impl Attendants {
         self.until(|roll| roll.unanswered.is_empty()).await;
     }
 
-    /// Returns once no work is running inside this process.
-    pub async fn in_process_work_ended(&self) {
-        self.until(|roll| roll.in_process == 0).await;
+    /// Returns once no alert is running, and no work inside this process.
+    pub async fn ready_to_close(&self) {
+        self.until(|roll| roll.holding_close == 0).await;
     }
 
     /// Drops every attendant. Work outside this process goes on, and the next start finds it.
@@ -120,9 +120,10 @@ impl Shared {
         if roll.dismissed {
             return;
         }
-        let in_process =
-            launch.is_some() && self.catalog.profile(&attempt.runtime).is_some_and(|profile| profile.in_process);
-        let span = tracing::info_span!(
+        // A subcommand that hosts for one failed run would otherwise leave before anyone was told.
+        let holds_close = launch.is_some()
+            && (attempt.is_alert || self.catalog.profile(&attempt.runtime).is_some_and(|profile| profile.in_process));
+        let span = tracing::error_span!(
             "attempt",
             owner = attempt.id.command.owner.0,
             task = attempt.task_id.as_str(),
@@ -135,8 +136,8 @@ impl Shared {
             span.record("trace_id", trace.trace_hex());
         }
         let (task, dismissal) = AbortHandle::new_pair();
-        roll.in_process += usize::from(in_process);
-        roll.present.insert(execution.id, Attendant { execution: execution.clone(), task, in_process });
+        roll.holding_close += usize::from(holds_close);
+        roll.present.insert(execution.id, Attendant { execution: execution.clone(), task, holds_close });
         // Quick work may end on another thread at once, and would find the roll locked.
         drop(roll);
         let work = Arc::clone(self).see_through(execution, launch).instrument(span);
@@ -160,6 +161,9 @@ impl Shared {
             evidence = runner.follow(&execution).await;
         }
         execution.store_transcript().await;
+        if execution.is_alert && !matches!(evidence, Evidence::Ended(Outcome::Succeeded(_))) {
+            tracing::warn!("an alert has not succeeded, so nobody may have been told");
+        }
         tracing::debug!(report = evidence.name(), "the runner has reported");
         if is_inquiry {
             self.leave(execution.id, None);
@@ -190,9 +194,9 @@ impl Shared {
     fn leave(&self, attempt: AttemptId, last_report: Option<Evidence>) {
         let mut roll = self.attendants.roll.lock();
         last_report.into_iter().for_each(|evidence| self.inbox.report(attempt, evidence));
-        if roll.present.remove(&attempt).is_some_and(|attendant| attendant.in_process) {
-            roll.in_process -= 1;
-            if roll.in_process == 0 {
+        if roll.present.remove(&attempt).is_some_and(|attendant| attendant.holds_close) {
+            roll.holding_close -= 1;
+            if roll.holding_close == 0 {
                 self.attendants.quiet.notify_waiters();
             }
         }

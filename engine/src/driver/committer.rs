@@ -36,7 +36,7 @@ impl Committer {
         let commit = move |Job { batch, held, reply_to }| {
             let (began, has_writes) = (Instant::now(), !batch.writes.is_empty());
             let output = held.committed(&store, store.commit(batch))?;
-            courier.carry(output, reply_to, store.commits(), has_writes.then(|| began.elapsed()))?;
+            courier.carry(output, reply_to, has_writes.then(|| began.elapsed()))?;
             Ok(began.elapsed())
         };
         let serve = move || queued.into_iter().map(commit).try_for_each(|outcome| report.send(outcome));

@@ -15,7 +15,7 @@ use crate::{
 pub(super) struct Courier(UnboundedSender<Errand>);
 
 enum Errand {
-    Deliver { output: Output, reply_to: Vec<ReplyTo>, commits: u64, took: Option<Duration> },
+    Deliver { output: Output, reply_to: Vec<ReplyTo>, took: Option<Duration> },
     End { _last_word: LastWord },
 }
 
@@ -38,10 +38,10 @@ impl Courier {
         tokio::spawn(async move {
             let OnDuty(shared) = &{ on_duty };
             while let Some(errand) = errands.recv().await {
-                if let Errand::Deliver { output, reply_to, commits, took } = errand {
+                if let Errand::Deliver { output, reply_to, took } = errand {
                     shared.meter.count(&shared.catalog, &output, took);
                     shared.export_spans(&output);
-                    deliver(shared, output, reply_to, commits);
+                    deliver(shared, output, reply_to, took.is_some());
                 }
             }
         });
@@ -49,11 +49,11 @@ impl Courier {
     }
 
     /// `took` is how long the commit did, if there was anything to write.
-    pub fn carry(&self, output: Output, reply_to: Vec<ReplyTo>, commits: u64, took: Option<Duration>) -> Result<()> {
+    pub fn carry(&self, output: Output, reply_to: Vec<ReplyTo>, took: Option<Duration>) -> Result<()> {
         let gone = |_| {
             Error::new(ErrorCode::Unavailable, "the runtime stopped because the tokio runtime that opened it has ended")
         };
-        self.0.send(Errand::Deliver { output, reply_to, commits, took }).map_err(gone)
+        self.0.send(Errand::Deliver { output, reply_to, took }).map_err(gone)
     }
 
     /// Call it once the store has been let go of.
@@ -72,7 +72,7 @@ impl Drop for LastWord {
     }
 }
 
-fn deliver(shared: &Arc<Shared>, mut output: Output, mut reply_to: Vec<ReplyTo>, commits: u64) {
+fn deliver(shared: &Arc<Shared>, mut output: Output, mut reply_to: Vec<ReplyTo>, has_written: bool) {
     shared.waiters.wake(&output);
     for (reply_to, reply) in reply_to.iter_mut().zip(&output.replies) {
         if let (Some(ear), Ok(Reply::Machine(seq) | Reply::MachineAgain(seq))) = (reply_to.ear.take(), reply) {
@@ -82,7 +82,9 @@ fn deliver(shared: &Arc<Shared>, mut output: Output, mut reply_to: Vec<ReplyTo>,
     output.effects.drain(..).for_each(|effect| shared.perform(effect));
     shared.polls.answer();
     reply_to.into_iter().zip(output.replies).for_each(|(reply_to, reply)| answer(shared, reply_to, reply));
-    shared.commits.send_if_modified(|known| std::mem::replace(known, commits) != commits);
+    if has_written {
+        shared.commits.tell(&output.owners);
+    }
 }
 
 fn answer(shared: &Shared, reply_to: ReplyTo, reply: Result<Reply>) {

@@ -1,6 +1,7 @@
 //! Carries the core's inputs and outputs: one writer thread, and tokio for everything that waits.
 
 mod attendants;
+mod commits;
 mod committer;
 mod courier;
 mod execution;
@@ -21,6 +22,7 @@ use std::{
 };
 
 pub(crate) use attendants::Attendants;
+use commits::Commits;
 pub use execution::Execution;
 pub(crate) use inbox::Inbox;
 pub use listeners::Listener;
@@ -59,8 +61,7 @@ pub(crate) struct Shared {
     pub polls: Polls,
     /// The tokens revoked since the start, so that connections made with them can be cut off.
     pub revoked: watch::Sender<BTreeSet<String>>,
-    /// Ticks after each commit.
-    pub commits: watch::Sender<u64>,
+    pub commits: Commits,
     /// Set once the writer has ended and let go of the store: `None` after a clean close.
     pub ended: SetOnce<Option<Error>>,
     /// Emptied when the writer ends, so that handles that live on do not keep the folder locked.

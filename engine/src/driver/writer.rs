@@ -44,7 +44,7 @@ pub(crate) async fn start(store: Store, catalog: Catalog, runners: Runners) -> R
         extensions: Mutex::default(),
         closing: SetOnce::new(),
         attendants: Attendants::new(runners, open_attempts),
-        commits: watch::Sender::new(store.commits()),
+        commits: Default::default(),
         live: Live::default(),
         polls: Polls::default(),
         revoked: watch::Sender::default(),
@@ -125,7 +125,7 @@ impl Writer {
                 let began = Instant::now();
                 let output = self.core.committed(self.store.commit(batch))?;
                 (deadline, committing) = (output.deadline, Some(began.elapsed()));
-                courier.carry(output, reply_to, self.store.commits(), committing.filter(|_| !is_empty))?;
+                courier.carry(output, reply_to, committing.filter(|_| !is_empty))?;
             }
             committing.into_iter().filter(|_| !is_empty).for_each(|committing| self.intake.adapt(deciding, committing));
         }

@@ -27,6 +27,17 @@ type Body<I, T> = Arc<dyn Fn(I, Call) -> BoxFuture<'static, T> + Send + Sync>;
 ///
 /// If the process dies while it runs, its command is `recovery_required`, unless a [probe](Self::probe)
 /// finds out what happened.
+///
+/// ```
+/// use quittance_engine::{Engine, Function};
+///
+/// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// let charge = Function::new("charge", async |cents: u64, _call| Ok::<_, String>(format!("charged {cents}")));
+/// let engine = Engine::builder().function(&charge).start(quittance_store::Store::in_memory()?).await?;
+/// assert_eq!(engine.call(&charge, "order-17", &4200).await?, "charged 4200");
+/// assert!(engine.call(&charge, "order-17", &9900).await.is_err(), "the id is spent on other input");
+/// # Ok(()) }
+/// ```
 pub struct Function<I, O, E> {
     runtime: RuntimeName,
     body: Body<I, std::result::Result<O, E>>,
@@ -66,6 +77,15 @@ impl<I: Data, O: Data, E: Fault> Function<I, O, E> {
     }
 
     /// Gives it a way to look up, after a crash, what came of a call. The probe must never do the work.
+    ///
+    /// ```
+    /// use quittance_engine::{Function, Probe};
+    ///
+    /// # async fn pay(_: u64, _: String) -> Result<String, String> { Ok("payment-1".into()) }
+    /// # async fn find_payment(_: String) -> Option<String> { None }
+    /// let charge = Function::new("charge", |cents: u64, call| pay(cents, call.attempt_key()))
+    ///     .probe(async |_, call| find_payment(call.attempt_key()).await.map_or(Probe::NotFound, Probe::Succeeded));
+    /// ```
     #[must_use]
     pub fn probe<F>(mut self, probe: impl Fn(I, Call) -> F + Send + Sync + 'static) -> Self
     where

@@ -1,6 +1,6 @@
 //! Runs a function, and asks its probe.
 
-use std::{any::Any, panic::AssertUnwindSafe, sync::Arc};
+use std::{any::Any, panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
 use futures_util::FutureExt;
 
@@ -9,6 +9,9 @@ use crate::{
     Binding, Evidence, Execution, Failure, Json, Launch, Liveness, Outcome, Payload, Profile, Result, Runner,
     panic_text,
 };
+
+/// How long the probe of a call that was dropped may take.
+const LAST_PROBE: Duration = Duration::from_secs(30);
 
 impl<I: Data, O: Data, E: Fault> Runner for Function<I, O, E> {
     fn profile(&self) -> Profile {
@@ -39,11 +42,16 @@ impl<I: Data, O: Data, E: Fault> Runner for Function<I, O, E> {
             execution.stop_requested().await;
             tokio::time::sleep(self.stop_grace).await;
         };
-        Evidence::Ended(tokio::select! {
+        tokio::select! {
             biased;
-            ended = AssertUnwindSafe(work).catch_unwind() => ended.unwrap_or_else(panicked),
-            () = overdue => Outcome::Stopped(None),
-        })
+            ended = AssertUnwindSafe(work).catch_unwind() => return Evidence::Ended(ended.unwrap_or_else(panicked)),
+            () = overdue => {}
+        }
+        // What it had sent may have arrived all the same.
+        match tokio::time::timeout(LAST_PROBE, self.evidence(execution)).await {
+            Ok(known @ (Evidence::Ended(_) | Evidence::Running(_))) => known,
+            _ => Evidence::Ended(Outcome::Stopped(None)),
+        }
     }
 
     async fn evidence(&self, execution: &Execution) -> Evidence {

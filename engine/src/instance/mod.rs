@@ -18,6 +18,39 @@ pub(crate) use stored::Stored;
 use crate::{CommandState, Data, Failure, Json, Refusal};
 
 /// A state machine of your own. The value is the whole state of one instance, and is stored as JSON.
+///
+/// ```
+/// use quittance_engine::{Context, Engine, Event, Refusal, StateMachine};
+///
+/// #[derive(Debug, serde::Serialize, serde::Deserialize)]
+/// struct Tally(u32);
+///
+/// impl StateMachine for Tally {
+///     const KIND: &'static str = "tally";
+///     type Message = u32;
+///
+///     fn on(&mut self, event: &Event<u32>, _: &mut Context) -> Result<(), Refusal> {
+///         if let Event::Message(more) = event {
+///             self.0 += more;
+///         }
+///         Ok(())
+///     }
+///
+///     fn is_finished(&self) -> bool {
+///         self.0 >= 3
+///     }
+/// }
+///
+/// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// let engine = Engine::builder().machine::<Tally>().start(quittance_store::Store::in_memory()?).await?;
+/// let votes = engine.instance::<Tally>("votes");
+/// votes.start(Tally(0)).await?;
+/// for ballot in ["a", "a", "b"] {
+///     votes.send(ballot, 2).await?;
+/// }
+/// assert_eq!(votes.until(Tally::is_finished).await?.0, 4);
+/// # Ok(()) }
+/// ```
 pub trait StateMachine: Data + Sync {
     /// Names the kind in the store and over RPC.
     const KIND: &'static str;

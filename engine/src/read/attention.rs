@@ -10,9 +10,15 @@ use serde::{Deserialize, Serialize};
 use super::{
     MachineSummary, Page, Reader,
     machines::{Subject, summary},
+    page_limit,
     window::Window,
 };
-use crate::{OwnerId, Result, Seq, Timestamp, limits::clip, request::ListAttention, tables::ATTENTION};
+use crate::{
+    Error, OwnerId, Result, Seq, Timestamp,
+    limits::clip,
+    request::{ListAttention, ListOwners},
+    tables::ATTENTION,
+};
 
 /// A machine that needs a person.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -44,6 +50,20 @@ impl Attention {
 }
 
 impl Reader {
+    /// A page of the owners who have something that needs them, in order.
+    pub fn owners_in_need(&self, request: &ListOwners) -> Result<Page<OwnerId>> {
+        let first = request.cursor.as_deref().map_or(Ok(0), str::parse);
+        let mut next = Some(first.map_err(|_| Error::bad_request("cursor is not a nextCursor of this list"))?);
+        let (view, limit, mut items) = (self.store.view()?, page_limit(request.limit)?, Vec::new());
+        while let Some(owner) = next.filter(|_| items.len() < limit) {
+            let scan = Scan { prefix: &(), from: Bound::Included(&(owner, 0)), order: Order::Ascending, limit: 1 };
+            let found = view.scan(&ATTENTION, scan)?.pop().map(|((owner, _), _)| owner);
+            items.extend(found.map(OwnerId));
+            next = found.and_then(|owner| owner.checked_add(1));
+        }
+        Ok(Page { items, next_cursor: next.map(|owner| owner.to_string()) })
+    }
+
     /// A page of the machines that need a person, newest first.
     pub fn attention(&self, owner: OwnerId, request: &ListAttention) -> Result<Page<Attention>> {
         let view = self.store.view()?;
@@ -53,6 +73,9 @@ impl Reader {
             Ok(view.scan(&ATTENTION, scan)?.into_iter().map(|((_, seq), entry)| (Seq(seq), entry)).collect())
         };
         Window::new(request.cursor.as_deref(), request.limit)?.fill(candidates, |seq, (kind, concern, since)| {
+            if request.concern.is_some_and(|wanted| wanted != concern) {
+                return Ok(None);
+            }
             let machine = match self.catalog.kind(&kind) {
                 Ok(kind) => kind.outline(&view, owner, seq)?.map(|outline| summary(kind, seq, outline)),
                 Err(_) => {

@@ -37,7 +37,7 @@ impl Reader {
     /// Reads all of one snapshot, and fails on the first damage.
     pub fn audit(&self) -> Result<Audit> {
         let view = self.store.view()?;
-        let mut audit = Audit { rows: view.verify()?, ..Audit::default() };
+        let mut audit = Audit { rows: view.verify(self.store.progress())?, ..Audit::default() };
         let (mut joined, mut listed) = (0, [0, 0]);
         let kind = SmolStr::new_static(Command::KIND);
         let mut indexes = IndexAudit::new(&view, self.store.secret());

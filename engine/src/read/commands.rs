@@ -4,6 +4,8 @@ use std::ops::Bound;
 
 use quittance_machines::{Machine, command::Command};
 use quittance_store::{Key, Order, Scan, Table, View};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 
 use super::{
@@ -25,6 +27,14 @@ use crate::{
 };
 
 const RECOVERED_A_READ: usize = 1024;
+
+/// What a command was submitted with.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Submitted {
+    /// Its input. A finished command keeps none.
+    pub input: Option<Json>,
+}
 
 impl Reader {
     /// A command's place in the store.
@@ -53,6 +63,11 @@ impl Reader {
     /// What an unfinished command was submitted with.
     pub fn payload(&self, key: CommandKey) -> Result<Option<Payload>> {
         read_payload(&self.store.view()?, key)
+    }
+
+    /// The part of that which its owner is shown.
+    pub fn submitted(&self, owner: OwnerId, command: &CommandRef) -> Result<Submitted> {
+        Ok(Submitted { input: self.payload(self.find(owner, command)?)?.map(|payload| payload.input) })
     }
 
     /// A page of receipts. Those of deleted tasks are left out, and so are large results.

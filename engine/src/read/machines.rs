@@ -12,7 +12,7 @@ use super::{Among, Link, Page, Reader, listing::Source, window::Window};
 use crate::{
     Error, OwnerId, PARKED, Result, Seq, Shelf, Timestamp,
     kind::{AnyKind, Outline},
-    limits::check_id,
+    limits::{check_id, check_size},
     log,
     request::{GetMachine, ListMachines},
     tables::{OPEN_BY_STATE, shelves},
@@ -142,13 +142,15 @@ impl Reader {
     pub fn machine(&self, owner: OwnerId, request: &GetMachine) -> Result<MachineDetail> {
         check_id("kind", &request.kind)?;
         check_id("id", &request.id)?;
+        let steps = request.history_limit.unwrap_or(HISTORY_STEPS);
+        check_size("historyLimit", steps, HISTORY_STEPS, "steps")?;
         let kind = self.catalog.kind(&request.kind)?;
         let missing = || Error::not_found(format_args!("{} {:?}", kind.name(), request.id));
         let seq = Seq(request.id.parse().map_err(|_| missing())?);
         let records = self.records(owner)?;
         let outline = kind.outline(&records.view, owner, seq)?.ok_or_else(missing)?;
         let links = records.links_from(kind, seq, &outline)?;
-        let history = log::history(&records.view, owner, outline.latest, HISTORY_STEPS)?;
+        let history = log::history(&records.view, owner, outline.latest, steps)?;
         let history: Vec<HistoryStep> = history.into_iter().map(Into::into).collect();
         let mut diagram = kind.diagram().clone();
         for HistoryStep { from, to, cause, .. } in history.iter().cloned() {

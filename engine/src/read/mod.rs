@@ -23,6 +23,7 @@ use std::sync::Arc;
 pub use attention::Attention;
 pub use audit::{Audit, unfinished_commands};
 pub use changes::{Change, Changes};
+pub use commands::Submitted;
 pub(crate) use commands::{no_such_command, open_commands};
 pub use links::{LINKS, Link};
 pub(crate) use listing::Source;

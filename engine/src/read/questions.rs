@@ -4,7 +4,12 @@ use quittance_machines::{Machine, command::Command};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Page, Reader, commands::load, listing::Source, window::Window};
+use super::{
+    Page, Reader,
+    commands::load,
+    listing::Source,
+    window::{Found, Window},
+};
 use crate::{CommandId, CommandKey, CommandState, Json, OwnerId, Result, TaskId, request::ListQuestions};
 
 /// A question that is neither answered nor withdrawn.
@@ -33,15 +38,29 @@ impl Reader {
     pub fn questions(&self, owner: OwnerId, request: &ListQuestions) -> Result<Page<OpenQuestion>> {
         let window = Window::new(request.cursor.as_deref(), request.limit)?;
         let view = self.store.view()?;
-        let task = request.task_id.as_ref().map(|task_id| self.live_task(&view, owner, task_id)).transpose()?;
-        let source = Source::Open(Command::KIND.into(), CommandState::AwaitingUser.name().into(), owner);
-        let candidates =
-            |before, limit| Ok(source.newest(&view, before, limit)?.into_iter().map(|seq| (seq, ())).collect());
-        let page = window.fill(candidates, |seq, ()| {
+        let open = Source::Open(Command::KIND.into(), CommandState::AwaitingUser.name().into(), owner);
+        let show = |seq, ()| {
             let command = load(&view, CommandKey { owner, seq })?;
             let size = command.questions.iter().map(|question| question.prompt.len()).sum();
-            Ok(task.is_none_or(|task| task.0 == command.accepted.task).then_some((command, size)))
-        })?;
+            Ok(Some((command, size)))
+        };
+        let page = if let Some(task_id) = &request.task_id {
+            let in_task = Source::in_task(self.store.secret(), owner, self.live_task(&view, owner, task_id)?.0);
+            // Each index skips to where the other has got.
+            let search = |before| {
+                let Some(own) = in_task.newest(&view, before, 1)?.pop() else { return Ok(Found::NoneFrom(0)) };
+                Ok(match open.newest(&view, own.0 + 1, 1)?.pop() {
+                    Some(asking) if asking == own => Found::At(own, ()),
+                    asking => Found::NoneFrom(asking.map_or(0, |asking| asking.0 + 1)),
+                })
+            };
+            window.fill_by(search, show)?
+        } else {
+            window.fill(
+                |before, limit| Ok(open.newest(&view, before, limit)?.into_iter().map(|seq| (seq, ())).collect()),
+                show,
+            )?
+        };
         Ok(Page { items: page.items.into_iter().flat_map(open_questions).collect(), next_cursor: page.next_cursor })
     }
 }

@@ -28,7 +28,8 @@ impl Disk {
     /// A disk with the life that follows `after` on it.
     pub fn restored(backup: &[u8], after: Incarnation, now_ms: u64) -> Self {
         let disk = Self::blank();
-        Store::restore(backup, Box::new(disk.clone()), secret(), Incarnation(after.0 + 1), now_ms).unwrap();
+        Store::restore(backup, Box::new(disk.clone()), secret(), Incarnation(after.0 + 1), now_ms, &Default::default())
+            .unwrap();
         disk
     }
 

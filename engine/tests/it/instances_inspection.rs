@@ -110,7 +110,7 @@ impl StateMachine for Gate {
 
 async fn detail(engine: &Engine, kind: &str) -> MachineDetail {
     let id = listed(engine, kind, None).await.remove(0).id;
-    engine.machine(GetMachine { kind: kind.into(), id }).await.unwrap()
+    engine.machine(GetMachine::new(kind, id)).await.unwrap()
 }
 
 #[tokio::test]

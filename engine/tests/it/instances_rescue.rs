@@ -15,7 +15,7 @@ fn puppet(engine: &Engine, id: &str) -> Instance<Puppet> {
 
 async fn causes(engine: &Engine, id: &str) -> Vec<String> {
     let summary = listed(engine, "puppet", None).await.into_iter().find(|found| found.subject["name"] == id).unwrap();
-    let detail = engine.machine(GetMachine { kind: "puppet".into(), id: summary.id }).await.unwrap();
+    let detail = engine.machine(GetMachine::new("puppet", summary.id)).await.unwrap();
     detail.history.iter().map(|step| step.cause.to_string()).collect()
 }
 

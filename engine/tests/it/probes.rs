@@ -123,3 +123,16 @@ async fn a_probe_that_panics_or_a_function_that_is_gone_leaves_the_owner_a_way_o
         assert_eq!(engine.resolve(Resolve::abandon(&receipt, "r1")).await.unwrap().state, Abandoned);
     }
 }
+
+#[tokio::test]
+async fn a_function_that_is_dropped_after_a_cancel_has_the_outcome_that_its_probe_finds() {
+    for (found, state) in [(Probe::Succeeded(42), Settled), (Probe::Voided, Cancelled)] {
+        let calls = Calls::default();
+        let work = calls.hanging().stop_grace(Default::default()).probe(move |_, _| std::future::ready(found.clone()));
+        let engine = start(&Disk::new(), &work).await;
+        engine.create(work.command("a", "a", &21).unwrap()).await.unwrap();
+        calls.next().await;
+        engine.cancel(named("a")).await.unwrap();
+        assert_eq!(soon(engine.wait(named("a"))).await.unwrap().state, state);
+    }
+}

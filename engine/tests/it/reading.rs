@@ -58,7 +58,7 @@ fn history_tells_each_step_with_its_time_and_cause_amid_other_work() {
         rig.report("a", evidence);
     }
     rig.restart();
-    let detail = rig.reader().machine(rig.owner, &GetMachine { kind: "command".into(), id }).unwrap();
+    let detail = rig.reader().machine(rig.owner, &GetMachine::new("command", id)).unwrap();
     let steps = detail.history.iter().map(|step| (step.from.as_deref(), &*step.to, &*step.cause, step.at));
     let expected = [
         (None, "queued", "accepted", began),
@@ -74,9 +74,7 @@ fn history_tells_each_step_with_its_time_and_cause_amid_other_work() {
 fn an_unknown_machine_or_kind_is_refused() {
     let mut rig = Rig::new();
     let id = rig.submit(job("a")).unwrap().machine_id;
-    let get = |owner, kind: &str, id: &str| {
-        code(rig.reader().machine(OwnerId(owner), &GetMachine { kind: kind.into(), id: id.into() }))
-    };
+    let get = |owner, kind: &str, id: &str| code(rig.reader().machine(OwnerId(owner), &GetMachine::new(kind, id)));
     assert_eq!([get(0, "command", "99"), get(0, "command", "x"), get(1, "command", &id)], [NotFound; 3]);
     assert_eq!(get(0, "comet", &id), BadRequest);
 }

@@ -318,7 +318,7 @@ impl Rig {
 
     /// The causes in a machine's history.
     pub fn causes(&self, kind: &str, id: impl ToString) -> String {
-        let detail = self.reader().machine(self.owner, &GetMachine { kind: kind.into(), id: id.to_string() }).unwrap();
+        let detail = self.reader().machine(self.owner, &GetMachine::new(kind, id.to_string())).unwrap();
         detail.history.iter().map(|step| step.cause.as_str()).collect::<Vec<_>>().join(" ")
     }
 

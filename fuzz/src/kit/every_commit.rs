@@ -7,6 +7,23 @@ use quittance_store::{Incarnation, Store, StoreError};
 use crate::{CommitFault, disk::Disk};
 
 /// Gives one [`Trial`] for each commit that an application makes, and each way in which a commit can fail.
+///
+/// ```
+/// use quittance_engine::{Engine, Json, NewCommand};
+/// use quittance_fuzz::kit::EveryCommit;
+///
+/// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// let mut crashes = EveryCommit::default();
+/// while let Some(mut trial) = crashes.next_trial() {
+///     let application = async |store| {
+///         let engine = Engine::builder().start(store).await?;
+///         engine.create(NewCommand::new("deploy", "v42", "worker:deployer", Json::null())).await?;
+///         engine.commands(Default::default()).await
+///     };
+///     assert_eq!(trial.run(application).await??.items.len(), 1);
+/// }
+/// # Ok(()) }
+/// ```
 #[derive(Debug, Default)]
 pub struct EveryCommit {
     trials: usize,

@@ -183,7 +183,14 @@ impl Simulation<'_> {
         self.follow_feeds()?;
         self.narrator.say(format_args!("the backup is restored"));
         let (disk, incarnation) = (Disk::default(), Incarnation(self.host.store.incarnation().0 + 1));
-        Store::restore(backup.as_slice(), disk.backend().0, Disk::key(), incarnation, self.clock.wall.unix_ms())?;
+        Store::restore(
+            backup.as_slice(),
+            disk.backend().0,
+            Disk::key(),
+            incarnation,
+            self.clock.wall.unix_ms(),
+            &Default::default(),
+        )?;
         self.restart_on(disk)?;
         self.world.jobs.clear();
         (self.passes, self.operator) = Default::default();

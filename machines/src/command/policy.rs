@@ -29,6 +29,9 @@ pub struct Policy {
     /// It only directs other commands, so it takes none of the slots that they need.
     #[serde(skip_serializing_if = "is_default")]
     pub directs: bool,
+    /// It tells a person of trouble, so that trouble must not hold it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub alerts: bool,
 }
 
 impl Policy {

@@ -35,6 +35,7 @@ fn full_command() -> Command {
         idempotent: true,
         automatic: true,
         directs: false,
+        alerts: false,
     };
     let accepted = Acceptance {
         fingerprint: serde_json::from_value("77".repeat(32).into()).unwrap(),

@@ -1,7 +1,8 @@
 // Deciding about a command whose outcome is unknown.
 
 import { h } from "../dom.js";
-import { callout, commandName, facts, sentence, when } from "../parts.js";
+import { block, callout, commandName, facts, link, sentence, when } from "../parts.js";
+import { toCommand } from "../routes.js";
 import { call, itemsOf } from "../rpc.js";
 import { action, choice } from "./dialog.js";
 
@@ -10,6 +11,16 @@ const LIVENESS = {
   gone: "Nothing of it is running.",
   unsure: "It may still be running.",
   alive: "It is still running.",
+};
+
+/** What abandoning one of its commands does to each kind of origin. */
+const SEQUELS = {
+  workflow:
+    "It belongs to a workflow. Unless its code handles an abandoned step, that fails and undoes its earlier steps.",
+  assessment: "Its batch's events are assessed again, so work that it had made may be made a second time.",
+  arrangement_run: "Its scheduled run counts as failed.",
+  delivery: "The message is never sent again, and its stand-in is told.",
+  work: "Its work goes on with any later turns.",
 };
 
 /** What was found, and the ids by which to look for the work outside. */
@@ -29,7 +40,16 @@ export function evidenceFacts({ evidence, commandFingerprint, native, restored, 
 async function unknown({ taskId, commandId }) {
   const receipt = await call("tasks.commands.get", { taskId, commandId });
   if (!receipt.evidence) throw new Error(`it is ${receipt.state} by now, so there is nothing to decide`);
-  return receipt;
+  const [{ input }, { links }] = await Promise.all([
+    call("tasks.commands.input", { taskId, commandId }),
+    call("machines.get", { kind: "command", id: receipt.machineId, historyLimit: 0 }),
+  ]);
+  return { ...receipt, input, origin: links.find(({ relation }) => relation === "origin")?.kind };
+}
+
+function sequel({ origin }) {
+  if (!origin) return "Abandoning undoes nothing. To repeat the work, use a new id.";
+  return Object.hasOwn(SEQUELS, origin) ? SEQUELS[origin] : `The ${origin} that submitted it is told, and goes on.`;
 }
 
 const queuedIn = ({ taskId }) => itemsOf("tasks.commands.list", { taskId, state: "queued" });
@@ -46,6 +66,7 @@ function account(receipt) {
     ["Command", commandName(receipt)],
     ["Title", receipt.title !== receipt.taskId && receipt.title],
     ["Runtime", receipt.runtime],
+    ["Input", receipt.input !== null && block(receipt.input)],
     ["Accepted", when(receipt.acceptedAt)],
   ];
   return facts([...own, ...evidenceFacts(receipt)]);
@@ -113,10 +134,8 @@ async function prepareAbandon(command) {
         " Check its effects first.",
       ),
       account(receipt),
-      h(
-        "p",
-        "Abandoning undoes nothing and cannot be taken back. This id never runs again; to repeat the work, use a new one.",
-      ),
+      h("p", "This cannot be taken back, and this id never runs again. ", h("strong", sequel(receipt))),
+      receipt.restored && h("p", "If it has not run, ", link(toCommand(receipt), "release it instead"), "."),
       held.length > 0 && heldChoice(held),
       noteField(),
     ],

@@ -66,7 +66,7 @@ export function toggleSchedule({ id, name, enabled, version }) {
     confirm: `${label} the schedule`,
     target: name || id,
     effect: enabled
-      ? "It makes no more runs until it is resumed. A run that has begun goes on."
+      ? "It makes no more runs until it is resumed. Runs that are waiting are cancelled, and one that has begun goes on."
       : "It makes runs again.",
     async run() {
       await call("automations.toggle", { automationId: id, enabled: !enabled, expectedVersion: version });

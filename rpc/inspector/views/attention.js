@@ -58,29 +58,28 @@ function card(item, { tone, actions }) {
   );
 }
 
-function group(name, items) {
-  const concern = CONCERNS[name];
-  const heading = h("h2", concern.title, quiet(` (${items.length})`));
+/** Each concern is read by itself, so that no number of one hides another. */
+async function group([name, concern], query) {
+  const page = await gather((paging) => call("attention.list", { ...paging, concern: name }), query.cursor);
+  if (!page.items.length && !page.nextCursor) return null;
+  const heading = h("h2", concern.title, quiet(` (${page.items.length}${page.nextCursor ? ", and more" : ""})`));
   const cards = h(
     "ul.cards",
-    items.map((item) => card(item, concern)),
+    page.items.map((item) => card(item, concern)),
   );
-  return h("section.concern", { key: name }, heading, h("p.quiet", concern.advice), cards);
+  const more = pager({ ...query, concern: name }, page);
+  return h("section.concern", { key: name }, heading, h("p.quiet", concern.advice), cards, more);
 }
 
 export async function attentionView({ query }) {
   const title = "Needs a person";
-  const page = await gather((paging) => call("attention.list", paging), query.cursor);
-  const groups = Object.groupBy(page.items, ({ concern }) => (concern in CONCERNS ? concern : "stuck"));
-  const isCalm = !page.items.length && !page.nextCursor && !query.cursor;
+  const wanted = Object.entries(CONCERNS).filter(([name]) => !query.cursor || name === query.concern);
+  const groups = await Promise.all(wanted.map((concern) => group(concern, query)));
   const calm = h(
     "div.empty",
     h("h2", "Nothing needs you"),
     h("p", "There are no unknown outcomes, open questions, paused sources, failed assessments or stuck machines."),
   );
-  const shown = Object.keys(CONCERNS).filter((name) => groups[name]);
-  return {
-    title,
-    content: [h("h1", title), isCalm && calm, shown.map((name) => group(name, groups[name])), pager(query, page)],
-  };
+  const isEmpty = !groups.some(Boolean);
+  return { title, content: [h("h1", title), isEmpty && (query.cursor ? pager(query, {}) : calm), groups] };
 }

@@ -75,7 +75,10 @@ export async function commandStanding(command) {
 }
 
 export async function commandPanel({ subject }) {
-  const { receipt, notice, actions, questions } = await commandStanding(subject);
+  const [{ receipt, notice, actions, questions }, { input }] = await Promise.all([
+    commandStanding(subject),
+    call("tasks.commands.input", { taskId: subject.taskId, commandId: subject.commandId }),
+  ]);
   const { taskId, title, result, runtime, ownerResolution: decided } = receipt;
   const evidence = [
     ...evidenceFacts(receipt),
@@ -87,7 +90,12 @@ export async function commandPanel({ subject }) {
   return {
     notice,
     actions,
-    sections: [questions, section("Evidence", facts(evidence)), resultSections(receipt)],
+    sections: [
+      questions,
+      section("Evidence", facts(evidence)),
+      input !== null && section("Input", block(input)),
+      resultSections(receipt),
+    ],
     details: [
       ["Task", link(toTask(taskId), taskId)],
       ["Title", title !== taskId && title],

@@ -4,7 +4,6 @@ import { h } from "../dom.js";
 import { clock, quiet, toneOf } from "../parts.js";
 
 const SHOWN = 12;
-const MOST = 500;
 const UNITS = Object.entries({ d: 86_400_000, h: 3_600_000, min: 60_000, s: 1000 });
 
 function span(ms) {
@@ -12,7 +11,7 @@ function span(ms) {
   return `${Math.round(ms / length)} ${unit}`;
 }
 
-export function timeLine(history) {
+export function timeLine(history, isCut) {
   if (!history.length) return h("p.quiet", "Its history has been pruned.");
   function step(index) {
     const { to, cause, at } = history[index];
@@ -24,9 +23,9 @@ export function timeLine(history) {
       h("time.quiet", { datetime: at, title: at }, clock(at)),
     );
   }
-  const steps = [...history.keys()].slice(-MOST).reverse().map(step);
+  const steps = [...history.keys()].reverse().map(step);
   const earlier = steps.splice(SHOWN);
-  const summary = `${earlier.length} earlier${history.length > MOST ? `, of ${history.length} in all` : ""}`;
+  const summary = `${earlier.length} earlier${isCut ? ", and there are more" : ""}`;
   return [
     h("ol.time-line", steps),
     earlier.length > 0 && h("details", h("summary", summary), h("ol.time-line", earlier)),

@@ -16,7 +16,7 @@ import {
   subjectFacts,
   words,
 } from "../parts.js";
-import { toMachine } from "../routes.js";
+import { current, href, toMachine } from "../routes.js";
 import { call, callEach, findIn, Refusal } from "../rpc.js";
 import { commandPanel } from "./command.js";
 import { timeLine } from "./history.js";
@@ -35,12 +35,14 @@ const PANELS = new Map([
   ["subscription", sourcePanel],
 ]);
 const NAMED_LINKS = 25;
+const SHORT_HISTORY = 100;
+const LONG_HISTORY = 2000;
 
 async function linkSection(links) {
   if (!links?.length) return null;
   const named = await callEach(
     "machines.get",
-    links.slice(0, NAMED_LINKS).map(({ kind, id }) => ({ kind, id })),
+    links.slice(0, NAMED_LINKS).map(({ kind, id }) => ({ kind, id, historyLimit: 0 })),
   );
   const row = ({ relation, kind, id }, index) => {
     const machine = named[index];
@@ -60,8 +62,11 @@ async function panelOf(machine) {
   }
 }
 
-export async function machineView({ path: [kind, id] }) {
-  const machine = await call("machines.get", { kind, id });
+export async function machineView({ path: [kind, id], query }) {
+  const historyLimit = query.history ? LONG_HISTORY : SHORT_HISTORY;
+  const machine = await call("machines.get", { kind, id, historyLimit });
+  const isCut = machine.history.length === historyLimit && machine.history[0].from !== null;
+  const earlier = isCut && !query.history && h("p.pager", link(href(current().path, { history: "long" }), "Earlier →"));
   const [panel, links] = await Promise.all([panelOf(machine), linkSection(machine.links)]);
   const title = clip(panel.title || machineName(machine), 300);
   const details = facts([...(panel.details ?? subjectFacts(machine.subject)), ["Machine", quiet(`${kind}:${id}`)]]);
@@ -71,25 +76,31 @@ export async function machineView({ path: [kind, id] }) {
     panel.notice || (machine.problem && callout("warn", sentence(machine.problem))),
     h(
       "div.columns",
-      h("div", panel.sections, section("Details", details), links, section("History", timeLine(machine.history))),
+      h(
+        "div",
+        panel.sections,
+        section("Details", details),
+        links,
+        section("History", timeLine(machine.history, isCut), earlier),
+      ),
       h("div", section("States", diagram(machine))),
     ),
   ];
   return { title, content };
 }
 
-export async function commandView({ path: [taskId, commandId] }) {
+export async function commandView({ path: [taskId, commandId], query }) {
   const { machineId } = await call("tasks.commands.get", { taskId, commandId });
-  return machineView({ path: ["command", machineId] });
+  return machineView({ path: ["command", machineId], query });
 }
 
-export async function workflowView({ path: [workflowId] }) {
+export async function workflowView({ path: [workflowId], query }) {
   const { machineId } = await call("workflows.get", { workflowId });
-  return machineView({ path: ["workflow", machineId] });
+  return machineView({ path: ["workflow", machineId], query });
 }
 
-export async function sourceView({ path: [name] }) {
+export async function sourceView({ path: [name], query }) {
   const machine = await findIn("machines.list", { kind: "subscription" }, ({ subject }) => subject.source === name);
   if (!machine) throw new Refusal("not_found", "There is no such source.");
-  return machineView({ path: [machine.kind, machine.id] });
+  return machineView({ path: [machine.kind, machine.id], query });
 }

@@ -22,7 +22,7 @@ export async function taskView({ path: [taskId] }) {
   const title = task.title || taskId;
   const content = [
     h("p.eyebrow", "task"),
-    h("div.heading", h("h1", title), task.status !== "active" && badge(task.status)),
+    h("div.heading", h("h1", title), task.status !== "active" && badge(task.status), task.paused && badge("paused")),
     facts([
       ["Id", taskId],
       ["Runtime", task.runtime],

@@ -1,9 +1,11 @@
 //! The methods of commands, workflows, schedules and upkeep.
 
 use quittance_engine::{
-    BackupReport, Engine, Json, NewCommand, NewToken, OutputPage, PruneReport, Receipt, Result, Task, Token, ToolList,
+    BackupReport, Engine, Json, NewCommand, NewToken, OutputPage, OwnerId, ProgressReport, PruneReport, Receipt,
+    Result, Task, Token, ToolList,
     read::{
-        Attention, Audit, Changes, KindSummary, MachineDetail, MachineSummary, OpenQuestion, Page, TranscriptItem, Why,
+        Attention, Audit, Changes, KindSummary, MachineDetail, MachineSummary, OpenQuestion, Page, Submitted,
+        TranscriptItem, Why,
     },
     request as params,
     workers::{Acknowledgements, Deliveries},
@@ -29,6 +31,8 @@ methods! {
     GetCommand = "runtime.tasks.commands.get", |engine, request: params::GetCommand| -> Receipt {
         engine.receipt(request).await
     }
+    /// Gives what an unfinished command was submitted with. Its secrets are left out.
+    GetInput = "runtime.tasks.commands.input", |engine, command: params::CommandRef| -> Submitted { engine.submitted(command).await }
     /// Lists receipts, newest first.
     ListCommands = "runtime.tasks.commands.list", |engine, request: params::ListCommands| -> Page<Receipt> {
         engine.commands(request).await
@@ -161,6 +165,8 @@ methods! {
     Verify = "runtime.store.verify", |engine, _none: NoParams| -> Audit { engine.verify().await }
     /// Drops old results and history. Their ids stay spent.
     Prune = "runtime.store.prune", |engine, request: params::Prune| -> PruneReport { engine.prune(request).await }
+    /// Gives a count that rises while a backup, a check or pruning is at work.
+    GetProgress = "runtime.store.progress", |engine, _none: NoParams| -> ProgressReport { engine.progress().await }
     /// Lists machines of any kind, newest first.
     ListMachines = "runtime.machines.list", |engine, request: params::ListMachines| -> Page<MachineSummary> {
         engine.machines(request).await
@@ -170,6 +176,10 @@ methods! {
     /// Lists the machines that need a person, newest first.
     ListAttention = "runtime.attention.list", |engine, request: params::ListAttention| -> Page<Attention> {
         engine.attention(request).await
+    }
+    /// Lists the users who have something that needs them.
+    ListOwnersInNeed = "runtime.attention.users", |engine, request: params::ListOwners| -> Page<OwnerId> {
+        engine.owners_in_need(request).await
     }
     /// Gives the chain of what blocks a command, and what would move it.
     ExplainCommand = "runtime.tasks.commands.why", |engine, command: params::CommandRef| -> Why { engine.why(command).await }

@@ -39,6 +39,13 @@ use crate::{Supervisor, absolute, confinement::Grounds};
 const MAX_RUNNING: usize = 16;
 
 /// Runs Codex's turns so that they outlive the runtime. Codex is started when a command first needs it.
+///
+/// ```no_run
+/// use quittance_runners::{CodexRunner, supervise};
+///
+/// let codex = CodexRunner::new("quittance-data", supervise()).instructions("Be brief.");
+/// let builder = quittance_engine::Engine::builder().runner(CodexRunner::RUNTIME, codex);
+/// ```
 #[must_use]
 pub struct CodexRunner {
     server: Server,

@@ -40,6 +40,18 @@ use crate::{
 const MAX_RUNNING: usize = 64;
 
 /// Runs programs so that killing the runtime never loses their outcome.
+///
+/// ```
+/// use quittance_engine::{Engine, Json, NewCommand};
+/// use quittance_runners::{ProcessInput, ProcessRunner, supervise};
+///
+/// # async fn example() -> Result<(), Box<dyn std::error::Error>> {
+/// let runner = ProcessRunner::new("quittance-data", supervise());
+/// let engine = Engine::builder().runner(ProcessRunner::RUNTIME, runner).open("quittance-data").await?;
+/// let input = Json::encode(&ProcessInput::new(["./deploy.sh", "v42"]))?;
+/// let receipt = engine.run(NewCommand::new("deploy", "v42", ProcessRunner::RUNTIME, input)).await?;
+/// # Ok(()) }
+/// ```
 pub struct ProcessRunner {
     folder: PathBuf,
     grounds: Grounds,

@@ -17,6 +17,14 @@ use crate::{
 pub struct Program(Vec<String>);
 
 impl Program {
+    pub fn missing(&self, data_folder: &Path) -> Option<String> {
+        let (name, path) = (self.0.first()?, std::env::var_os("PATH").unwrap_or_default());
+        let folders =
+            if name.contains('/') { vec![data_folder.into()] } else { std::env::split_paths(&path).collect() };
+        let is_found = folders.iter().any(|folder| folder.join(name).is_file());
+        (!is_found).then(|| format!("on_attention names {name:?}, which is not installed; install it, or name another"))
+    }
+
     /// It runs in the data folder. Its standard input is a message for people, and its environment has the facts.
     pub fn hook(self, data_folder: &Path) -> OnAttention {
         let (cwd, common) = (data_folder.to_str().map(String::from), Common::for_folder(data_folder));

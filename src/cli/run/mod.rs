@@ -3,7 +3,6 @@
 mod relay;
 mod request;
 mod verdict;
-mod waits;
 
 use std::cell::Cell;
 
@@ -18,12 +17,13 @@ use tokio::{
     sync::SetOnce,
 };
 
-use self::{relay::Relay, verdict::INTERRUPTED, waits::Waits};
+use self::{relay::Relay, verdict::INTERRUPTED};
 use crate::{
     args::Common,
     failure::{Cause, Failure, Result},
     hosting::Session,
     terminal::{local, notice, print_json},
+    waits::Waits,
 };
 
 /// One command, followed to its end through any number of hosts.
@@ -87,9 +87,8 @@ impl Run<'_> {
         };
         let end = async { if self.common.json { self.wait(client).await } else { relay.follow(client).await } };
         tokio::select! {
-            ended = end => ended,
+            ended = self.waits.during(end, client, receipt, self.common) => ended,
             failed = cancel => failed,
-            Err(failure) = self.waits.explain(client, receipt, self.common) => Err(failure),
         }
     }
 

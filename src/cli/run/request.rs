@@ -2,12 +2,12 @@
 
 use std::{io::Read, num::NonZeroU64, time::Duration};
 
-use quittance::{
-    Json, NewCommand, ProcessInput, ProcessRunner, Secrets, TraceParent, limits::INPUT_BYTES, request::CommandRef,
-};
+use quittance::{Json, NewCommand, ProcessInput, ProcessRunner, Secrets, limits::INPUT_BYTES, request::CommandRef};
 
 use crate::{
+    args::trace_of_caller,
     failure::{Failure, Result},
+    labels,
     terminal::notice,
 };
 
@@ -22,6 +22,9 @@ pub struct Args {
     /// A name for people
     #[arg(long)]
     title: Option<String>,
+    /// A tag that `list --label` finds it by; repeat it for more
+    #[arg(long = "label", value_name = "NAME=VALUE", value_parser = labels::parse)]
+    labels: Vec<labels::Label>,
     /// Stop the program after this long, such as 90s or 2h
     #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
     timeout: Option<Duration>,
@@ -47,8 +50,9 @@ impl Args {
         let no_time = || Failure::new("--timeout must be at least 1ms");
         let new = NewCommand {
             title: self.title,
+            labels: labels::gather(self.labels)?,
             secrets: environment(),
-            traceparent: std::env::var(TraceParent::VARIABLE).ok().and_then(|text| text.parse().ok()),
+            traceparent: trace_of_caller(),
             timeout_ms: self
                 .timeout
                 .map(|timeout| NonZeroU64::new(milliseconds(timeout)).ok_or_else(no_time))

@@ -23,8 +23,11 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The file, or - for standard input. What it leaves out is removed
+    /// The file, or - for standard input
     file: PathBuf,
+    /// Remove the roles and connections that the file leaves out, and cancel their pending events
+    #[arg(long)]
+    remove: bool,
     /// Only say what would change
     #[arg(long)]
     dry_run: bool,
@@ -42,6 +45,9 @@ pub async fn apply(session: &mut Session, args: Args, common: &Common) -> Result
     let stored = settings(session).await?;
     let wanted = file.settings(&stored, &folder)?;
     let changes = changes::between(&File::of(&stored), &File::of(&wanted));
+    if !args.remove && !args.dry_run {
+        check_nothing_is_left_out(&stored, &wanted, &args.file)?;
+    }
     let saved = !changes.is_empty() && !args.dry_run;
     let settings = match saved {
         true => save(session, wanted, &file, &args.file).await?,
@@ -81,6 +87,16 @@ pub async fn show(session: &mut Session, common: &Common) -> Result<()> {
     let is_exact = |text: &String| toml::from_str(text).is_ok_and(|again| changes::between(&file, &again).is_empty());
     let unwritable = || Failure::new("the settings hold a null or a character that TOML cannot show; add --json");
     print(&text.ok().filter(is_exact).ok_or_else(unwritable)?)
+}
+
+/// `connect` and proposals add what no file knows of, and events that come while it is gone are lost.
+fn check_nothing_is_left_out(stored: &Settings, wanted: &Settings, path: &Path) -> Result<()> {
+    let left_out = changes::left_out(&File::of(stored), &File::of(wanted));
+    if left_out.is_empty() {
+        return Ok(());
+    }
+    let advice = "begin again from what `stand-in show` prints, or add --remove if that is meant";
+    Err(unusable(path, format!("it leaves out {}; {advice}", left_out.join(", "))))
 }
 
 /// The file, and the folder that its paths start from.

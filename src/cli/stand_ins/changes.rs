@@ -1,6 +1,6 @@
 //! How two files differ, in words. The order of roles and of connections means nothing.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 use serde_json::Value;
@@ -19,6 +19,21 @@ pub fn between(before: &File, after: &File) -> Vec<String> {
     }
     lines.extend(earlier.keys().map(|name| format!("{name}: removed")));
     lines
+}
+
+/// The roles and connections that only `before` has.
+pub fn left_out(before: &File, after: &File) -> Vec<String> {
+    let (kept, mut names): (BTreeMap<_, _>, _) = (after.stand_ins().collect(), Vec::new());
+    for (name, table) in before.stand_ins() {
+        let Some(kept) = kept.get(&name) else {
+            names.push(name);
+            continue;
+        };
+        let kept: BTreeSet<_> = kept.connections.iter().map(|one| one.source()).collect();
+        let gone = table.connections.iter().map(|one| one.source()).filter(|source| !kept.contains(source));
+        names.extend(gone.map(|source| format!("{source} of {name}")));
+    }
+    names
 }
 
 fn connections(before: Option<&StandInTable>, after: &StandInTable) -> Vec<String> {

@@ -48,7 +48,7 @@ pub async fn start(session: &mut Session, args: StartArgs, common: &Common) -> R
         runtime: args.runtime.as_str().into(),
         input,
         wait_ms: None,
-        traceparent: None,
+        traceparent: crate::args::trace_of_caller(),
     };
     match session.call::<methods::StartWorkflow>(&request).await {
         Ok(receipt) => report(session, "The workflow is stored", &receipt, common),

@@ -49,7 +49,7 @@ async fn fetch(session: &mut Session, Args { state, limit, cursor }: Args) -> Re
     let mut all = Page { items: Vec::new(), next_cursor: cursor };
     loop {
         let room = PAGE_ITEMS.min(limit.get() - all.items.len());
-        let request = ListWorkflows { state, cursor: all.next_cursor, limit: Some(room) };
+        let request = ListWorkflows { state, cursor: all.next_cursor, limit: Some(room), ..ListWorkflows::default() };
         let page = session.call::<methods::ListWorkflows>(&request).await?;
         all.items.extend(page.items);
         all.next_cursor = page.next_cursor;

@@ -57,7 +57,9 @@ pub(super) fn post(desk: &mut Scope<'_, '_>, run: &DueRun) -> Result<()> {
         Ok(stand_in) => stand_in,
         Err(verdict) => return decide(desk, run, verdict),
     };
-    if let Err(refusal) = check_grant(&desk.of::<RunMachine>(run.seq)?, stand_in) {
+    let mut author = desk.of::<RunMachine>(run.seq)?;
+    let is_trusted = !author.is_revoked()?;
+    if let Err(refusal) = check_grant(&author.on_behalf(is_trusted), stand_in) {
         return decide(desk, run, Verdict::Blocked(refusal.into()));
     }
     let event = Event::new(run.id.clone(), run.text(&mut desk.lookup())?, run.scheduled_for);

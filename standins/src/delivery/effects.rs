@@ -106,6 +106,18 @@ impl Kind for DeliveryMachine {
     }
 }
 
+/// Closes the questions of the deliveries that some work has asked for.
+pub fn withdraw_approvals(desk: &mut Scope<'_, '_>, work: Seq) -> Result<()> {
+    for seq in desk.lookup().committed_in::<DeliveryMachine>(CommandState::AwaitingUser.name())? {
+        let delivery: DeliveryMachine = desk.stored(seq)?;
+        if delivery.work == work && delivery.phase == Phase::Asking {
+            desk.begin_cascade();
+            desk.cancel(&delivery.question(seq))?;
+        }
+    }
+    Ok(())
+}
+
 pub(super) fn draft_of(records: &mut impl Records, delivery: Seq) -> Result<std::sync::Arc<Draft>> {
     records.shelved(delivery, &DRAFT, &ONLY)?.ok_or_else(|| Error::damaged("a delivery's draft is missing"))
 }

@@ -4,6 +4,7 @@
 //! never sent again.
 
 mod effects;
+mod grant;
 mod links;
 mod request;
 mod runner;
@@ -11,6 +12,7 @@ mod samples;
 mod view;
 mod wording;
 
+pub(crate) use effects::withdraw_approvals;
 use quittance_engine::{
     CommandState, Failure, Refusal, Seq, Shelf,
     machines::{IndexEntry, Machine, Moment, SmolStr, Step, command::Progress},

@@ -6,7 +6,7 @@ use quittance_engine::{
     machines::{Machine, Term},
 };
 
-use super::{DRAFT, DeliveryEvent, DeliveryMachine, Phase};
+use super::{DRAFT, DeliveryEvent, DeliveryMachine, Phase, grant};
 use crate::{
     Desk, Id,
     event::EventMachine,
@@ -17,7 +17,7 @@ use crate::{
     work::WorkKind,
 };
 
-/// Deliveries, under what was asked for, the event that they answer, and the turn that asked.
+/// Deliveries, under what was asked for, the id and the content of the event that they answer, and the turn that asked.
 const EARLIER: Shelf<Vec<Seq>> = Shelf::new("deliveries");
 
 const DELIVERIES_A_TURN: usize = 16;
@@ -74,19 +74,30 @@ impl Drafted {
         }
         let to_event = answered.as_ref().map(|answered| key("event", answered)).transpose()?;
         let replies = to_event.as_ref().map_or(Ok(Vec::new()), |key| earlier(desk, key))?;
+        // A mail that is moved away and back comes again under another id.
+        let content = original.zip(event.as_ref()).map(|(seq, event)| event.content(desk, seq)).transpose()?;
+        let to_twin = content
+            .as_ref()
+            .map(|it| key("twin", &(&actor.role, &source, it.at, &it.sender_id, &it.text)))
+            .transpose()?;
+        let twins = to_twin.as_ref().map_or(Ok(Vec::new()), |key| earlier(desk, key))?;
         // The store that this one is a backup of may have answered it.
-        let may_repeat = event.as_ref().is_some_and(|it| desk.lookup().is_before_restore(it.at.min(it.received_at)))
+        let may_repeat = twins.iter().any(|(_, reply)| reply.original != original && reply.phase != Phase::Declined)
+            || event.as_ref().is_some_and(|it| desk.lookup().is_before_restore(it.at.min(it.received_at)))
             || replies.iter().any(|(_, reply)| reply.is_in_doubt())
             || last.is_some_and(|(_, last)| last.may_repeat || last.is_in_doubt() || last.is_in(CommandState::Settled));
         // Other words are no way round an unknown outcome, or round the owner's no.
         let is_granted = action == REPLY
-            && event.is_some()
             && !may_repeat
             && draft.only_to_sender
             && own.kind == WorkKind::Outside
             && actor.stand_in()?.may_reply_unasked(&source)
             && replies.len() < GRANTED_REPLIES
-            && replies.iter().all(|(_, reply)| reply.is_in(CommandState::Settled));
+            && replies.iter().all(|(_, reply)| reply.is_in(CommandState::Settled))
+            && match event.as_ref().zip(content) {
+                Some((event, content)) => grant::spend(desk, event, content.sender_id.as_ref())?,
+                None => false,
+            };
 
         let machine = DeliveryMachine {
             role: actor.role.clone(),
@@ -104,7 +115,7 @@ impl Drafted {
         let seq = desk.create(None, machine)?.seq;
         desk.as_machine::<DeliveryMachine>(seq).put(&DRAFT, &ONLY, draft);
         desk.put(&EARLIER, &same, vec![seq]);
-        for key in [of_turn].into_iter().chain(to_event) {
+        for key in [of_turn].into_iter().chain(to_event).chain(to_twin) {
             let all = desk.desk_row(&EARLIER, &key)?.iter().copied().chain([seq]).collect();
             desk.put(&EARLIER, &key, all);
         }
@@ -126,7 +137,7 @@ impl DeliveryMachine {
     }
 }
 
-fn key(sort: &str, parts: &impl serde::Serialize) -> Result<Term> {
+pub(super) fn key(sort: &str, parts: &impl serde::Serialize) -> Result<Term> {
     Ok(Term::Text(format!("{sort} {}", fingerprint(parts)?).into()))
 }
 

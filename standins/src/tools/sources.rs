@@ -10,7 +10,7 @@ use crate::{
     Id,
     connections::{Access, Providers, access},
     once::fingerprint,
-    provider::{ActionSpec, Provider, REPLY, Read, ReadSpec, Source},
+    provider::{ActionSpec, Provider, REPLY, Read, ReadSpec, ResourceQuery, Source},
 };
 
 const QUERY_BYTES: usize = 64 << 10;
@@ -27,6 +27,9 @@ crate::messages! {
 
     pub struct Offer {
         source: Source,
+        /// For a source that is only read, such as a tool: what it does, and the query that it takes.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        description: Option<String>,
         /// Null if it has nothing to read.
         read: Option<ReadSpec>,
         actions: Vec<ActionSpec>,
@@ -86,10 +89,31 @@ impl Call for ListSources {
                 .cloned()
                 .partition(|action| action.id == REPLY);
             let can_reply = !replies.is_empty() && !actor.is_conversation();
-            Offer { read: manifest.and_then(|manifest| manifest.read.clone()), actions, can_reply, source }
+            Offer {
+                description: None,
+                read: manifest.and_then(|manifest| manifest.read.clone()),
+                actions,
+                can_reply,
+                source,
+            }
         };
-        Ok(Sources { notice: NOTICE.into(), untrusted: actor.sources().into_iter().map(offer).collect() })
+        let mut offers: Vec<_> = actor.sources().into_iter().map(offer).collect();
+        for offer in &mut offers {
+            if providers.get(&offer.source.provider_id).is_ok_and(|provider| provider.declared().event_types.is_empty())
+            {
+                offer.description = describe(engine, &offer.source).await;
+            }
+        }
+        Ok(Sources { notice: NOTICE.into(), untrusted: offers })
     }
+}
+
+/// A provider that is in trouble says so when it is read.
+async fn describe(engine: &Engine, source: &Source) -> Option<String> {
+    let Access { provider, account } = access(engine, source).await.ok()?;
+    let query = ResourceQuery { kind: source.kind.clone(), query: source.id.to_string(), cursor: None };
+    let found = provider.list_resources(&account, &query).await.ok()?.items;
+    found.into_iter().find(|resource| resource.id == source.id).map(|resource| resource.name)
 }
 
 impl Call for ReadSource {

@@ -116,6 +116,9 @@ impl Kind for Work {
     fn before_launch(&self, command: Followed<'_>, store: &mut Lookup<'_, '_>) -> Result<Clearance> {
         let settings = store.settings()?;
         let Ok(stand_in) = settings.stand_in(&self.role) else { return Ok(Clearance::Cancel(REMOVED.into())) };
+        if self.stopped_at >= Some(command.seq) {
+            return Ok(Clearance::Cancel("its work has been cancelled".into()));
+        }
         if let Some(reason) = self.turn(command.seq).map_or(Ok(None), |turn| self.objection(turn, &settings, store))? {
             return Ok(Clearance::Cancel(reason.into()));
         }

@@ -132,7 +132,9 @@ impl Work {
             WorkEvent::Stop if self.turns.is_empty() && self.request.is_none() => return Ok(Step::Ignored),
             WorkEvent::Stop => {
                 (next.request, next.backlog.start) = (None, self.backlog.end);
+                next.stopped_at = self.stopped_at.max(self.request);
                 effects.push(Effect::DropBacklog(self.backlog.clone()));
+                effects.extend(self.request.filter(|&request| self.turn(request).is_none()).map(Effect::Cancel));
                 let commands =
                     self.turns.iter().flat_map(|turn| [turn.command].into_iter().chain(turn.progress.answer));
                 effects.extend(commands.map(Effect::Cancel));

@@ -80,6 +80,9 @@ pub struct Work {
     /// The command with the owner's latest message, unless they have cancelled it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) request: Option<Seq>,
+    /// What the owner sent to its task, up to this command, was cancelled with the work.
+    #[serde(default, skip_serializing_if = "is_default")]
+    stopped_at: Option<Seq>,
     /// The turns that results have begun since then.
     #[serde(default, skip_serializing_if = "is_default")]
     unprompted_turns: usize,
@@ -145,6 +148,7 @@ impl Work {
             error: None,
             log: history::Log::default(),
             request: None,
+            stopped_at: None,
             unprompted_turns: 0,
         }
     }

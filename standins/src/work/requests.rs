@@ -10,7 +10,7 @@ use quittance_engine::{
 
 use super::{Request, Sender, Work, WorkEvent, begin_turn, turns::conversation};
 use crate::{
-    Desk, Id,
+    Desk, Id, delivery,
     event::{EventMachine, EventState},
     once::{fingerprint, once},
     records::Records,
@@ -97,11 +97,13 @@ impl RunWork {
 }
 
 impl WorkRef {
-    /// Cancels the work's turns, and whatever was to go on with the owner's request, as the core takes that.
+    /// Cancels the work's turns, its open approvals, and whatever was to go on with the owner's request, as the core
+    /// takes that.
     pub fn cancel(self) -> Transact<()> {
         Transact::new::<Desk>(move |desk| {
             let (work, _) = desk.identified::<Work>(&self.work_id)?;
-            desk.send::<Work>(work, &WorkEvent::Stop)
+            desk.send::<Work>(work, &WorkEvent::Stop)?;
+            delivery::withdraw_approvals(desk, work)
         })
     }
 }

@@ -219,3 +219,18 @@ async fn without_the_host_grant_no_entry_sets_off_a_stand_in_that_runs_on_the_ho
     assert_eq!(rig.run_in("theirs", "blocked").await["reason"]["code"], "permission_denied");
     assert_eq!(rig.states().await, [""; 0]);
 }
+
+#[tokio::test]
+async fn an_entry_sets_off_nothing_on_the_host_once_its_token_is_revoked() {
+    let rig = on_a_bare_host().await;
+    let caller = plain(Caller::User { owner: OwnerId(0), host_grant: true });
+    let made = rig.engine.create_token(typed(json!({"caller": caller}))).await.unwrap();
+    let user = rig.engine.with_token(made.token).await.unwrap().unwrap();
+    let mut once = entry("theirs");
+    once["schedule"] = json!({"type": "one_time", "executeAt": wall_clock().plus_ms(1500)});
+    automations::create(&user, typed(once)).await.unwrap();
+    rig.engine.revoke_token(made.details.id).await.unwrap();
+
+    assert_eq!(rig.run_in("theirs", "blocked").await["reason"]["code"], "permission_denied");
+    assert_eq!(rig.states().await, [""; 0]);
+}

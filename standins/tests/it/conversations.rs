@@ -112,3 +112,23 @@ async fn a_plain_schedule_cannot_run_in_confined_works_task() {
     let run = schedules::run_now(&rig.engine, typed(json!({"automationId": "a", "requestId": "r"}))).await.unwrap();
     assert!(run.reason.unwrap().message.contains("kept by a work"));
 }
+
+#[tokio::test]
+async fn cancelling_work_cancels_what_the_owner_had_queued_in_its_task_and_nothing_later() {
+    let rig = Rig::connected(true).await;
+    rig.push(&[event("e1")]).await;
+    let job = rig.take().await;
+    let send = async |id: &str| {
+        let command = json!({"taskId": job.delivery.task_id, "commandId": id, "input": {"prompt": id}});
+        rig.engine.send(typed(command)).await.unwrap().command()
+    };
+    let queued = [send("first").await, send("second").await];
+    api::cancel_work(&rig.engine, typed(json!({"workId": rig.record("e1").await["workId"]}))).await.unwrap();
+    send("later").await;
+    rig.report(&job, json!({"state": "cancelled"})).await;
+
+    assert_eq!(rig.take().await.delivery.command_id.as_str(), "later");
+    for command in queued {
+        assert_eq!(plain(rig.receipt(command).await)["state"], "cancelled");
+    }
+}

@@ -1,7 +1,7 @@
 //! Sending outside: approval, the standing grant, and what is never sent again.
 
 use quittance_engine::{ErrorCode, NewCommand, limits::QUESTION_BYTES, request::ListQuestions};
-use quittance_standins::api;
+use quittance_standins::{api, connections::access};
 use serde_json::{Value, json};
 
 use crate::{postbox::*, rig::*};
@@ -83,6 +83,37 @@ async fn nothing_is_sent_after_a_no_a_withdrawal_or_a_disconnection() {
 }
 
 #[tokio::test]
+async fn cancelling_work_withdraws_its_approvals_and_those_of_no_other() {
+    let (post, rig, job) = Postbox::at_work(false).await;
+    let own = rig.call(&job, "reply", reply("one")).await;
+    rig.settle(&job, "").await;
+    post.receive("in", event_with("m2", json!({"senderId": "bob"})));
+    let other = rig.call(&rig.take().await, "reply", json!({"messageId": "m2", "text": "two"})).await;
+
+    api::cancel_work(&rig.engine, typed(json!({"workId": rig.record("m1").await["workId"]}))).await.unwrap();
+    reaches(&rig, &own, "cancelled").await;
+    decide(&rig, &other, "accept").await;
+    reaches(&rig, &other, "settled").await;
+    assert_eq!(post.sent(), [json!({"to": "bob", "text": "two"})]);
+}
+
+#[tokio::test]
+async fn a_delivery_that_waits_for_the_rate_limit_is_not_sent_once_its_source_is_disconnected() {
+    let post = Postbox::default();
+    post.0.lock().calls_per_minute = Some(60);
+    let (post, rig, job) = post.put_to_work(false).await;
+    let call = rig.call(&job, "reply", reply("one")).await;
+    // A quarter may go at once. From then on collecting keeps each call waiting for over a second.
+    let source = typed(folder("in"));
+    while tokio::time::timeout(std::time::Duration::from_millis(500), access(&rig.engine, &source)).await.is_ok() {}
+    decide(&rig, &call, "accept").await;
+    reaches(&rig, &call, "started").await;
+    rig.edit(|settings| settings["primary"]["connections"] = json!([])).await;
+    let again = reaches(&rig, &call, "awaiting_user").await;
+    assert_eq!((&again["error"]["message"], post.sent().len()), (&json!("its source is no longer connected"), 0));
+}
+
+#[tokio::test]
 async fn the_standing_grant_covers_a_few_replies_to_the_sender_and_nothing_else() {
     let (post, rig, job) = Postbox::at_work(true).await;
     for (text, state) in [("1", "settled"), ("2", "settled"), ("3", "settled"), ("4", "awaiting_user")] {
@@ -101,6 +132,46 @@ async fn the_standing_grant_covers_a_few_replies_to_the_sender_and_nothing_else(
     rig.edit(|settings| settings["primary"]["enabled"] = false.into()).await;
     assert_eq!(rig.call(&job, "reply", json!({"messageId": "m3", "text": "8"})).await["state"], "awaiting_user");
     assert_eq!(post.sent().len(), 3);
+}
+
+#[tokio::test]
+async fn the_standing_grant_stops_before_two_programs_answer_each_other_for_ever() {
+    let (post, rig, _) = Postbox::at_work(true).await;
+    let mut states = Vec::new();
+    for (number, sender) in ["bot"; 21].into_iter().chain(["bob"]).enumerate() {
+        let id = format!("e{number}");
+        post.receive("in", event_with(&id, json!({"senderId": sender})));
+        states.push(
+            rig.call(&rig.take().await, "reply", json!({"messageId": id, "text": "Thanks"})).await["state"].take(),
+        );
+    }
+    assert_eq!(states, [vec!["settled"; 20], vec!["awaiting_user", "settled"]].concat());
+}
+
+#[tokio::test]
+async fn the_standing_grant_covers_neither_old_mail_that_is_moved_in_nor_mail_that_comes_back() {
+    let (post, rig, _) = Postbox::at_work(true).await;
+    let mail = |id, sequence: u64, at: Value| {
+        event_with(
+            id,
+            json!({"senderId": "bob", "text": "Hello", "at": at, "position": {"partition": "1", "sequence": sequence}}),
+        )
+    };
+    let (now, last_year) = (plain(soon()), json!("2020-01-01T00:00:00Z"));
+    post.0.lock().is_numbered = true;
+    rig.edit(|settings| {
+        settings["primary"]["connections"] = json!([connection("new", json!({"immediate": true, "autoReply": true}))])
+    })
+    .await;
+    for (mail, state) in [
+        (mail("a", 1, now.clone()), "settled"),
+        (mail("b", 2, now), "awaiting_user"),
+        (mail("c", 3, last_year), "awaiting_user"),
+    ] {
+        let reply = json!({"messageId": mail["id"], "text": "Thanks"});
+        post.receive("new", mail);
+        assert_eq!(rig.call(&rig.take().await, "reply", reply).await["state"], state);
+    }
 }
 
 #[tokio::test]

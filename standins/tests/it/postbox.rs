@@ -24,6 +24,9 @@ pub struct Outside {
     /// While it is set, a read that has begun gives nothing.
     pub holds_reads: bool,
     pub reads: usize,
+    /// Whether a connection begins at a place, and not at a time.
+    pub is_numbered: bool,
+    pub calls_per_minute: Option<u32>,
 }
 
 pub enum Mishap {
@@ -58,7 +61,11 @@ impl Postbox {
 
     /// The primary is connected to the folders `in` and `other`, and is at work on the event `m1` from the first.
     pub async fn at_work(auto_reply: bool) -> (Self, Rig, Job) {
-        let post = Self::default();
+        Self::default().put_to_work(auto_reply).await
+    }
+
+    pub async fn put_to_work(self, auto_reply: bool) -> (Self, Rig, Job) {
+        let post = self;
         let (rig, policy) = (post.host().await, json!({"immediate": true, "autoReply": auto_reply}));
         post.sign_in(&rig).await;
         let connections = [connection("in", policy.clone()), connection("other", policy)];
@@ -89,7 +96,7 @@ impl Provider for Postbox {
         let action = |id| json!({"id": id, "description": id, "resourceKinds": ["folder"], "inputSchema": any, "resultSchema": any});
         typed(json!({
             "id": "post", "displayName": "Post", "resourceKinds": ["folder"], "eventTypes": ["letter"], "versionedEventTypes": [],
-            "configSchema": any, "secretName": "password",
+            "configSchema": any, "secretName": "password", "callsPerMinute": self.0.lock().calls_per_minute,
             "resourceQuerySchema": {"type": "object", "required": ["town"]},
             "assistance": {"observe": advice, "prepare": advice, "notifyWhen": advice, "confirmBefore": advice},
             "read": {"inputSchema": any, "itemSchema": any, "pagination": "cursor"},
@@ -113,7 +120,8 @@ impl Provider for Postbox {
     }
 
     async fn initialize(&self, _: &Account, _: &Source) -> ProviderResult<Start> {
-        Ok(Start { checkpoint: self.now(), position: None })
+        let position = self.0.lock().is_numbered.then(|| Position { partition: "1".into(), sequence: 0 });
+        Ok(Start { checkpoint: self.now(), position })
     }
 
     async fn collect(&self, _: &Account, source: &Source, checkpoint: &Json) -> ProviderResult<Collected> {

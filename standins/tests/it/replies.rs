@@ -103,3 +103,16 @@ async fn no_number_of_replies_to_blocked_work_holds_up_another_thread_and_cancel
     rig.assert_idle().await;
     assert_eq!(rig.states().await.iter().filter(|state| state.ends_with(":cancelled")).count(), 999);
 }
+
+#[tokio::test]
+async fn a_thread_of_versions_returns_to_its_work_through_any_source_of_the_account() {
+    let rig = Rig::connected(true).await;
+    rig.edit(|settings| settings["primary"] = stand_in("primary", &[channel("inbox", true), channel("repo", true)]))
+        .await;
+    let versioned = |id| event_with(id, json!({"objectId": id, "version": "1", "topicId": "pr-7"}));
+    rig.push(&[versioned("opened")]).await;
+    let first = rig.take().await;
+    rig.settle(&first, "").await;
+    rig.try_push("repo", &[versioned("commented")]).await.unwrap();
+    assert_eq!(rig.take().await.delivery.task_id, first.delivery.task_id);
+}

@@ -11,7 +11,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Incarnation, KeyValue, Result, SecretKey, Store, StoreError, backend, files,
+    Incarnation, KeyValue, Progress, Result, SecretKey, Store, StoreError, backend, files,
     mark::{Marks, RETIRED},
 };
 
@@ -33,6 +33,17 @@ pub enum Backend {
 }
 
 /// Where a store lives.
+///
+/// ```
+/// use quittance_store::Folder;
+///
+/// # let scratch = tempfile::tempdir()?;
+/// # let home = scratch.path();
+/// let folder = Folder { key_file: home.join("vault/key"), ..Folder::new(home.join("data")) };
+/// assert!(folder.open()?.is_new);
+/// assert!(!folder.open()?.is_new);
+/// # Ok::<_, Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Folder {
     /// The data folder.
@@ -41,6 +52,8 @@ pub struct Folder {
     pub key_file: PathBuf,
     /// The engine for a new store. An existing store keeps its own.
     pub backend: Backend,
+    /// How far a restore, a salvage or the check of a backup has come. A restore reads each row twice.
+    pub progress: Progress,
 }
 
 /// A store that was just opened.
@@ -63,7 +76,7 @@ impl Folder {
     /// The folder at `path`, with its key inside it.
     pub fn new(path: impl Into<PathBuf>) -> Self {
         let path = path.into();
-        Self { key_file: path.join("key"), path, backend: Backend::default() }
+        Self { key_file: path.join("key"), path, backend: Backend::default(), progress: Progress::default() }
     }
 
     /// Makes the folder if it is missing, and sees that only its owner can enter it.

@@ -23,7 +23,8 @@ impl Folder {
         self.marks()?.retire_earlier(&secret)?;
         let mut summary = BackupSummary { taken_at_ms: 0, rows: 0 };
         let mut store = self.build(RESTORING, |backend| {
-            let (store, restored) = Store::restore(file, backend, secret, Incarnation(rand::random()), now_ms)?;
+            let (store, restored) =
+                Store::restore(file, backend, secret, Incarnation(rand::random()), now_ms, &self.progress)?;
             summary = restored;
             Ok(store)
         })?;
@@ -33,7 +34,7 @@ impl Folder {
 
     /// Reads a whole backup with this folder's key.
     pub fn check_backup(&self, backup: &Path) -> Result<BackupSummary> {
-        read_backup(open(backup)?, &self.existing_key()?, |_| Ok(()))
+        read_backup(open(backup)?, &self.existing_key()?, &self.progress, |_| Ok(()))
     }
 
     /// Backs up what is left of a store that has lost its latest commits and so will not open. It works on a
@@ -46,7 +47,9 @@ impl Folder {
             if backend == Backend::Fjall {
                 Fjall::drop_broken_commits(&copy)?;
             }
-            Store::open(reopen_backend(backend, &copy)?, secret)?.back_up_to_file(backup, now_ms)
+            let mut store = Store::open(reopen_backend(backend, &copy)?, secret)?;
+            store.progress = self.progress.clone();
+            store.back_up_to_file(backup, now_ms)
         });
         fs::remove_dir_all(&copy).ok();
         summary

@@ -41,7 +41,8 @@ fn a_restored_store_has_the_same_rows_in_a_new_life_on_any_back_end() {
         drop(target.restore(&backup.file, 2000).unwrap());
         let store = target.open().unwrap().store;
         assert!(rows(&store, &NOTES) == then && store.incarnation() != backup.store.incarnation());
-        assert_eq!((store.restored_at_ms(), store.view().unwrap().verify().unwrap()), (Some(2000), 5));
+        assert_eq!((store.restored_at_ms(), store.view().unwrap().verify(store.progress()).unwrap()), (Some(2000), 5));
+        assert!(store.progress().rows() >= 5 && target.progress.rows() >= 10);
     }
 }
 

@@ -99,7 +99,7 @@ impl Specimen {
         let read = || {
             let opened = folder.open()?;
             let view = opened.store.view()?;
-            view.verify()?;
+            view.verify(&Default::default())?;
             let ids = (1..=COMMITS).map(|id| view.get(&IDS, &id)).collect::<Result<Vec<_>, _>>()?;
             let is_whole = ids.iter().all(Option::is_some) && view.scan(&NOTES, everything())? == self.notes;
             assert!(is_whole && !opened.is_new, "{case}: it opened, and is not what it was");

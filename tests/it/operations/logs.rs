@@ -30,7 +30,10 @@ fn every_line_is_json_with_ids_and_without_payloads_or_secrets() {
     assert!(events.iter().all(|event| ["timestamp", "level", "message"].iter().all(|key| event[key].is_string())));
     assert_has(events[0]["message"].as_str().unwrap(), "created a new store");
     assert!(events.iter().any(|event| event["level"] == "WARN" && event["command"] == id), "{log}");
-    assert!(events.iter().any(|event| event["trace_id"] == TRACEPARENT[3..35] && event["task"] == id), "{log}");
+    assert!(
+        events.iter().any(|event| event["span"]["trace_id"] == TRACEPARENT[3..35] && event["span"]["task"] == id),
+        "{log}"
+    );
 }
 
 #[test]

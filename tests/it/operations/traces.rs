@@ -79,11 +79,3 @@ async fn a_workflow_passes_it_to_its_steps_and_those_of_its_children() {
     assert_eq!(parent.run(&engine, "b", &()).await.unwrap(), [None; 2]);
     engine.close().await.unwrap();
 }
-
-#[cfg(not(feature = "otel"))]
-#[test]
-fn a_build_that_cannot_export_refuses_to_be_configured_for_it() {
-    let scratch = Scratch::new();
-    scratch.configure("[otlp]\nendpoint = 'http://127.0.0.1:1'");
-    scratch.cli(&["serve"]).exits(1).says("--features otel");
-}

@@ -17,7 +17,7 @@ const INBOX: &str = "[[primary.connections]]\nprovider = 'push'\nid = 'inbox'\n"
 #[track_caller]
 pub fn apply(scratch: &Scratch, toml: &str) -> Finished {
     scratch.write("stand-ins.toml", toml);
-    scratch.cli(&["stand-in", "apply", "stand-ins.toml"]).finish()
+    scratch.cli(&["stand-in", "apply", "stand-ins.toml", "--remove"]).finish()
 }
 
 /// Makes `agent.py` the primary, with these further keys of its own and of its connection to `inbox`.

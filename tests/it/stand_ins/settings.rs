@@ -71,6 +71,17 @@ fn an_edit_says_what_changed_and_keeps_the_cutoffs() {
 }
 
 #[test]
+fn a_file_that_leaves_out_a_role_or_a_connection_removes_neither_unasked() {
+    let scratch = Scratch::new();
+    apply(&scratch, FILE).exits(0);
+    let first = stored(&scratch);
+    scratch.write("old.toml", "[primary]\nruntime = 'worker:w'");
+    let refused = scratch.cli(&["stand-in", "apply", "old.toml"]).exits(1);
+    refused.says("leaves out push/channel/inbox of primary, roles.night shift").says("--remove");
+    assert_eq!(stored(&scratch), first);
+}
+
+#[test]
 fn paths_start_from_the_files_folder_wherever_it_is_applied_from() {
     let scratch = Scratch::new();
     let file = "[primary]\nruntime = 'process'\nreadable = ['notes', '~/books', '/srv']\n\

@@ -78,7 +78,7 @@ fn a_question_ends_the_chat_with_its_answers_command_line_and_holds_the_next_mes
     apply(&scratch, "[primary]\nruntime = 'worker:w'").exits(0);
     let server = scratch.serve();
     let chat = scratch.cli(&["stand-in", "chat", "Book a table"]).spawn();
-    chat.wait_for_stderr("queued (worker)");
+    chat.wait_for_stderr("waits for a worker");
     let questions = json!([{ "id": "q", "prompt": "For how many?" }]);
     report(&server, json!({ "attempt": take_turn(&server), "state": "awaiting_user", "questions": questions }));
     chat.exits(3).says("For how many?");
@@ -94,7 +94,7 @@ fn ctrl_c_cancels_the_turn_that_chat_waits_for() {
     let scratch = Scratch::new();
     apply(&scratch, "[primary]\nruntime = 'worker:w'").exits(0);
     let chat = scratch.cli(&["stand-in", "chat", "Hello"]).spawn();
-    chat.wait_for_stderr("queued (worker)");
+    chat.wait_for_stderr("waits for a worker");
     chat.signal(Signal::INT);
     chat.exits(130);
     assert_eq!(column(&scratch, &["list"], "state"), ["cancelled"]);

@@ -77,7 +77,7 @@ impl Rpc {
 
 /// The states that a command has been through.
 pub fn history(rpc: &Rpc, receipt: &Receipt) -> Vec<String> {
-    let machine = GetMachine { kind: "command".into(), id: receipt.machine_id.clone() };
+    let machine = GetMachine::new("command", receipt.machine_id.clone());
     rpc.call::<methods::GetMachine>(&machine).history.iter().map(|step| step.to.to_string()).collect()
 }
 

@@ -24,6 +24,7 @@ pub const READING_VERBS: &[&str] = &[
     "describe",
     "discover",
     "get",
+    "input",
     "kinds",
     "list",
     "messages",

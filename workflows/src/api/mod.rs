@@ -56,9 +56,10 @@ pub async fn resume(engine: &Engine, workflow: WorkflowRef) -> Result<WorkflowRe
 /// A page of workflows, newest first.
 pub async fn list(
     engine: &Engine,
-    ListWorkflows { state, cursor, limit }: ListWorkflows,
+    ListWorkflows { state, since, until, cursor, limit }: ListWorkflows,
 ) -> Result<Page<WorkflowReceipt>> {
-    let request = ListMachines { state: state.map(|state| state.name().into()), cursor, limit, ..Default::default() };
+    let request =
+        ListMachines { state: state.map(|state| state.name().into()), since, until, cursor, limit, kind: None };
     let shown = |seq, machine: WorkflowMachine| {
         let receipt = machine.receipt(seq);
         let bytes = receipt.result.as_ref().map_or(0, |result| result.as_str().len());

@@ -19,6 +19,18 @@ use super::{
 const PREVIEWED_BY_DEFAULT: usize = 5;
 
 /// Stores a new automation. The same id and definition again return it and change nothing.
+///
+/// ```
+/// use quittance_engine::{Engine, Json};
+/// use quittance_workflows::arrangement::{Arrangements, api, protocol::{Automation, CommandTemplate, Schedule}};
+///
+/// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// let engine = Engine::builder().with(&Arrangements).start(quittance_store::Store::in_memory()?).await?;
+/// let command = CommandTemplate::new("worker:digest", Json::null());
+/// let stored = api::create(&engine, Automation::new("digest", Schedule::every_seconds(3600), command)).await?;
+/// assert!(stored.next_run_at.is_some());
+/// # Ok(()) }
+/// ```
 pub async fn create(engine: &Engine, mut automation: Automation) -> Result<Automation> {
     if automation.id.is_empty() {
         automation.id = format!("{:032x}", rand::random::<u128>()).into();

@@ -24,6 +24,22 @@ type Running<O> = Pin<Box<dyn Future<Output = std::result::Result<O, Failure>> +
 ///
 /// Its body runs again from the top whenever it has been out of memory, so it must await only what its [`Flow`]
 /// gives it, and decide only on its input and on those outcomes. Anything else belongs in a step.
+///
+/// ```
+/// use quittance_engine::{Engine, Function};
+/// use quittance_workflows::Workflow;
+///
+/// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// let double = Function::new("double", async |number: u32, _call| Ok::<_, String>(2 * number));
+/// let builder = Engine::builder().function(&double);
+/// let quadruple = Workflow::new("quadruple", async move |flow, number: u32| {
+///     let doubled = flow.step("first", &double, &number).await?;
+///     Ok(flow.step("second", &double, &doubled).await?)
+/// });
+/// let engine = builder.with(&quadruple).start(quittance_store::Store::in_memory()?).await?;
+/// assert_eq!(quadruple.run(&engine, "sum-1", &3).await?, 12);
+/// # Ok(()) }
+/// ```
 pub struct Workflow<I, O> {
     runtime: RuntimeName,
     body: Arc<dyn Fn(Flow, I) -> Running<O> + Send + Sync>,

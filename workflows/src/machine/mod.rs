@@ -279,6 +279,9 @@ impl Machine for WorkflowMachine {
         match &self.phase {
             Phase::Stalled(fault) => Some(fault.message.clone()),
             _ if self.state() == WorkflowState::RecoveryRequired => self.waiting_on().into_iter().next(),
+            Phase::Over if self.state() == WorkflowState::Failed => {
+                Some(self.conclusion.as_ref()?.error.as_ref()?.message.clone())
+            }
             _ => None,
         }
     }

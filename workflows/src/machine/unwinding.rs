@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use quittance_engine::{Json, NewCommand, Result, Scope, Ties};
+use quittance_engine::{CommandState, Json, NewCommand, Result, Scope, Seq, Ties};
 
 use super::{
     CurrentUndo, Event, WorkflowMachine,
@@ -23,12 +23,18 @@ pub(super) fn sweep(scope: &mut Scope<'_, '_>, operations: Range<u64>, stops_wor
             match entry.sort {
                 Sort::Sleep => scope.send::<TimerMachine>(machine, &TimerEvent::Cancel)?,
                 Sort::Step | Sort::Child if !stops_work => {}
+                // Cut off, it might have happened and yet leave no result to undo it by.
+                Sort::Step if entry.undo.is_some() && is_running(scope, machine)? => {}
                 Sort::Step | Sort::Ask => scope.cancel_numbered(machine)?,
                 Sort::Child => scope.send::<WorkflowMachine>(machine, &Event::Cancel)?,
             }
         }
     }
     Ok(())
+}
+
+fn is_running(scope: &mut Scope<'_, '_>, command: Seq) -> Result<bool> {
+    Ok(matches!(scope.lookup().command(command)?.state, CommandState::Dispatching | CommandState::Started))
 }
 
 pub(super) fn undo_last(scope: &mut Scope<'_, '_>, id: &str, operations: Range<u64>) -> Result<()> {

@@ -79,7 +79,15 @@ impl Host {
 
     pub async fn restore(&mut self, backup: &[u8]) {
         self.disk = Memory::default();
-        Store::restore(backup, Box::new(self.disk.clone()), secret(), Incarnation(2), wall_clock().unix_ms()).unwrap();
+        Store::restore(
+            backup,
+            Box::new(self.disk.clone()),
+            secret(),
+            Incarnation(2),
+            wall_clock().unix_ms(),
+            &Default::default(),
+        )
+        .unwrap();
         self.restart().await;
     }
 

@@ -41,15 +41,11 @@ async fn a_failed_join_lets_its_sibling_finish_and_then_undoes_it() {
 #[tokio::test]
 async fn a_cancel_stops_the_sibling_of_a_failed_join_and_keeps_the_failure() {
     let host =
-        Host::holding(
-            &["slow"],
-            |flow| async move { Ok(tokio::try_join!(flow.undoable("slow"), flow.undoable("bad"))?.0) },
-        )
-        .await;
+        Host::holding(&["slow"], |flow| async move { Ok(tokio::try_join!(flow.act("slow"), flow.undoable("bad"))?.0) })
+            .await;
     host.until(Ending).await;
     host.cancel().await;
-    host.ends(Failed).await;
-    assert!(!host.world.effects().contains(&"undo slow".into()));
+    assert_eq!(host.ends(Failed).await.error.unwrap().message, "bad: bad went wrong");
 }
 
 #[tokio::test]

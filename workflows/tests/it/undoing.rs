@@ -105,3 +105,20 @@ async fn a_result_too_large_to_be_an_undos_input_is_reported_as_not_undone() {
     let failed = host.ends(Failed).await.undo_errors.remove(0);
     assert_eq!((failed.step.as_str(), failed.error.code.as_deref()), ("large", Some("too_large")));
 }
+
+#[tokio::test]
+async fn a_cancel_lets_a_running_step_that_has_an_undo_end_and_then_undoes_it() {
+    let host = Host::holding(&["charge", "look"], |flow| async move {
+        let (charged, _) = tokio::join!(flow.undoable("charge").into_future(), flow.act("look").into_future());
+        Ok(charged?)
+    })
+    .await;
+    host.world.began("charge").await;
+    host.world.began("look").await;
+    host.cancel().await;
+    let looking = quittance_engine::request::CommandRef::new("step:w/look", "step");
+    assert_eq!(host.engine.wait(looking).await.unwrap().state, quittance_engine::CommandState::Cancelled);
+    host.world.release("charge");
+    assert_eq!(host.ends(Cancelled).await.undo_errors, []);
+    assert_eq!(host.world.effects()[2..], ["undo charge"]);
+}

@@ -73,7 +73,13 @@ impl Service for Lab {
         for state in ["pending", "done"] {
             let mut query = vec![("state", state), FULL];
             query.extend(project.as_deref().map(|id| ("project_id", id)));
-            listed.extend(api.listing(api.url(&["todos"], &query), since, Todo::listed).await?);
+            let url = api.url(&["todos"], &query);
+            listed.extend(api.listing(url.clone(), since, Todo::listed).await?);
+            if state == "pending" {
+                // What follows in a thread makes no new item. The list is not in that order, so only its first page is followed.
+                let newest = api.page::<Todo>(url, None).await?.items;
+                listed.extend(newest.iter().filter_map(Todo::followed).filter(|listed| listed.at >= since));
+            }
         }
         Ok(listed)
     }

@@ -70,6 +70,7 @@ pub struct Todo {
 #[derive(Deserialize)]
 struct Target {
     iid: Option<u64>,
+    updated_at: Option<Timestamp>,
 }
 
 impl Todo {
@@ -81,6 +82,12 @@ impl Todo {
         };
         let thread = Thread { repository: self.project.clone()?, kind, number: self.target.as_ref()?.iid? };
         Some(Listed { thread, at: self.created_at })
+    }
+
+    /// Its thread, at the time of that one's latest change.
+    pub fn followed(&self) -> Option<Listed> {
+        let at = self.target.as_ref()?.updated_at.unwrap_or_default().max(self.created_at);
+        Some(Listed { at, ..self.listed()? })
     }
 }
 

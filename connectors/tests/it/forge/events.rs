@@ -168,6 +168,7 @@ async fn a_late_notification_that_is_already_read_brings_its_comment(rig: Rig) {
 
 async fn a_personal_source_watches_the_checks_of_what_was_in_its_inbox(rig: Rig) {
     rig.with(|world| (world.change(), world.change(), world.notify(1), world.pass(86_400)));
+    rig.with(|world| world.inbox[0].done = true);
     let mut connection = rig.connect_now(rig.personal()).await;
     let events = connection.after(|world| (world.check(1, true).id, world.check(2, true).id)).await;
     assert!(events.len() == 1 && events[0].text.starts_with("acme/app change_request 1"));
@@ -229,4 +230,15 @@ async fn the_wait_is_longer_than_usual_where_github_asks_for_that() {
         let wait = rig.bare.wait(&rig.account, &source, &checkpoint, Duration::ZERO);
         assert_eq!(tokio::time::timeout(Duration::from_millis(50), wait).await.is_err(), asked);
     }
+}
+
+#[tokio::test]
+async fn gitlab_follows_a_thread_for_as_long_as_its_to_do_item_is_pending() {
+    let rig = Rig::gitlab().await;
+    let number = rig.with(World::change);
+    rig.with(|world| (world.notify(number), world.pass(86_400)));
+    let mut connection = rig.connect_now(rig.personal()).await;
+    assert_eq!(types(&connection.after(|world| world.say(number, "Ready again")).await), ["commented"]);
+    rig.with(|world| (world.inbox[0].done = true, world.pass(600)));
+    assert_eq!(connection.after(|world| world.say(number, "Thanks")).await, []);
 }

@@ -22,6 +22,7 @@ mod comments;
 mod events;
 mod fake;
 mod faults;
+mod hosted;
 mod paging;
 mod reads;
 mod rig;

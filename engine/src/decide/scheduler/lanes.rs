@@ -19,6 +19,10 @@ pub(crate) struct LaneId(u32);
 /// A steer runs within the slot of the turn that it steers, so its lane has no limit.
 pub(crate) const STEERS: LaneId = LaneId(0);
 
+/// Alerts run beside all else, so that neither a pause, a backlog nor a stop holds them.
+pub(crate) const ALERTS: LaneId = LaneId(1);
+const ALERTS_AT_ONCE: usize = 4;
+
 /// A ready task's place in line. The fields are in the order that decides who goes first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Offer {
@@ -60,8 +64,8 @@ struct Line {
 
 impl Lanes {
     pub fn new(catalog: Arc<Catalog>) -> Self {
-        let steers = Lane { slots: usize::MAX, ..Lane::new(&catalog, &"".into()) };
-        Self { catalog, lanes: vec![steers], running: 0, tickets: 0, draining: false, paused: Arc::default() }
+        let lanes = [usize::MAX, ALERTS_AT_ONCE].map(|slots| Lane { slots, ..Lane::new(&catalog, &"".into()) }).into();
+        Self { catalog, lanes, running: 0, tickets: 0, draining: false, paused: Arc::default() }
     }
 
     pub fn lane_of(&mut self, runtime: &RuntimeName) -> LaneId {
@@ -73,6 +77,11 @@ impl Lanes {
             index
         });
         LaneId(index as u32)
+    }
+
+    /// Whether this host runs that runtime itself, and so can do that outside its lane.
+    pub fn runs_here(&self, runtime: &RuntimeName) -> bool {
+        self.catalog.profile(runtime).is_some()
     }
 
     pub fn offer(&mut self, lane: LaneId, (owner, task): TaskKey, priority: i32) -> Offer {
@@ -191,15 +200,13 @@ impl Lanes {
     }
 
     fn best_offer(&self) -> Option<Offer> {
-        if self.draining {
-            return None;
-        }
-        let is_full = self.running >= self.catalog.settings.max_running;
-        let open = self
-            .lanes
-            .iter()
-            .take(if is_full { STEERS.0 as usize + 1 } else { usize::MAX })
-            .filter(|lane| lane.is_open());
+        let (steers, alerts) = (STEERS.0 as usize, ALERTS.0 as usize);
+        let lanes = match self.running >= self.catalog.settings.max_running {
+            _ if self.draining => &self.lanes[alerts..=alerts],
+            true => &self.lanes[steers..=alerts],
+            false => &self.lanes,
+        };
+        let open = lanes.iter().filter(|lane| lane.is_open());
         let (_, owner) = open.clone().filter_map(Lane::next_turn).min()?;
         open.filter(|lane| lane.serves(*owner)).filter_map(|lane| lane.lines.get(owner)?.offers.first()).min().copied()
     }

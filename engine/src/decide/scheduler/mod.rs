@@ -18,7 +18,7 @@ use quittance_machines::{
 
 pub(super) use self::lanes::slots_of;
 use self::{
-    lanes::{Lanes, STEERS},
+    lanes::{ALERTS, Lanes, STEERS},
     queue::{Entry, Place, Rank, Status, TaskQueue},
 };
 use crate::{
@@ -102,11 +102,13 @@ impl Scheduler {
                 self.steers.insert(steer)
             };
         }
+        let is_alert = command.accepted.policy.alerts && self.lanes.runs_here(&command.accepted.runtime);
+        let own_lane = is_steer.then_some(STEERS).or(is_alert.then_some(ALERTS));
         let after = (!command.is_finished()).then(|| Entry {
             rank: Rank::of(command),
             seq: key.seq,
-            lane: if is_steer { STEERS } else { self.lanes.lane_of(&command.accepted.runtime) },
-            takes_slot: !is_steer && !command.accepted.policy.directs,
+            lane: own_lane.unwrap_or_else(|| self.lanes.lane_of(&command.accepted.runtime)),
+            takes_slot: own_lane.is_none() && !command.accepted.policy.directs,
             priority: command.accepted.policy.priority,
             status: Status::of(command),
         });
@@ -210,7 +212,7 @@ impl Scheduler {
         if let (Place::Nowhere, Some(head)) = (queue.place, queue.entries.front())
             && head.status == Status::Ready
             && !self.paused.contains(&task)
-            && self.adopted.as_ref().is_none_or(|adopted| adopted.contains(&task))
+            && (head.lane == ALERTS || self.adopted.as_ref().is_none_or(|adopted| adopted.contains(&task)))
         {
             queue.place = Place::Offered(self.lanes.offer(head.lane, task, head.priority));
         }

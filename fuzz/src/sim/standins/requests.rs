@@ -114,7 +114,13 @@ impl Simulation<'_> {
             Request::Ignore(events) => events.ignore().action,
             Request::Converse(message) => message.transaction(&caller)?.action,
             Request::Run(run, cancelled) => run.transaction(&caller, cancelled)?.action,
-            Request::Cancel(work) => work.cancel().action,
+            Request::Cancel(work) => {
+                let deliveries = self.machines.office.past.deliveries.values();
+                for question in deliveries.filter(|it| it.shown.work_id == work.work_id).filter_map(|it| it.question) {
+                    self.ledger.commands[question].cancel_asked = true;
+                }
+                work.cancel().action
+            }
             Request::Organize(change, all) => change.transaction(all).action,
             Request::Undo(undo) => undo.transaction().action,
             Request::Tool { call, .. } => match call.drafted {

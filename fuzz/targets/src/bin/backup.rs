@@ -23,7 +23,7 @@ static BACKUP: LazyLock<(Vec<u8>, BackupSummary)> = LazyLock::new(|| {
 libfuzzer_sys::fuzz_target!(|edits: &[u8]| {
     let (whole, taken) = &*BACKUP;
     let (backup, disk) = (damaged(whole, edits), Memory::default());
-    match Store::restore(backup.as_slice(), Box::new(disk.clone()), key(), Incarnation(2), 0) {
+    match Store::restore(backup.as_slice(), Box::new(disk.clone()), key(), Incarnation(2), 0, &Default::default()) {
         Ok((store, summary)) => {
             assert_eq!(summary, *taken);
             let view = store.view().unwrap();

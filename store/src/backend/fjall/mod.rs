@@ -39,6 +39,8 @@ pub struct Fjall {
 impl Fjall {
     /// Opens or makes the database in the folder `path`.
     pub fn open(path: &Path) -> Result<Self> {
+        // Its trees resolve a relative default path that they never use, and panic if they cannot.
+        std::env::current_dir().map_err(StoreError::NoWorkingDirectory)?;
         // fjall asserts some things about its files that damage can make untrue.
         let unreadable = |_| Err(StoreError::Damaged("the storage engine cannot make sense of its files".into()));
         std::panic::catch_unwind(|| Self::open_database(path)).unwrap_or_else(unreadable)

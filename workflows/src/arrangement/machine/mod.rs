@@ -182,6 +182,7 @@ impl Machine for ArrangementMachine {
 
     fn state_name(&self) -> &str {
         match self.next {
+            _ if self.plan.is_none() && self.version == 0 => "new",
             _ if self.plan.is_none() => "deleted",
             _ if !self.is_enabled => "paused",
             None => "spent",

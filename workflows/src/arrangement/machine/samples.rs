@@ -15,7 +15,7 @@ const VERSIONS: u64 = 3;
 const RUNS: u64 = 2;
 
 impl Explorable for ArrangementMachine {
-    /// A recurring one and a one-time one. Samples have no clock, so both are due.
+    /// A new one, a recurring one and a one-time one. Samples have no clock, so those two are due.
     fn samples() -> Vec<Self> {
         let due = |definition| match Self::blank("sample".into()).step(&Event::Create(definition), Moment::default()) {
             Ok(Step::Moved { next, .. }) => {
@@ -25,7 +25,8 @@ impl Explorable for ArrangementMachine {
             _ => None,
         };
         let once = Schedule::OneTime { execute_at: Timestamp::from_unix_ms(1000) };
-        [Schedule::every_seconds(1), once].into_iter().filter_map(|it| due(definition(it, false)?)).collect()
+        let defined = [Schedule::every_seconds(1), once].into_iter().filter_map(|it| due(definition(it, false)?));
+        [Self::blank("sample".into())].into_iter().chain(defined).collect()
     }
 
     fn sample_events(&self) -> Vec<Event> {

@@ -274,6 +274,10 @@ impl Machine for RunMachine {
             || !matches!(self.status(), RunStatus::Pending | RunStatus::Running | RunStatus::NeedsAttention)
     }
 
+    fn problem(&self) -> Option<String> {
+        self.concern().and(self.reason.as_ref()).map(|reason| reason.message.clone())
+    }
+
     /// With no command, nothing else would tell of it.
     fn concern(&self) -> Option<Concern> {
         matches!(self.phase, Phase::Refused | Phase::Blocked).then_some(Concern::Failure)

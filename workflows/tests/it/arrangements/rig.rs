@@ -148,7 +148,15 @@ impl Rig {
     /// Nothing is decided until the next restart.
     pub fn restore(&mut self, backup: &[u8], seconds: i64) {
         self.disk = Memory::default();
-        Store::restore(backup, Box::new(self.disk.clone()), secret(), Incarnation(2), at(seconds).unix_ms()).unwrap();
+        Store::restore(
+            backup,
+            Box::new(self.disk.clone()),
+            secret(),
+            Incarnation(2),
+            at(seconds).unix_ms(),
+            &Default::default(),
+        )
+        .unwrap();
     }
 
     /// Sets the wall clock alone, and lets the core reach its next deadline, as after a sleep.

@@ -103,9 +103,10 @@ fn list(request: &Request, items: Vec<Value>) -> Response {
 fn todos(world: &World, request: &Request) -> Response {
     let notices = world.inbox.iter().rev().filter(|notice| notice.done == request.is("state", "done"));
     let todos = notices.map(|notice| {
-        let is_request = world.threads.iter().any(|thread| thread.number == notice.number && thread.head.is_some());
+        let thread = world.threads.iter().find(|thread| thread.number == notice.number);
+        let (is_request, updated) = thread.map_or((false, 0), |thread| (thread.head.is_some(), thread.updated));
         json!({
-            "project": project(world), "action_name": "mentioned", "target": {"iid": notice.number},
+            "project": project(world), "action_name": "mentioned", "target": {"iid": notice.number, "updated_at": iso(updated)},
             "target_type": if is_request { "MergeRequest" } else { "Issue" }, "created_at": iso(notice.at),
         })
     });

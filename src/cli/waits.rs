@@ -1,4 +1,4 @@
-//! Says why a run has not begun, so that it never just seems to hang.
+//! Says why a command has not begun, so that it never just seems to hang.
 
 use std::cell::Cell;
 
@@ -19,17 +19,32 @@ pub struct Waits {
 }
 
 impl Waits {
-    /// Gives each new reason once, until the command is no longer pending.
-    pub async fn explain(&self, client: &Client, mut receipt: Receipt, common: &Common) -> Result<()> {
-        let request = GetCommand { wait_ms: Some(LOOK_EVERY_MS), ..receipt.command().into() };
-        let mut has_waited = false;
-        while receipt.state.is_pending() {
-            if let Some(reason) = reason(client, &receipt, has_waited, common).await?
-                && self.last_said.replace(reason.clone()) != reason
-            {
-                notice(&format!("{:?} {reason}", receipt.command_id.as_str()));
+    /// Does `work`, and meanwhile tells what the command waits for.
+    pub async fn during<T>(
+        &self,
+        work: impl Future<Output = Result<T>>,
+        client: &Client,
+        mut receipt: Receipt,
+        common: &Common,
+    ) -> Result<T> {
+        let explain = async {
+            let request = GetCommand { wait_ms: Some(LOOK_EVERY_MS), ..receipt.command().into() };
+            let mut has_waited = false;
+            while receipt.state.is_pending() {
+                self.tell(client, &receipt, has_waited, common).await?;
+                (receipt, has_waited) = (client.call::<methods::GetCommand>(&request).await?, true);
             }
-            (receipt, has_waited) = (client.call::<methods::GetCommand>(&request).await?, true);
+            std::future::pending().await
+        };
+        tokio::select! { done = work => done, failed = explain => failed }
+    }
+
+    /// Gives each new reason once.
+    pub async fn tell(&self, client: &Client, receipt: &Receipt, has_waited: bool, common: &Common) -> Result<()> {
+        if let Some(reason) = reason(client, receipt, has_waited, common).await?
+            && self.last_said.replace(reason.clone()) != reason
+        {
+            notice(&format!("{:?} {reason}", receipt.command_id.as_str()));
         }
         Ok(())
     }
@@ -47,7 +62,12 @@ async fn reason(client: &Client, receipt: &Receipt, has_waited: bool, common: &C
                 format!("waits for {id:?}, which is recovery_required.\n{way_out}")
             })
         }
+        (Some(WaitingOn::Question), _) => Some(format!(
+            "waits for the answer to a question in its task. See:\n  {}",
+            common.suggest_for("questions", common.user)
+        )),
         _ if !has_waited => None,
+        (Some(WaitingOn::Worker), _) => Some(format!("waits for a worker or a host that has {}", receipt.runtime)),
         (Some(WaitingOn::Time), Some(error)) => Some(format!("waits to be tried again: {}", error.message)),
         (Some(WaitingOn::Capacity), _) => {
             Some("waits for a free slot; max_running in quittance.toml sets how many".into())
