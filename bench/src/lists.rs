@@ -52,13 +52,13 @@ impl Contender for Stocker {
     async fn operate(&self, id: String, text: String) -> Result<u64> {
         let number = self.made.fetch_add(1, Ordering::Relaxed);
         let (runtime, size, labels) = match number % self.period.load(Ordering::Relaxed) {
-            1 => ("rare", 100, Labels::new()),
-            2 => ("usual", 0, Labels::new()),
-            3 => ("usual", 100, label("order", "rare")),
-            4 => ("large", LARGE_RESULT_BYTES, Labels::new()),
+            1 => ("function:rare", 100, Labels::new()),
+            2 => ("function:usual", 0, Labels::new()),
+            3 => ("function:usual", 100, label("order", "rare")),
+            4 => ("function:large", LARGE_RESULT_BYTES, Labels::new()),
             5 => ("worker:absent", 100, Labels::new()),
-            _ if number.is_multiple_of(10) => ("usual", 100, label("team", "usual")),
-            _ => ("usual", 100, Labels::new()),
+            _ if number.is_multiple_of(10) => ("function:usual", 100, label("team", "usual")),
+            _ => ("function:usual", 100, Labels::new()),
         };
         let command = NewCommand::new(id.as_str(), id.as_str(), runtime, Json::encode(&size)?);
         let wait_ms = (runtime != "worker:absent").then_some(u64::MAX);
@@ -91,7 +91,7 @@ async fn read(client: &Client) -> Result<()> {
     let all = ListCommands::default;
     let of = |runtime: &str| ListCommands { runtime: Some(runtime.into()), ..all() };
     let in_state = |state| ListCommands { state: Some(state), ..all() };
-    let rare = list::<methods::ListCommands, _>(client, "commands of a rare runner", of("rare")).await?;
+    let rare = list::<methods::ListCommands, _>(client, "commands of a rare runner", of("function:rare")).await?;
     let old = rare.last().context("there are no rare commands")?;
     let (since, until) = (Some(Timestamp::default()), Some(old.accepted_at.plus_ms(1)));
     let labelled = ListCommands { labels: label("order", "rare"), ..all() };
@@ -109,17 +109,17 @@ async fn read(client: &Client) -> Result<()> {
         ("with a rare label", labelled.clone()),
         (
             "with it, a state and a runner",
-            ListCommands { state: Some(CommandState::Settled), runtime: Some("usual".into()), ..labelled },
+            ListCommands { state: Some(CommandState::Settled), runtime: Some("function:usual".into()), ..labelled },
         ),
-        ("by two filters that never meet", ListCommands { state: Some(CommandState::Failed), ..of("rare") }),
+        ("by two filters that never meet", ListCommands { state: Some(CommandState::Failed), ..of("function:rare") }),
     ] {
         list::<methods::ListCommands, _>(client, what, request).await?;
     }
-    let large = list::<methods::ListCommands, _>(client, "with results of 1 MiB", of("large")).await?;
+    let large = list::<methods::ListCommands, _>(client, "with results of 1 MiB", of("function:large")).await?;
     ensure!(large.iter().all(|receipt| receipt.omitted_result_bytes.is_some()), "the results are not large");
 
     list::<methods::ListTasks, _>(client, "the newest tasks", ListTasks::default()).await?;
-    let tasks = ListTasks { runtime: Some("rare".into()), ..ListTasks::default() };
+    let tasks = ListTasks { runtime: Some("function:rare".into()), ..ListTasks::default() };
     list::<methods::ListTasks, _>(client, "tasks of a rare runner", tasks).await?;
     for (what, request) in [
         ("the newest machines", ListMachines::default()),
