@@ -4,6 +4,7 @@ pub mod cell;
 pub mod collecting;
 pub mod contender;
 pub mod contenders;
+pub mod context;
 pub mod disk;
 pub mod driver;
 pub mod events;

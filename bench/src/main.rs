@@ -14,7 +14,7 @@ use quittance_bench::network::Network;
 use quittance_bench::report::{IN_FLIGHT, Report, Row};
 use quittance_bench::waiting::{self, Waiting};
 use quittance_bench::{
-    TARGET_DIR, collecting, events, footprint, isolation, lists, long, merge, schedules, subscribers,
+    TARGET_DIR, collecting, context, events, footprint, isolation, lists, long, merge, schedules, subscribers,
 };
 
 /// Measures durable runtimes side by side and prints a Markdown table.
@@ -79,6 +79,11 @@ enum Command {
         #[arg(long, value_name = "N", default_value = "1000000")]
         handled: NonZeroUsize,
     },
+    /// Measure a stand-in's context with many memories, and its history with many tasks
+    Context {
+        #[arg(long, value_name = "N", default_value = "1000000")]
+        tasks: NonZeroU64,
+    },
     /// Measure the engine beside subscribers that have stopped reading
     Subscribers,
     /// Measure merging a long transcript
@@ -110,6 +115,7 @@ fn main() -> Result<()> {
         Some(Command::Schedules { count }) => schedules::report(&scratch_folder(&options)?, count.get()),
         Some(Command::Collecting { count }) => collecting::report(&scratch_folder(&options)?, count.get()),
         Some(Command::Events { part, handled }) => events::report(&scratch_folder(&options)?, *part, handled.get()),
+        Some(Command::Context { tasks }) => context::report(&scratch_folder(&options)?, tasks.get()),
         Some(Command::Subscribers) => subscribers::report(&scratch_folder(&options)?),
         Some(Command::Merge) => {
             merge::report();

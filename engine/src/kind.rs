@@ -1,13 +1,19 @@
 //! How a kind of machine joins the engine: what its effects do, and how it acts as the origin of commands.
 
-use std::{any::TypeId, marker::PhantomData, ops::Deref, sync::OnceLock};
+use std::{
+    any::TypeId,
+    marker::PhantomData,
+    ops::Deref,
+    sync::{Arc, OnceLock},
+};
 
 use quittance_machines::{Concern, Diagram, Machine, MachineRef, command::Command};
 use quittance_store::View;
 use smol_str::SmolStr;
 
 use crate::{
-    Confinement, Decision, Error, Json, Lookup, OwnerId, Receipt, Result, Scope, Seq, WaitingOn,
+    Confinement, Decision, Error, Json, Lookup, Oversight, OwnerId, PolicySnapshot, Receipt, Result, Scope, Seq,
+    WaitingOn,
     decide::Txn,
     read::{Link, Records},
     tables::{Record, machine_key, read_brief, required},
@@ -127,6 +133,10 @@ pub struct Briefing {
     /// The files that it may touch. A runner on this host that cannot [enforce](crate::Profile::confines) it never
     /// gets the command.
     pub confinement: Option<Confinement>,
+    /// The rules that it runs under. Its receipt names them.
+    pub policy: Option<Arc<PolicySnapshot>>,
+    /// Limits the runner's own outside tools, and has them reviewed.
+    pub oversight: Option<Oversight>,
 }
 
 /// What every kind of machine can say of an instance.

@@ -22,6 +22,7 @@ pub mod limits;
 mod log;
 pub mod metrics;
 mod output;
+mod oversight;
 mod questions;
 pub mod read;
 mod receipt;
@@ -49,6 +50,7 @@ pub use function::{Call, CallError, Data, Fault, Function, Probe};
 pub use instance::{CommandOutcome, Context, Event, Instance, Parking, StateMachine};
 pub use kind::{Briefing, Clearance, Followed, Kind, PARKED};
 pub use output::{OutputChunk, OutputPage, Stream};
+pub use oversight::{Oversight, PolicySnapshot};
 pub use questions::QUESTION_RUNTIME;
 pub use quittance_machines as machines;
 pub use quittance_machines::{

@@ -37,6 +37,9 @@ pub struct Receipt {
     pub command_fingerprint: Fingerprint,
     /// Its execution, from `started` on.
     pub native: Option<Native>,
+    /// The revision of the rules that its latest attempt ran under, if its origin set any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub policy: Option<smol_str::SmolStr>,
     /// Why it is queued.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub waiting_on: Option<WaitingOn>,
@@ -138,6 +141,7 @@ impl Receipt {
             accepted_at: accepted.at,
             command_fingerprint: accepted.fingerprint,
             native: command.native(),
+            policy: command.policy_revision.clone(),
             waiting_on,
             not_before: command.wake_at.filter(|_| command.state == CommandState::Queued),
             stop_requested: command.stop,

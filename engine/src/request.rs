@@ -222,6 +222,12 @@ requests! {
         pub limit: Option<usize>,
     }
 
+    /// Names a policy.
+    pub struct PolicyRef {
+        /// A receipt's `policy`.
+        pub revision: String,
+    }
+
     /// Asks for owners, in order.
     #[derive(Default)]
     pub struct ListOwners {

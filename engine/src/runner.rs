@@ -252,6 +252,10 @@ pub struct Launch {
     pub context: Option<Json>,
     /// The files that it may touch, if it is not free to.
     pub confinement: Option<Confinement>,
+    /// The rules that its origin has set for it.
+    pub policy: Option<Arc<crate::PolicySnapshot>>,
+    /// Which of the runner's own outside tools it may use, if not all, and who reviews each call.
+    pub oversight: Option<crate::Oversight>,
     /// The execution that it answers, steers or supersedes. For any other command of a runner that
     /// [converses](Profile::converses), the task's thread.
     pub earlier: Binding,

@@ -165,6 +165,11 @@ impl<'a> Scope<'_, 'a> {
         self.txn.step_command(CommandKey { owner: self.owner, seq }, &command::Event::Cancel).map(drop)
     }
 
+    /// Brings one of the owner's tasks back from the archived list, if it is there.
+    pub fn restore_task(&mut self, task_id: &TaskId) -> Result<()> {
+        self.txn.unarchive(self.owner, task_id)
+    }
+
     /// Cancels a command that is queued, and says why.
     pub fn revoke(&mut self, seq: Seq, reason: String) -> Result<()> {
         self.txn.step_command(CommandKey { owner: self.owner, seq }, &command::Event::Revoke(reason)).map(drop)

@@ -60,6 +60,9 @@ pub struct Delivery {
     /// The files that the work should be kept to, since it reads outside text. Only the worker can see to that.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub confinement: Option<Confinement>,
+    /// For work on outside text: the outside tools that the worker may give it, and who should review each call.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub oversight: Option<crate::Oversight>,
     /// The W3C trace context for the work to go on from.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub traceparent: Option<TraceParent>,

@@ -92,6 +92,15 @@ pub enum Subcommand {
     /// List and show what stand-ins have asked to send
     #[command(subcommand)]
     Deliveries(stand_ins::DeliveriesArgs),
+    /// List, add, change and forget what stand-ins remember
+    #[command(subcommand)]
+    Memory(stand_ins::MemoryArgs),
+    /// List the turns of work that have ended or wait for you, and mark them as read
+    #[command(subcommand)]
+    Notifications(stand_ins::NotificationsArgs),
+    /// Give stand-ins your assignments in projects, talk to groups' leaders, and publish comments
+    #[command(subcommand)]
+    Project(stand_ins::ProjectArgs),
     /// Add accounts, connect their sources to stand-ins, and see how each source stands
     Connect(connect::Args),
     /// Make, list and revoke tokens for users and workers

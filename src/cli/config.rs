@@ -38,6 +38,7 @@ pub struct Config {
     batch_window: Option<WrittenDuration>,
     on_attention: Option<on_attention::Program>,
     collect_every: Option<stand_ins::Period>,
+    review_timeout: Option<stand_ins::Period>,
     providers: stand_ins::Providers,
     providers_for_every_user: Vec<String>,
     tls: Option<TlsFiles>,

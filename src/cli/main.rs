@@ -7,6 +7,7 @@ mod connect;
 mod doctor;
 mod failure;
 mod hosting;
+mod json_file;
 mod labels;
 mod list;
 mod logging;
@@ -111,6 +112,9 @@ async fn dispatch(Args { common, subcommand }: Args, site: Site) -> Result<u8> {
         Subcommand::Events(args) => stand_ins::events(&mut session, args, &common).await,
         Subcommand::Work(args) => stand_ins::work(&mut session, args, &common).await,
         Subcommand::Deliveries(args) => stand_ins::deliveries(&mut session, args, &common).await.map(|()| 0),
+        Subcommand::Memory(args) => stand_ins::memory(&mut session, args, &common).await.map(|()| 0),
+        Subcommand::Notifications(args) => stand_ins::notifications(&mut session, args, &common).await.map(|()| 0),
+        Subcommand::Project(args) => stand_ins::project(&mut session, args, &common).await,
         Subcommand::Connect(args) => connect::connect(&mut session, args, &common).await.map(|()| 0),
         Subcommand::Token(args) => token::token(&mut session, args, &common).await.map(|()| 0),
         Subcommand::Backup(args) => upkeep::backup(&mut session, args, &common).await.map(|()| 0),

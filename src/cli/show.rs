@@ -71,6 +71,7 @@ pub fn facts(receipt: &Receipt) -> String {
         ("not before", receipt.not_before.map(when)),
         ("attempt", receipt.native.as_ref().map(|native| native.generation.to_string())),
         ("fingerprint", Some(receipt.command_fingerprint.to_string())),
+        ("policy", receipt.policy.as_ref().map(ToString::to_string)),
         ("error", receipt.error.as_ref().map(|error| error.message.clone())),
         ("evidence", receipt.evidence.as_ref().map(|evidence| evidence.reason.clone())),
         (

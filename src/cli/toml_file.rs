@@ -12,13 +12,19 @@ use crate::failure::{Failure, Result};
 
 /// Parses what came of reading `path`. A text of several lines is the same whichever line ends the file has.
 pub fn parse<T: DeserializeOwned>(path: &Path, read: io::Result<String>) -> Result<T> {
-    match read {
-        Ok(text) => toml::from_str(&text.replace("\r\n", "\n")).map_err(|error| unusable(path, error)),
-        Err(error) if error.kind() == io::ErrorKind::InvalidData => {
-            Err(unusable(path, "it is not UTF-8; save it as UTF-8"))
-        }
-        Err(error) => Err(unusable(path, error)),
-    }
+    toml::from_str(&text_of(path, read)?.replace("\r\n", "\n")).map_err(|error| unusable(path, error))
+}
+
+/// `-` is standard input.
+pub fn read(path: &Path) -> io::Result<String> {
+    if path == Path::new("-") { io::read_to_string(io::stdin()) } else { std::fs::read_to_string(path) }
+}
+
+pub fn text_of(path: &Path, read: io::Result<String>) -> Result<String> {
+    read.map_err(|error| match error.kind() {
+        io::ErrorKind::InvalidData => unusable(path, "it is not UTF-8; save it as UTF-8"),
+        _ => unusable(path, error),
+    })
 }
 
 pub fn unusable(path: &Path, reason: impl Display) -> Failure {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use quittance_engine::{
-    Kind, Refusal, Result, Scope, Timestamp,
+    Clearance, Followed, Kind, Lookup, Refusal, Result, Scope, Timestamp,
     machines::{Concern, Diagram, Explorable, Machine, Moment, Step, diagram},
 };
 use serde::{Deserialize, Serialize};
@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     arrangements,
     coordination::{self, protocol::ContextId},
-    is_default, lanes,
+    is_default, lanes, projects,
     records::Records,
 };
 
@@ -136,6 +136,11 @@ impl Kind for Desk {
             coordination::route(desk, ContextId::Arrangements(owner))
         })?;
         runs.or_else(|refusal| tell(desk, &DeskEvent::Refused(refusal.message)))
+    }
+
+    /// Its only commands are publications.
+    fn before_launch(&self, command: Followed<'_>, store: &mut Lookup<'_, '_>) -> Result<Clearance> {
+        projects::clear_publication(store, command.seq)
     }
 
     fn diagram() -> Diagram {

@@ -15,7 +15,7 @@ use crate::{
     lanes::{self, End, Line},
     provider::{Event, Source},
     records::{ONLY, Records},
-    settings::{Connection, Link},
+    settings::Link,
 };
 
 /// The built-in provider, whose events callers push.
@@ -97,12 +97,14 @@ pub(crate) fn check_source(source: &Source) -> Result<()> {
 /// Stores a page that has been checked. Pushed and collected events both come this way.
 pub(crate) fn store(desk: &mut Scope<'_, '_>, source: &Source, events: &[Event]) -> Result<Intake> {
     let settings = desk.settings()?;
-    store_for(desk, settings.links().filter(|link| link.connection.is_to(source)), source, events, Connection::admits)
+    store_for(desk, settings.links().filter(|link| link.connection.is_to(source)), source, events, |link, event| {
+        link.connection.admits(event)
+    })
 }
 
 /// The record of one stand-in's immutable event.
-pub(crate) fn find(desk: &mut Scope<'_, '_>, role: &str, source: &Source, id: &str) -> Result<Seq> {
-    desk.number_of::<EventMachine>(&Names { role, source }.message(id))
+pub(crate) fn find(records: &mut impl Records, role: &str, source: &Source, id: &str) -> Result<Option<Seq>> {
+    records.named::<EventMachine>(&Names { role, source }.message(id))
 }
 
 pub(crate) fn store_for<'s>(
@@ -110,14 +112,14 @@ pub(crate) fn store_for<'s>(
     links: impl IntoIterator<Item = Link<'s>>,
     source: &Source,
     events: &[Event],
-    admits: fn(&Connection, &Event) -> bool,
+    admits: impl Fn(Link<'_>, &Event) -> bool,
 ) -> Result<Intake> {
     let mut intake = Intake::default();
     for link in links {
         let before = lanes::lane(desk, link.enablement)?;
         intake.stand_ins += 1;
         for event in events {
-            *match admits(link.connection, event) {
+            *match admits(link, event) {
                 false => &mut intake.too_old,
                 true if store_one(desk, link, source, event)? => &mut intake.stored,
                 true => &mut intake.duplicates,
@@ -229,5 +231,15 @@ impl Names<'_> {
             hasher.update(&(part.len() as u64).to_le_bytes()).update(part.as_bytes());
         }
         hasher.finalize().to_hex().as_str().into()
+    }
+}
+
+/// Sums what came of several pages for the same stand-ins.
+impl std::ops::AddAssign for Intake {
+    fn add_assign(&mut self, page: Self) {
+        self.stand_ins = self.stand_ins.max(page.stand_ins);
+        self.stored += page.stored;
+        self.duplicates += page.duplicates;
+        self.too_old += page.too_old;
     }
 }

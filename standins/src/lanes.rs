@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     desk::{DeskEvent, tell},
     event::{self, Fate},
+    projects,
     records::{ONLY, Records},
     settings::Enablement,
 };
@@ -191,13 +192,21 @@ pub fn leave_seat(desk: &mut Scope<'_, '_>, seat: Seat) -> Result<()> {
 }
 
 /// Cancels the pending events of connections that have ended: some now, and the rest at the desk's next turn.
+/// An assignment that another connection covers goes to that one's lane instead.
 pub fn drain_retired(desk: &mut Scope<'_, '_>) -> Result<()> {
     let settings = desk.settings()?;
     let (live, mut budget) = (settings.links_by_enablement(), CANCELLED_A_STEP);
     for (_, lane) in waiting(desk)?.into_iter().filter(|(id, _)| !live.contains_key(id)) {
         for line in [Line::Fresh, Line::Replies] {
-            for (seq, _) in lane.front(desk, line, budget)? {
-                event::decide(desk, seq, Fate::Cancel)?;
+            for entry @ (seq, _) in lane.front(desk, line, budget)? {
+                match projects::lane_for(&settings, &desk.stored(seq)?) {
+                    Some(heir) => {
+                        let place = next_place(desk, heir, line, End::Back)?;
+                        event::decide(desk, seq, Fate::Reroute(heir, place))?;
+                        add(desk, heir, place, End::Back, entry)?;
+                    }
+                    None => event::decide(desk, seq, Fate::Cancel)?,
+                }
                 budget -= 1;
             }
         }

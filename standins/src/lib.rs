@@ -42,12 +42,18 @@ pub mod event;
 mod id;
 pub mod intake;
 mod lanes;
+pub mod memory;
+pub mod notifications;
+pub mod onboarding;
 mod once;
+mod preface;
+pub mod projects;
 mod prompt;
 pub mod provider;
 mod records;
 pub mod settings;
 pub mod tools;
+pub mod transfer;
 pub mod work;
 
 use std::time::Duration;
@@ -67,6 +73,8 @@ pub struct StandIns {
     pub batch_window: Duration,
     /// How often a source is collected, unless its provider knows better.
     pub collect_every: Duration,
+    /// How long a stand-in's reviewer may take over one call. After that the call is not approved.
+    pub review_timeout: Duration,
     providers: connections::Providers,
 }
 
@@ -75,6 +83,7 @@ impl Default for StandIns {
         Self {
             batch_window: Duration::from_secs(300),
             collect_every: Duration::from_secs(15),
+            review_timeout: Duration::from_secs(60),
             providers: connections::Providers::default(),
         }
     }

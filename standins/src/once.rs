@@ -1,6 +1,10 @@
 //! Requests that are safe to repeat.
 
-use quittance_engine::{Error, Fingerprint, Json, Result, Scope, Shelf, limits::check_input, machines::Term};
+use quittance_engine::{
+    Error, ErrorCode, Fingerprint, Json, Result, Scope, Shelf,
+    limits::{check_id, check_input},
+    machines::Term,
+};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use crate::records::encoded;
@@ -34,5 +38,24 @@ pub fn once<T: Serialize + DeserializeOwned>(
             scope.put(&RECEIPTS, &key, Receipt { request, reply: encoded(&reply)? });
             Ok(reply)
         }
+    }
+}
+
+/// What makes a caller's request safe to repeat, if they gave it an id.
+pub fn identity(request_id: Option<&str>, request: &impl Serialize) -> Result<Option<(String, Fingerprint)>> {
+    let identify = |id| check_id("requestId", id).and_then(|()| Ok((format!("request {id}"), fingerprint(request)?)));
+    request_id.map(identify).transpose()
+}
+
+/// Does `work`, and with an [`identity`] only [`once`].
+pub fn once_if<T: Serialize + DeserializeOwned>(
+    desk: &mut Scope<'_, '_>,
+    identity: Option<(String, Fingerprint)>,
+    work: impl FnOnce(&mut Scope<'_, '_>) -> Result<T>,
+) -> Result<T> {
+    let conflict = || Error::new(ErrorCode::Conflict, "requestId was used for another request; use a new one");
+    match identity {
+        Some(identity) => once(desk, identity, conflict, work),
+        None => work(desk),
     }
 }

@@ -52,8 +52,11 @@ pub trait Records {
 
     /// A row of the owner's desk. One that was never written is empty.
     fn desk_row<V: Value + Default>(&mut self, shelf: &Shelf<V>, term: &Term) -> Result<Arc<V>> {
-        let Some(desk) = self.named::<Desk>(Desk::KIND)? else { return Ok(Arc::default()) };
-        Ok(self.shelved(desk, shelf, term)?.unwrap_or_default())
+        self.row_of_desk(shelf, term).map(Option::unwrap_or_default)
+    }
+
+    fn row_of_desk<V: Value>(&mut self, shelf: &Shelf<V>, term: &Term) -> Result<Option<Arc<V>>> {
+        self.named::<Desk>(Desk::KIND)?.map_or(Ok(None), |desk| self.shelved(desk, shelf, term))
     }
 
     fn settings(&mut self) -> Result<Arc<Settings>> {

@@ -6,10 +6,10 @@ use quittance_machines::{IndexEntry, Machine};
 
 use super::{Engine, mismatched_reply, wait_of};
 use crate::{
-    Kind, Listener, Made, OwnerId, Result, Seq,
+    Kind, Listener, Made, OwnerId, PolicySnapshot, Result, Seq,
     decide::{Action, MachineAction, Reply, Transact},
     read::{Attention, Changes, KindSummary, MachineDetail, MachineSummary, Page, Submitted, Why},
-    request::{CommandRef, GetMachine, ListAttention, ListChanges, ListMachines, ListOwners},
+    request::{CommandRef, GetMachine, ListAttention, ListChanges, ListMachines, ListOwners, PolicyRef},
 };
 
 impl Engine {
@@ -51,6 +51,11 @@ impl Engine {
     /// A page of the machines that need a person, newest first.
     pub async fn attention(&self, request: ListAttention) -> Result<Page<Attention>> {
         self.read(move |reader, owner| reader.attention(owner, &request)).await
+    }
+
+    /// The rules that a receipt's `policy` names.
+    pub async fn policy(&self, request: PolicyRef) -> Result<PolicySnapshot> {
+        self.read(move |reader, owner| reader.policy(owner, &request.revision)).await
     }
 
     /// The owners who have something that needs them. It is for the device owner.

@@ -110,6 +110,7 @@ impl Engine {
             answer: payload.answer,
             context: launch.context,
             confinement: launch.confinement,
+            oversight: launch.oversight,
             lease_ms: shared.catalog.settings.worker_lease.as_millis().try_into().unwrap_or(u64::MAX),
         }
     }

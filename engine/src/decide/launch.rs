@@ -7,7 +7,10 @@ use quittance_machines::command::{Command, Event, Relation};
 use super::{Effect, Now, State, Txn, scheduler::Scheduler};
 use crate::{
     Attempt, Binding, Briefing, Clearance, CommandKey, CommandState, Error, ErrorCode, Evidence, Followed, Launch,
-    Result, WaitingOn, tokens::is_revoked, workers::is_worker,
+    Result, WaitingOn,
+    tables::{Record, machines},
+    tokens::is_revoked,
+    workers::is_worker,
 };
 
 /// An origin that resubmits whatever it revokes would otherwise keep one batch open for ever.
@@ -77,7 +80,7 @@ impl Txn<'_> {
                 self.catalog.kind(&origin.kind)?.clear(self, key.owner, origin.seq, command)?
             }
         };
-        let (context, Briefing { input, confinement }) = match clearance {
+        let (context, Briefing { input, confinement, policy, oversight }) = match clearance {
             Clearance::Go(context) => (context, Briefing::default()),
             Clearance::Brief(briefing) => (None, briefing),
             Clearance::Wait(reason) => return Ok(Some(reason)),
@@ -89,6 +92,12 @@ impl Txn<'_> {
             return self.step_command(key, &Event::Revoke(reason)).map(|_| None);
         }
         let earlier = self.take_up_earlier(key, queued)?;
+        if let Some(policy) = &policy {
+            self.publish(key.owner, policy)?;
+            let mut record = Record::clone(&*self.command(key)?);
+            record.machine.policy_revision = Some(policy.revision.clone());
+            self.rows.keep(&machines::<Command>(), &key.record(), record, false);
+        }
         let mut record = self.step_command(key, &Event::Dispatch)?;
         if profile.is_some_and(|profile| profile.in_process) {
             let running = Event::Report(record.machine.generation, Evidence::Running(Binding::default()));
@@ -101,8 +110,10 @@ impl Txn<'_> {
         let polls = is_worker(runtime).then(|| scheduler.lanes.polls(runtime)).flatten();
         let bytes = payload.bytes() + context.as_ref().map_or(0, |context| context.as_str().len());
         let poll = polls.and_then(|polls| polls.give(key.owner, bytes));
-        let (attempt, launch) =
-            (Attempt::latest(self.store, key, &record.machine), Launch { payload, context, confinement, earlier });
+        let (attempt, launch) = (
+            Attempt::latest(self.store, key, &record.machine),
+            Launch { payload, context, confinement, policy, oversight, earlier },
+        );
         self.effects.push(match poll {
             Some(poll) => Effect::Deliver(poll, attempt, launch),
             None => Effect::Run(attempt, launch),

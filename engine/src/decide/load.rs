@@ -16,6 +16,8 @@ pub struct TaskStanding {
     pub keeper: Option<MachineRef>,
     /// Whether it has an unfinished command or an open question.
     pub is_busy: bool,
+    /// Whether it is in the archived list.
+    pub is_archived: bool,
 }
 
 /// The slots that were taken when the batch began.
@@ -31,9 +33,13 @@ impl Lookup<'_, '_> {
         let pointer = self.txn.rows.get(&TASK_IDS, &task_digest(self.txn.secret(), self.owner, id))?;
         match pointer.as_deref() {
             None | Some(TaskPointer(_, TaskStatus::Deleted, _)) => Ok(None),
-            Some(&pointer @ TaskPointer(task, ..)) => {
+            Some(&pointer @ TaskPointer(task, status, _)) => {
                 let keeper = self.txn.task(self.owner, pointer)?.keeper;
-                Ok(Some(TaskStanding { keeper, is_busy: self.is_busy(task)? }))
+                Ok(Some(TaskStanding {
+                    keeper,
+                    is_busy: self.is_busy(task)?,
+                    is_archived: status == TaskStatus::Archived,
+                }))
             }
         }
     }

@@ -22,7 +22,7 @@ impl Txn<'_> {
     ) -> Result<Task> {
         let digest = task_digest(self.store.secret(), owner, task_id);
         let pointer = *self.rows.get(&TASK_IDS, &digest)?.ok_or_else(|| no_such_task(task_id))?;
-        let TaskPointer(seq, before, first) = pointer;
+        let TaskPointer(seq, before, _) = pointer;
         let key = (owner.0, seq.0);
         let mut task = self.task(owner, pointer)?;
         let was_paused = task.paused;
@@ -62,10 +62,30 @@ impl Txn<'_> {
             _ => {}
         }
         let shown = task.shown(after);
-        self.rows.delete(&tasks(before), &key);
-        self.rows.put(&tasks(after), &key, task);
-        self.rows.put(&TASK_IDS, &digest, TaskPointer(seq, after, first));
+        self.file_task(owner, pointer, task, after);
         Ok(shown)
+    }
+
+    /// Brings a task back from the archived list, if it is there.
+    pub(crate) fn unarchive(&mut self, owner: OwnerId, task_id: &TaskId) -> Result<()> {
+        let pointer = self.rows.get(&TASK_IDS, &task_digest(self.store.secret(), owner, task_id))?;
+        if let Some(&pointer @ TaskPointer(_, TaskStatus::Archived, _)) = pointer.as_deref() {
+            let task = self.task(owner, pointer)?;
+            self.file_task(owner, pointer, task, TaskStatus::Active);
+        }
+        Ok(())
+    }
+
+    fn file_task(
+        &mut self,
+        owner: OwnerId,
+        TaskPointer(seq, before, first): TaskPointer,
+        task: TaskRecord,
+        after: TaskStatus,
+    ) {
+        self.rows.put(&TASK_IDS, &task_digest(self.store.secret(), owner, &task.id), TaskPointer(seq, after, first));
+        self.rows.delete(&tasks(before), &(owner.0, seq.0));
+        self.rows.put(&tasks(after), &(owner.0, seq.0), task);
     }
 
     pub(super) fn task(&mut self, owner: OwnerId, TaskPointer(seq, status, _): TaskPointer) -> Result<TaskRecord> {

@@ -1,5 +1,6 @@
 //! Reads. Each sees one committed snapshot, and none waits for the writer.
 
+mod activity;
 mod attention;
 mod audit;
 mod backlog;
@@ -20,6 +21,7 @@ mod window;
 
 use std::sync::Arc;
 
+pub use activity::Provenance;
 pub use attention::Attention;
 pub use audit::{Audit, unfinished_commands};
 pub use changes::{Change, Changes};

@@ -1,7 +1,9 @@
 //! One owner's machines and rows, all as of one commit.
 
+use std::ops::{Bound, Range};
+
 use quittance_machines::{IndexEntry, Machine, Term};
-use quittance_store::{Incarnation, SecretKey, Value, View};
+use quittance_store::{Incarnation, Order, Scan, SecretKey, Value, View};
 
 use super::{Page, Reader, listing::Source, window::Window};
 use crate::{
@@ -77,6 +79,23 @@ impl Records<'_> {
     /// A row of any machine.
     pub fn row_of<V: Value>(&self, machine: Seq, shelf: &Shelf<V>, term: &Term) -> Result<Option<V>> {
         Ok(self.view.get(&shelves::<V>(), &shelf.key(self.secret(), self.owner, machine, term))?)
+    }
+
+    /// A page of a machine's rows with these numbers, the highest first. `show` is as in [`Self::page`].
+    pub fn page_of_rows<V: Value + Clone, T>(
+        &self,
+        (machine, shelf, numbers): (Seq, &Shelf<V>, Range<u64>),
+        cursor: Option<&str>,
+        limit: Option<usize>,
+        mut show: impl FnMut(u64, V) -> Result<Option<(T, usize)>>,
+    ) -> Result<Page<T>> {
+        let candidates = |before, limit| {
+            let from = shelf.key(self.secret(), self.owner, machine, &Term::Number(before));
+            let prefix = (from.0, from.1, from.2.clone(), 0);
+            let scan = Scan { prefix: &prefix, from: Bound::Excluded(&from), order: Order::Descending, limit };
+            Ok(self.view.scan(&shelves::<V>(), scan)?.into_iter().map(|(key, row)| (Seq(key.3.1), row)).collect())
+        };
+        Window::new(cursor, limit)?.within(numbers).fill(candidates, |Seq(number), row| show(number, row))
     }
 
     /// A page of machines of kind `M`, newest first. `show` gives each one's item and its size in bytes, or leaves it out.

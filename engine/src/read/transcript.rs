@@ -44,8 +44,13 @@ pub struct TranscriptItem {
 }
 
 impl TranscriptItem {
+    /// A cursor whose page ends with the turn that has the item with this id.
+    pub fn cursor_after_turn_of(id: &str) -> Option<String> {
+        seq_in(id).map(|seq| format!("{seq}:"))
+    }
+
     /// The number of the command that it is filed under, which never falls along a transcript.
-    pub(crate) fn command_seq(&self) -> u64 {
+    pub fn command_seq(&self) -> u64 {
         seq_in(&self.id).unwrap_or(0)
     }
 }

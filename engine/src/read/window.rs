@@ -68,6 +68,16 @@ impl Window {
         })
     }
 
+    /// Narrows it to these numbers.
+    pub fn within(self, numbers: Range<u64>) -> Self {
+        Self { ranges: vec![numbers], ..self }
+    }
+
+    /// What every number on any of its pages is below.
+    pub fn end(&self) -> u64 {
+        self.ranges.last().map_or(0, |range| range.end)
+    }
+
     /// Fills a page. `candidates` gives up to so many numbers below a bound, largest first, each with
     /// something for `load`, which gives the item and its size or leaves it out.
     pub fn fill<C: Clone, T>(

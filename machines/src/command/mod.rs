@@ -263,6 +263,9 @@ pub struct Command {
     /// Whether its task was deleted, so that only its identity and state remain.
     #[serde(default, skip_serializing_if = "is_default")]
     pub erased: bool,
+    /// Names the rules that its origin set for its latest attempt.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub policy_revision: Option<SmolStr>,
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -295,6 +298,7 @@ impl Command {
             pruned: false,
             ended_late: false,
             erased: false,
+            policy_revision: None,
         }
     }
 

@@ -52,6 +52,7 @@ fn full_command() -> Command {
         generation: Generation(6),
         false_starts: 1,
         binding: Binding { thread_id: Some("thread".into()), turn_id: Some("turn".into()) },
+        policy_revision: None,
         wake_at: Some(at(7)),
         stop: Some(StopReason::Cancel),
         result: Some(json("[1.0]")),

@@ -76,18 +76,24 @@ macro_rules! methods {
 mod connections;
 mod inspector;
 mod operations;
+mod personal;
+mod projects;
 mod runtime;
 mod stand_ins;
 
 pub use connections::*;
 pub use inspector::*;
 pub use operations::*;
+pub use personal::*;
+pub use projects::*;
 pub use runtime::*;
 pub use stand_ins::*;
 
 pub(crate) fn visit_all(visitor: &mut impl Visitor) {
     runtime::visit(visitor);
     stand_ins::visit(visitor);
+    projects::visit(visitor);
+    personal::visit(visitor);
     connections::visit(visitor);
     inspector::visit(visitor);
     operations::visit(visitor);

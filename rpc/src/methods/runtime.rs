@@ -1,8 +1,8 @@
 //! The methods of commands, workflows, schedules and upkeep.
 
 use quittance_engine::{
-    BackupReport, Engine, Json, NewCommand, NewToken, OutputPage, OwnerId, ProgressReport, PruneReport, Receipt,
-    Result, Task, Token, ToolList,
+    BackupReport, Engine, Json, NewCommand, NewToken, OutputPage, OwnerId, PolicySnapshot, ProgressReport, PruneReport,
+    Receipt, Result, Task, Token, ToolList,
     read::{
         Attention, Audit, Changes, KindSummary, MachineDetail, MachineSummary, OpenQuestion, Page, Submitted,
         TranscriptItem, Why,
@@ -33,6 +33,8 @@ methods! {
     }
     /// Gives what an unfinished command was submitted with. Its secrets are left out.
     GetInput = "runtime.tasks.commands.input", |engine, command: params::CommandRef| -> Submitted { engine.submitted(command).await }
+    /// Gives the rules that a receipt's `policy` names.
+    GetPolicy = "runtime.policies.get", |engine, policy: params::PolicyRef| -> PolicySnapshot { engine.policy(policy).await }
     /// Lists receipts, newest first.
     ListCommands = "runtime.tasks.commands.list", |engine, request: params::ListCommands| -> Page<Receipt> {
         engine.commands(request).await

@@ -68,6 +68,8 @@ pub struct CodexResult {
 impl CodexResult {
     /// The error code when Codex could not be started, or would not begin the turn.
     pub const NOT_STARTED: &str = "not_started";
+    /// The error code when the turn's policy could not be written for the agent, so that it never began.
+    pub const POLICY_UNPUBLISHED: &str = "policy_unpublished";
     /// The error code when the model is missing or disabled, or the thread cannot use it.
     pub const MODEL_UNAVAILABLE: &str = "model_unavailable";
     /// The error code when something outside Quittance has queued input on the thread, or holds it open.

@@ -11,6 +11,7 @@ mod input;
 pub(crate) mod keeper;
 mod ledger;
 mod models;
+mod oversight;
 mod permissions;
 mod program;
 mod prompt;

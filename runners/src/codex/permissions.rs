@@ -59,6 +59,10 @@ impl Confined {
         Ok(Self { reach, scratch, name: format!("{}{}", name_prefix(terms), attempt.id) })
     }
 
+    pub fn allow(&mut self, path: &Path) {
+        self.reach.allow(path);
+    }
+
     pub fn workspace(&self) -> Result<String, Failure> {
         text(&self.reach.workspace)
     }
@@ -79,9 +83,7 @@ impl Confined {
         let scratch = self.scratch.as_deref().map(text).transpose()?;
         let set = scratch.into_iter().flat_map(|folder| [("HOME", folder.clone()), ("TMPDIR", folder)]).collect();
         let off = OFF_WHEN_CONFINED.split_whitespace();
-        let servers = own.mcp_servers.iter().flat_map(BTreeMap::keys);
         Ok(ThreadConfig {
-            mcp_servers: servers.map(|name| (name.clone(), Switch { enabled: false })).collect(),
             shell_environment_policy: Some(Environment { inherit: "core", set }),
             features: off.map(|feature| (format!("features.{feature}"), false)).collect(),
             ..with_profile(self.name.clone(), profile)

@@ -7,10 +7,11 @@ use super::{
     connection::Connection,
     evidence::message_id,
     models::{self, Choice},
+    oversight,
     permissions::{self, Confined},
     protocol::{
         calls::{
-            ApplicationContext, Context, Joined, LeaveThread, NameThread, ReadConfig, RevertThread, Reviewer, Settings,
+            ApplicationContext, Context, Joined, LeaveThread, NameThread, ReadConfig, RevertThread, Settings,
             StartThread, StartTurn, Text,
         },
         events::{Event, News},
@@ -23,7 +24,12 @@ use crate::{blocking, confinement::unenforceable};
 
 pub(super) async fn run(runner: &CodexRunner, execution: &Execution, launch: &Launch) -> Result<Evidence> {
     let input = CodexInput::at_launch(&launch.payload)?;
-    let confined = confine(runner, execution, launch, &input).await?;
+    let policy = match (launch.policy.clone(), runner.grounds.clone()) {
+        (Some(policy), grounds) => Some(blocking(move || Ok(oversight::publish(&grounds, &policy))).await??),
+        (None, _) => None,
+    };
+    let mut confined = confine(runner, execution, launch, &input).await?;
+    confined.iter_mut().zip(&policy).for_each(|(confined, file)| confined.allow(file));
     let cwd = match &confined {
         Some(confined) => Some(confined.workspace()?),
         None => input.cwd.as_deref().map(folder).transpose()?,
@@ -32,17 +38,22 @@ pub(super) async fn run(runner: &CodexRunner, execution: &Execution, launch: &La
     let mut codex = runner.server.connect().await?;
     let own = codex.call(&ReadConfig { cwd: cwd.as_deref() }).await?.config;
     let choice = named.resolve(&mut codex, &own).await?;
-    let config = match &confined {
+    let mut config = match &confined {
         Some(confined) => confined.config(&input, &own)?,
         None => permissions::ordinary(&runner.grounds.secrets(), execution, &input, &own)?,
     };
+    if launch.oversight.is_some() || confined.is_some() {
+        oversight::restrict(&mut config, &launch.oversight.clone().unwrap_or_default(), &own);
+    }
+    let (approval_policy, approvals_reviewer) =
+        oversight::approvals(input.approval_policy.unwrap_or_default(), launch.oversight.as_ref());
     let settings = Settings {
         cwd: cwd.as_deref(),
         model: &choice.model,
         permissions: &config.default_permissions,
         config: &config,
-        approval_policy: input.approval_policy.unwrap_or_default(),
-        approvals_reviewer: Reviewer::User,
+        approval_policy,
+        approvals_reviewer,
     };
 
     let joined = match rejoin(&mut codex, &launch.earlier, settings).await.transpose() {
@@ -65,12 +76,14 @@ pub(super) async fn run(runner: &CodexRunner, execution: &Execution, launch: &La
     }
     trouble::begin(execution, Binding { thread_id: Some(thread_id.clone()), turn_id: None }).await?;
 
+    let reference = launch.policy.as_ref().zip(policy).map(|(policy, file)| oversight::reference(policy, &file));
     let start = StartTurn {
         thread_id: &thread_id,
         client_user_message_id: &message_id(execution),
         input: [Text { text: &input.prompt }],
         additional_context: Context {
             instructions: input.instructions.as_deref().map(|value| ApplicationContext { value }),
+            policy: reference.as_deref().map(|value| ApplicationContext { value }),
         },
         cwd: settings.cwd,
         model: settings.model,

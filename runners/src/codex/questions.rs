@@ -62,8 +62,9 @@ pub(super) fn question(id: String, ask: &Ask, patches: &HashMap<SmolStr, String>
             approval("Grant these permissions for the rest of the turn?".into(), &details)
         }
         Ask::Elicitation(ask) => {
-            let (prompt, options, _) =
-                approval(format!("{} asks: {}", ask.server_name, ask.message), &[("", ask.url.as_deref())]);
+            let arguments = ask.call.as_ref().and_then(|call| call.arguments.as_ref()).map(Json::as_str);
+            let details = [("", ask.url.as_deref()), ("Arguments: ", arguments)];
+            let (prompt, options, _) = approval(format!("{} asks: {}", ask.server_name, ask.message), &details);
             match form(ask) {
                 Some(form) => {
                     (prompt, None, Json::encode(&json!({ "anyOf": [form, { "enum": [DECLINE, CANCEL] }] })).ok())

@@ -5,7 +5,9 @@ use std::{
     time::Duration,
 };
 
-use quittance_engine::{Answer, Evidence, Execution, Outcome, Permission, Question, limits::QUESTIONS};
+use quittance_engine::{
+    Answer, Evidence, Execution, Outcome, Permission, Question, limits::QUESTIONS, machines::transcript::Item,
+};
 use smol_str::SmolStr;
 use tokio::{
     task::JoinSet,
@@ -17,7 +19,7 @@ use super::{
     connection::Connection,
     protocol::{
         calls::Joined,
-        events::{Ask, Event, News, Request, RequestId, ToolCall},
+        events::{Ask, Event, News, Request, RequestId, Review, ToolCall},
         items::{self, Body, ThreadItem},
     },
     questions,
@@ -137,6 +139,12 @@ impl<'a> Watch<'a> {
                 self.execution.extend_item(text.item_id, kind.name(), &text.delta);
             }
             News::Delta(..) => {}
+            // Codex's timeline does not keep these.
+            News::Reviewed(Review { review_id: id, review, action }) => {
+                let text = format!("{}: {}\n{}", review.status, review.rationale.unwrap_or_default(), action.as_str());
+                let verdict = Item { id, position: None, kind: "verdict".into(), text: Some(text) };
+                self.turn.observe(self.execution, [verdict], false);
+            }
             News::StateChanged => {
                 self.may_have_ended = true;
                 self.check_within(Duration::ZERO);

@@ -53,6 +53,7 @@ impl Config {
         let mut stand_ins = StandIns::default();
         stand_ins.batch_window = self.batch_window.as_ref().map_or(stand_ins.batch_window, |time| time.0);
         stand_ins.collect_every = self.collect_every.as_ref().map_or(stand_ins.collect_every, |time| time.0);
+        stand_ins.review_timeout = self.review_timeout.as_ref().map_or(stand_ins.review_timeout, |time| time.0);
         let Providers { email, github, gitlab, dingtalk, others } = &self.providers;
         let unless = |is_disabled: bool, provider: Arc<dyn Provider>| Ok((!is_disabled).then_some(provider));
         let mut all = vec![

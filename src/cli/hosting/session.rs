@@ -28,6 +28,11 @@ impl Session {
         Self { site, owner, connection: None, stand_in: StandIn::default() }
     }
 
+    /// Another session, with another data folder.
+    pub fn at(&self, folder: std::path::PathBuf, owner: Option<OwnerId>) -> Self {
+        Self::new(Site { folder, ..self.site.clone() }, owner)
+    }
+
     /// Calls a method that is safe to repeat.
     pub async fn call<M: Method>(&mut self, params: &M::Params) -> Result<M::Output> {
         self.with_client(async |client| Ok(client.call::<M>(params).await?)).await

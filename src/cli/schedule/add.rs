@@ -54,6 +54,9 @@ pub struct Args {
     /// In place of a program, give the stand-in this as an event from its calendar
     #[arg(long, group = "what", value_name = "TEXT", conflicts_with_all = ["env", "timeout", "overlap"])]
     calendar: Option<String>,
+    /// In place of a program, have the primary review the seven days before each run
+    #[arg(long, group = "what", conflicts_with_all = ["env", "timeout", "overlap", "role"])]
+    weekly_review: bool,
     /// Replace a schedule that has this name
     #[arg(long)]
     replace: bool,
@@ -100,6 +103,7 @@ impl Args {
         let (name, schedule, role) =
             (self.name.as_str(), self.schedule(zone)?, self.role.as_deref().unwrap_or(PRIMARY));
         let automation = match (&self.calendar, &self.prompt) {
+            _ if self.weekly_review => Automation::weekly_review(name, schedule, role),
             (Some(text), _) => Automation::calendar(name, schedule, role, text),
             (None, Some(prompt)) => {
                 let runtime = stand_in(session, role).await?.execution.runtime;

@@ -121,7 +121,11 @@ fn details(automation: &Automation, next_times: &[Timestamp]) -> Vec<[String; 2]
         rows.push(("cron", expression.clone()));
     }
     rows.extend(automation.role_id.as_ref().map(|role| ("stand-in", role.to_string())));
-    rows.extend(automation.calendar.as_ref().map(|calendar| ("calendar", calendar.text.clone())));
+    rows.extend(
+        automation.calendar.as_ref().map(|calendar| {
+            ("calendar", calendar.template.map_or(calendar.text.clone(), |template| name_of(&template)))
+        }),
+    );
     rows.extend(automation.command.iter().flat_map(what_it_runs));
     let window = automation.catch_up_window_ms.map_or(String::new(), |ms| format!(", within {}", length(ms)));
     rows.extend([("overlap", name_of(&automation.overlap)), ("catch up", name_of(&automation.catch_up) + &window)]);

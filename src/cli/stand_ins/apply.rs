@@ -1,9 +1,6 @@
 //! `quittance stand-in apply` and `show`
 
-use std::{
-    fs, io,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use quittance::{
     ErrorCode,
@@ -101,8 +98,7 @@ fn check_nothing_is_left_out(stored: &Settings, wanted: &Settings, path: &Path) 
 
 /// The file, and the folder that its paths start from.
 fn read(path: &Path) -> Result<(File, PathBuf)> {
-    let text = if path == Path::new("-") { io::read_to_string(io::stdin()) } else { fs::read_to_string(path) };
-    let file: File = toml_file::parse(path, text)?;
+    let file: File = toml_file::parse(path, toml_file::read(path))?;
     if file.stand_ins().next().is_none() {
         return Err(unusable(
             path,
@@ -114,7 +110,7 @@ fn read(path: &Path) -> Result<(File, PathBuf)> {
         if sources.iter().any(|source| source.kind.is_empty()) {
             return Err(unusable(
                 path,
-                format!("{name} has a connection with no kind, which only \"push\" may leave out"),
+                format!("{name} has a connection with no kind, which only \"push\" and \"project\" may leave out"),
             ));
         }
         if sources.len() < table.connections.len() {
@@ -141,6 +137,7 @@ async fn save(session: &mut Session, settings: Settings, file: &File, path: &Pat
 fn in_terms_of(file: &File, message: &str) -> String {
     let Some((field, rest)) = message.split_once(' ') else { return message.into() };
     let roles = file.roles.keys().enumerate().map(|(index, id)| (format!("roles[{index}]"), format!("roles.{id}")));
-    let keys = [(".execution", ""), (".providerId", ".provider")].map(|(from, to)| (from.into(), to.into()));
+    let keys = [(".execution", ""), (".providerId", ".provider"), (".mcpServers", ".mcp_servers")]
+        .map(|(from, to)| (from.into(), to.into()));
     format!("{} {rest}", roles.chain(keys).fold(field.to_owned(), |field, (from, to)| field.replace(&from, &to)))
 }

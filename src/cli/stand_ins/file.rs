@@ -9,6 +9,7 @@ use quittance::{
     machines::SmolStr,
     standins::{
         intake::{CHANNEL, PUSH},
+        projects::PROJECT,
         provider::Source,
         settings::{Connection, Execution, PRIMARY, Policy, RouterChoice, Settings, StandIn},
     },
@@ -36,9 +37,19 @@ pub struct StandInTable {
     instructions: Option<String>,
     unconfined: Option<bool>,
     readable: Option<Vec<PathBuf>>,
+    tags: Option<Vec<SmolStr>>,
+    mcp_servers: Option<Vec<SmolStr>>,
     input: Option<Input>,
+    reviewer: Option<ReviewerTable>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub connections: Vec<ConnectionTable>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct ReviewerTable {
+    runtime: String,
+    input: Option<Input>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -48,6 +59,7 @@ pub struct ConnectionTable {
     profile: Option<SmolStr>,
     kind: Option<SmolStr>,
     id: Option<SmolStr>,
+    except: Option<Vec<SmolStr>>,
     automatic: Option<bool>,
     ask_before_act: Option<bool>,
     immediate: Option<bool>,
@@ -90,26 +102,36 @@ impl File {
 
 impl StandInTable {
     fn of(stand_in: &StandIn) -> Self {
-        let Execution { runtime, input } = &stand_in.execution;
+        let input_of = |Execution { runtime, input }: &Execution| Input::of(runtime.as_str(), input.as_ref()?);
+        let reviewer = |it: &Execution| ReviewerTable { runtime: it.runtime.to_string(), input: input_of(it) };
         Self {
             name: unless(stand_in.name.clone(), stand_in.id.to_string()),
             enabled: unless(stand_in.enabled, true),
-            runtime: runtime.to_string(),
+            runtime: stand_in.execution.runtime.to_string(),
             instructions: unless(stand_in.instructions.clone(), String::new()),
             unconfined: unless(stand_in.unconfined, false),
             readable: unless(stand_in.readable.clone(), Vec::new()),
-            input: input.as_ref().and_then(|input| Input::of(runtime.as_str(), input)),
+            tags: unless(stand_in.tags.clone(), Vec::new()),
+            mcp_servers: unless(stand_in.mcp_servers.clone(), Vec::new()),
+            input: input_of(&stand_in.execution),
+            reviewer: stand_in.reviewer.as_ref().map(reviewer),
             connections: stand_in.connections.iter().map(|one| ConnectionTable::of(one, &stand_in.id)).collect(),
         }
     }
 
     fn stand_in(&self, id: &str, stored: Option<&StandIn>, folder: &Path) -> Result<StandIn> {
-        let input = self.input.as_ref().map(|input| input.for_runner(&self.runtime, folder)).transpose()?;
+        let execution = |runtime: &str, input: &Option<Input>| -> Result<Execution> {
+            let input = input.as_ref().map(|input| input.for_runner(runtime, folder)).transpose()?;
+            Ok(Execution { runtime: runtime.into(), input })
+        };
         Ok(StandIn {
             name: self.name.clone().unwrap_or(id.into()),
             enabled: self.enabled.unwrap_or(true),
             instructions: self.instructions.clone().unwrap_or_default(),
-            execution: Execution { runtime: self.runtime.as_str().into(), input },
+            execution: execution(&self.runtime, &self.input)?,
+            reviewer: self.reviewer.as_ref().map(|it| execution(&it.runtime, &it.input)).transpose()?,
+            tags: self.tags.clone().unwrap_or_default(),
+            mcp_servers: self.mcp_servers.clone().unwrap_or_default(),
             connections: self.connections.iter().map(ConnectionTable::connection).collect(),
             unconfined: self.unconfined.unwrap_or(false),
             readable: self.readable.iter().flatten().map(|path| input::absolute(path, folder)).collect(),
@@ -132,6 +154,7 @@ impl ConnectionTable {
             provider: provider_id,
             profile,
             id: unless(id, SmolStr::default()),
+            except: unless(connection.except.clone(), Vec::new()),
             automatic: unless(policy.automatic, usual.automatic),
             ask_before_act: unless(policy.ask_before_act, usual.ask_before_act),
             immediate: policy.immediate.and_then(|immediate| unless(immediate, role != PRIMARY)),
@@ -156,12 +179,17 @@ impl ConnectionTable {
             immediate: self.immediate,
             auto_reply: self.auto_reply.unwrap_or(usual.auto_reply),
         };
-        Connection::new(self.source(), policy)
+        Connection { except: self.except.clone().unwrap_or_default(), ..Connection::new(self.source(), policy) }
     }
 }
 
 fn usual_kind(provider: &str) -> SmolStr {
-    if provider == PUSH { CHANNEL } else { "" }.into()
+    match provider {
+        PUSH => CHANNEL,
+        PROJECT => PROJECT,
+        _ => "",
+    }
+    .into()
 }
 
 fn unless<T: PartialEq>(value: T, default: T) -> Option<T> {

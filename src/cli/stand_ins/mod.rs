@@ -1,4 +1,4 @@
-//! `quittance stand-in`, `quittance events`, `quittance work` and `quittance deliveries`
+//! The subcommands for stand-ins: `stand-in`, `events`, `work`, `deliveries`, `memory`, `notifications` and `project`.
 
 mod apply;
 mod changes;
@@ -7,9 +7,13 @@ mod deliveries;
 mod events;
 mod file;
 mod input;
+mod memory;
 mod messages;
+mod moving;
 mod next_steps;
+mod notifications;
 mod pages;
+mod projects;
 mod proposal;
 mod push;
 mod status;
@@ -17,18 +21,24 @@ mod work;
 
 pub use deliveries::{Args as DeliveriesArgs, deliveries};
 pub use events::{Args as EventsArgs, events};
+pub use memory::{Args as MemoryArgs, memory};
 pub use next_steps::warn_if_unserved;
+pub use notifications::{Args as NotificationsArgs, notifications};
+pub use projects::{Args as ProjectArgs, project};
 use quittance::{
     ErrorCode,
+    machines::SmolStr,
+    request::PolicyRef,
     rpc::methods::{self, NoParams},
-    standins::{Id, settings::Settings},
+    standins::{Id, onboarding::CompleteOnboarding, settings::Settings, transfer::PauseExported},
 };
 pub use work::{Args as WorkArgs, work};
 
 use crate::{
-    args::Common,
+    args::{Common, Target},
     failure::{Failure, Result},
     hosting::Session,
+    terminal::{local, print, print_json, prose},
 };
 
 #[derive(clap::Subcommand)]
@@ -50,6 +60,30 @@ pub enum Args {
         #[command(subcommand)]
         decision: Option<proposal::Decision>,
     },
+    /// Enable the primary, and record that you have finished setting up. It happens once
+    Onboard {
+        /// A feature that you have chosen, for the host to read back
+        #[arg(long = "choice", value_name = "NAME")]
+        choices: Vec<SmolStr>,
+    },
+    /// Print the rules that one of a stand-in's commands ran under
+    Policy(Target),
+    /// Print a stand-in's instructions, model, tags and memories, for `import` to take in elsewhere
+    Export {
+        /// Which stand-in
+        role: SmolStr,
+    },
+    /// Take in an exported stand-in, as a new role that is not enabled
+    Import(moving::Import),
+    /// Pause a stand-in that has been imported elsewhere, unless it has changed since
+    PauseExported {
+        /// Which stand-in
+        role: SmolStr,
+        /// What the import printed
+        receipt: SmolStr,
+    },
+    /// Export a stand-in, import it in another data folder, and then pause it here
+    Move(moving::Move),
 }
 
 pub async fn stand_in(session: &mut Session, args: Args, common: &Common) -> Result<u8> {
@@ -62,8 +96,31 @@ pub async fn stand_in(session: &mut Session, args: Args, common: &Common) -> Res
         Args::Messages(args) => messages::messages(session, args, common).await?,
         Args::Proposal { decision: None } => proposal::show(session, common).await?,
         Args::Proposal { decision: Some(decision) } => return proposal::decide(session, decision, common).await,
+        Args::Onboard { choices } => onboard(session, choices, common).await?,
+        Args::Policy(target) => policy(session, target, common).await?,
+        Args::Export { role } => {
+            print_json(&moving::export(session, role).await.map_err(if_not_found(ROLES, common))?)?
+        }
+        Args::Import(args) => moving::import(session, args, common).await?,
+        Args::PauseExported { role, receipt } => {
+            moving::pause(session, PauseExported { role_id: role, receipt }, common).await?
+        }
+        Args::Move(args) => moving::move_role(session, args, common).await?,
     }
     Ok(0)
+}
+
+async fn onboard(session: &mut Session, choices: Vec<SmolStr>, common: &Common) -> Result<()> {
+    let done = session.call::<methods::CompleteOnboarding>(&CompleteOnboarding { settings: None, choices }).await?;
+    let since = done.completed_at.map(local).unwrap_or_default();
+    if common.json { print_json(&done) } else { print(&format!("You have been set up since {since}.\n")) }
+}
+
+async fn policy(session: &mut Session, target: Target, common: &Common) -> Result<()> {
+    let none = || Failure::new("that command has no policy; a stand-in's gets one when it is launched");
+    let revision = crate::show::find(session, target.command()).await?.policy.ok_or_else(none)?.into();
+    let policy = session.call::<methods::GetPolicy>(&PolicyRef { revision }).await?;
+    if common.json { print_json(&policy) } else { print(&(prose(&policy.text) + "\n")) }
 }
 
 /// The subcommands that list what an id may name.

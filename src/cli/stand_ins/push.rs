@@ -121,12 +121,7 @@ impl Pusher<'_> {
                 format!("no enabled stand-in is connected to the channel {:?}, so it keeps nothing", self.channel.id);
             return Err(with_next_step(Failure::new(message), "See the connections", super::ROLES, self.common));
         }
-        self.total = Intake {
-            stored: self.total.stored + page.stored,
-            duplicates: self.total.duplicates + page.duplicates,
-            too_old: self.total.too_old + page.too_old,
-            ..page
-        };
+        self.total += page;
         Ok(())
     }
 }

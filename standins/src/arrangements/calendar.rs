@@ -68,7 +68,8 @@ pub(super) fn post(desk: &mut Scope<'_, '_>, run: &DueRun) -> Result<()> {
 }
 
 pub(super) fn recall(desk: &mut Scope<'_, '_>, run: &DueRun, verdict: Verdict) -> Result<()> {
-    let seq = intake::find(desk, &run.role, &source(), &run.id)?;
+    let seq =
+        intake::find(desk, &run.role, &source(), &run.id)?.ok_or_else(|| Error::damaged("a run's event is missing"))?;
     if desk.stored::<EventMachine>(seq)?.state != EventState::Pending {
         return Ok(());
     }
@@ -80,7 +81,7 @@ pub(super) fn recall(desk: &mut Scope<'_, '_>, run: &DueRun, verdict: Verdict) -
 pub(crate) fn follow(scope: &mut Scope<'_, '_>, event: &EventMachine, fate: Fate) -> Result<()> {
     let verdict = match fate {
         _ if event.source.provider_id != CALENDAR => return Ok(()),
-        Fate::Assess(_) | Fate::Return(_) | Fate::Move(_) => return Ok(()),
+        Fate::Assess(_) | Fate::Return(_) | Fate::Reroute(..) | Fate::Move(_) => return Ok(()),
         Fate::Handle(_) | Fate::Ignore => Verdict::Taken,
         Fate::Cancel => Verdict::Cancelled(Failure::new("stand_in_disabled", "its stand-in was disabled or removed")),
     };

@@ -5,7 +5,7 @@ use quittance_engine::{
 };
 use quittance_workflows::arrangement::delegation::{DueRun, Verdict};
 
-use super::{queue, stand_in_of};
+use super::{queue, review, stand_in_of};
 use crate::{
     prompt::{self, Fields, Purpose},
     records::{Records, encoded},
@@ -39,6 +39,9 @@ fn submit(desk: &mut Scope<'_, '_>, run: &DueRun) -> Result<Verdict> {
         Ok(stand_in) => stand_in,
         Err(verdict) => return Ok(verdict),
     };
+    if run.is_review {
+        return review::begin(desk, run, stand_in);
+    }
     let command = addressed(stand_in, run.command(&mut desk.lookup())?)?;
     let task = desk.lookup().task(&command.task_id)?;
     let blocked =
@@ -64,7 +67,9 @@ fn work_of(
     let Some(keeper) = task.and_then(|task| task.keeper.as_ref()) else { return Ok(None) };
     let work = (keeper.kind == Work::KIND).then(|| scope.stored::<Work>(keeper.seq)).transpose()?;
     match work {
-        Some(work) if work.role == stand_in.id && work.kind != WorkKind::Conversation => Ok(Some(keeper.seq)),
+        Some(work) if work.role == stand_in.id && !work.kind.is_a_chat() && work.kind != WorkKind::Review => {
+            Ok(Some(keeper.seq))
+        }
         _ => Err(not_its_task(id)),
     }
 }

@@ -4,13 +4,14 @@
 pub mod calendar;
 mod dispatch;
 mod queue;
+pub mod review;
 
 pub(crate) use dispatch::dispatch;
 pub(crate) use queue::{front, sweep};
-use quittance_engine::{Error, Failure, NewCommand, Refusal, Result, Scope, Seq, machines::Machine};
+use quittance_engine::{Error, Failure, Refusal, Result, Scope, Seq, machines::Machine};
 use quittance_workflows::arrangement::{
     RunMachine,
-    delegation::{Delegate, DueRun, Verdict},
+    delegation::{Delegate, DueRun, Duty, Verdict},
 };
 
 use crate::{
@@ -22,13 +23,14 @@ use crate::{
 
 pub(crate) const DELEGATE: Delegate = Delegate { check, take, recall };
 
-fn check(arrangement: &mut Scope<'_, '_>, role: &str, command: Option<NewCommand>) -> Result<()> {
+fn check(arrangement: &mut Scope<'_, '_>, role: &str, duty: Duty) -> Result<()> {
     let within = |field: &'static str| move |error: Error| Error::new(error.code, format!("{field}: {error}"));
     let settings = arrangement.settings()?;
     let stand_in = settings.stand_in(role).map_err(within("roleId"))?;
-    match command {
-        Some(command) => dispatch::check(arrangement, stand_in, command).map_err(within("command")),
-        None => calendar::check_grant(arrangement, stand_in).map_err(within("calendar")),
+    match duty {
+        Duty::Command(command) => dispatch::check(arrangement, stand_in, *command).map_err(within("command")),
+        Duty::Event => calendar::check_grant(arrangement, stand_in).map_err(within("calendar")),
+        Duty::Review => review::check(arrangement, stand_in).map_err(within("calendar")),
     }
 }
 

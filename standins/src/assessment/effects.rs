@@ -13,7 +13,8 @@ use crate::{
     desk::{DeskEvent, desk_of, tell},
     event::{self, EventMachine, EventState, Fate},
     lanes::{self, End, Line},
-    prompt::{self, Preface},
+    memory,
+    preface::{self, Preface},
     records::{ONLY, Records},
     tools::batch_events,
     work::Work,
@@ -58,8 +59,8 @@ impl Kind for Assessment {
         let Some(stand_in) = settings.stand_in(&self.role).ok().filter(|_| may_go) else {
             return Ok(Clearance::Cancel("the settings have changed since the batch was made".into()));
         };
-        if !prompt::may_brief(store, &command.accepted.runtime)? {
-            return Ok(Clearance::Cancel(prompt::UNTRUSTED_SETTINGS.into()));
+        if !preface::may_brief(store, &command.accepted.runtime)? {
+            return Ok(Clearance::Cancel(preface::UNTRUSTED_SETTINGS.into()));
         }
         let preface = Preface {
             settings: &settings,
@@ -68,6 +69,7 @@ impl Kind for Assessment {
             recent: None,
             asks_first: Some(self.asks_first),
             sources: Some(&self.sources),
+            memories: memory::of_sources(stand_in, &self.sources),
         };
         preface.brief(store, command.seq).map(Clearance::Brief)
     }

@@ -12,12 +12,13 @@ use crate::{
     StandIns,
     arrangements::calendar::CALENDAR,
     intake::{CHANNEL, PUSH},
+    projects::PROJECT,
     provider::{Checked, Problem, Provider, ProviderError, ProviderResult},
 };
 
 /// The sources that the host feeds itself, so that nothing is collected: an id, a name, and the one kind.
 pub(super) const BUILT_IN: &[(&str, &str, &str)] =
-    &[(PUSH, "Pushed events", CHANNEL), (CALENDAR, "Calendar", CALENDAR)];
+    &[(PUSH, "Pushed events", CHANNEL), (CALENDAR, "Calendar", CALENDAR), (PROJECT, "Projects", PROJECT)];
 
 /// Clones are cheap.
 #[derive(Clone, Default)]

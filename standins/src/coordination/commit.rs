@@ -18,6 +18,7 @@ use crate::{
     desk::{DeskEvent, tell},
     event::{EventMachine, EventState},
     once::{fingerprint, once},
+    projects::{self, Scrutiny},
     records::Records,
     work::{self, Request, Sender, Work},
 };
@@ -95,6 +96,9 @@ fn check(desk: &mut Scope<'_, '_>, snapshot: &Snapshot, plan: &Commit) -> Result
             let (seq, event) = desk.identified::<EventMachine>(id)?;
             if event.state != EventState::Pending {
                 return Err(stale(&format!("{id} is {} by now", event.state.name())));
+            }
+            if let Some(why) = projects::objection(desk, seq, Scrutiny::Coverage)? {
+                return Err(stale(&format!("{id}: {why}")));
             }
             events.push(seq);
         }

@@ -219,6 +219,8 @@ crate::messages! {
 crate::words! {
     /// The sorts of event.
     pub enum FactKind {
+        /// An Issue was assigned to the user.
+        Assignment,
         /// It came from a connection.
         Connection,
         /// A calendar entry fell due.

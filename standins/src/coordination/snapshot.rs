@@ -15,8 +15,10 @@ use crate::{
     Desk, Id,
     arrangements::calendar::CALENDAR,
     assessment,
-    event::{Antecedent, EventMachine, EventState},
+    desk::{DeskEvent, tell},
+    event::{self, Antecedent, EventMachine, EventState, Fate},
     lanes::{self, Entry, Line},
+    projects::{self, PROJECT},
     records::{ONLY, Records},
     settings::Link,
     work::Work,
@@ -83,6 +85,9 @@ fn take_events(desk: &mut Scope<'_, '_>) -> Result<Snapshot> {
     for (index, (wanted, line, link, lane, room)) in queues.iter().enumerate() {
         let share = EVENTS.saturating_sub(facts.len()).div_ceil(queues.len() - index);
         for entry @ (seq, _) in lane.front(desk, *line, share.min(*wanted))? {
+            if link.connection.provider_id == PROJECT && cancel_if_lapsed(desk, seq)? {
+                continue;
+            }
             let binding = match if *line == Line::Replies { replies.target(desk, seq)? } else { Target::Nothing } {
                 Target::Work(binding) => Some(binding),
                 Target::Nothing if *room > 0 => None,
@@ -104,11 +109,25 @@ fn take_events(desk: &mut Scope<'_, '_>) -> Result<Snapshot> {
     })
 }
 
+/// An assignment may have lapsed while it waited.
+fn cancel_if_lapsed(desk: &mut Scope<'_, '_>, seq: Seq) -> Result<bool> {
+    let has_lapsed = projects::objection(desk, seq, projects::Scrutiny::Coverage)?.is_some();
+    if has_lapsed {
+        event::decide(desk, seq, Fate::Cancel)?;
+        tell(desk, &DeskEvent::Nudge)?;
+    }
+    Ok(has_lapsed)
+}
+
 fn fact(link: Link<'_>, (seq, received_at): Entry, binding: Option<Binding>) -> Fact {
     let is_direct = link.is_immediate() && binding.is_none();
     Fact {
         id: Id::of::<EventMachine>(seq),
-        kind: if link.connection.provider_id == CALENDAR { FactKind::Calendar } else { FactKind::Connection },
+        kind: match link.connection.provider_id.as_str() {
+            CALENDAR => FactKind::Calendar,
+            PROJECT => FactKind::Assignment,
+            _ => FactKind::Connection,
+        },
         source_key: link.enablement.0.to_string().into(),
         received_at,
         not_before: received_at,

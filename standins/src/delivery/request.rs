@@ -33,6 +33,8 @@ pub struct Drafted {
     pub original: Option<Seq>,
     /// The provider's draft.
     pub draft: Draft,
+    /// Whether the standing grant is known not to cover it, as when its reviewer has not approved.
+    pub needs_owner: bool,
 }
 
 impl Drafted {
@@ -48,7 +50,7 @@ impl Drafted {
     }
 
     fn record(self, desk: &mut Scope<'_, '_>, actor: &Actor) -> Result<Seq> {
-        let Self { action: Action { source, action, input, .. }, original, draft } = self;
+        let Self { action: Action { source, action, input, .. }, original, draft, needs_owner } = self;
         let (Post::Work(work, own), true) = (&actor.post, actor.may_send() && actor.sources().contains(&source)) else {
             return Err(denied("this command may not send through that source"));
         };
@@ -88,6 +90,7 @@ impl Drafted {
             || last.is_some_and(|(_, last)| last.may_repeat || last.is_in_doubt() || last.is_in(CommandState::Settled));
         // Other words are no way round an unknown outcome, or round the owner's no.
         let is_granted = action == REPLY
+            && !needs_owner
             && !may_repeat
             && draft.only_to_sender
             && own.kind == WorkKind::Outside

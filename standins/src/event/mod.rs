@@ -101,6 +101,8 @@ pub enum Fate {
     Assess(Seq),
     /// It goes back to its lane, at this place.
     Return(Place),
+    /// Its connection has ended, and it waits in the lane of one that has taken over.
+    Reroute(Enablement, Place),
     /// This work takes it.
     Handle(Seq),
     /// It goes from one work to this other, and is otherwise as it was.
@@ -164,6 +166,7 @@ impl Machine for EventMachine {
             (Assessing, Fate::Return(place)) => {
                 Self { state: Pending, place: Some(place), returned_at: Some(now), ..unplaced }
             }
+            (Pending, Fate::Reroute(enablement, place)) => Self { enablement, place: Some(place), ..unplaced },
             (Pending | Assessing | Ignored | Cancelled, Fate::Handle(work)) => {
                 Self { state: Handled, work: Some(work), ..unplaced }
             }
@@ -184,6 +187,7 @@ impl Machine for EventMachine {
         match fate {
             Fate::Assess(_) => "assess",
             Fate::Return(_) => "return",
+            Fate::Reroute(..) => "reroute",
             Fate::Handle(_) => "handle",
             Fate::Move(_) => "move",
             Fate::Ignore => "ignore",
@@ -249,6 +253,14 @@ impl Explorable for EventMachine {
 
     fn sample_events(&self) -> Vec<Fate> {
         let (batch, work, place) = (Seq(1), Seq(2), Place::default());
-        vec![Fate::Assess(batch), Fate::Return(place), Fate::Handle(work), Fate::Move(work), Fate::Ignore, Fate::Cancel]
+        vec![
+            Fate::Assess(batch),
+            Fate::Return(place),
+            Fate::Reroute(Enablement(1), place),
+            Fate::Handle(work),
+            Fate::Move(work),
+            Fate::Ignore,
+            Fate::Cancel,
+        ]
     }
 }

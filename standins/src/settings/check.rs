@@ -5,10 +5,11 @@ use std::collections::BTreeSet;
 use quittance_engine::{
     Error, Result,
     limits::{check_id, check_size, check_text},
+    machines::SmolStr,
 };
 
-use super::{Connection, PRIMARY, Settings, StandIn};
-use crate::{intake, prompt::Fields};
+use super::{Connection, Execution, PRIMARY, Settings, StandIn};
+use crate::{intake, projects, prompt::Fields};
 
 const ROLES: usize = 32;
 pub(super) const CONNECTIONS: usize = 4096;
@@ -16,6 +17,7 @@ const ROLE_ID_BYTES: usize = 64;
 const INSTRUCTION_BYTES: usize = 64 << 10;
 const EXECUTION_BYTES: usize = 64 << 10;
 const READABLE_PATHS: usize = 64;
+const NAMES: usize = 64;
 
 pub fn check(settings: &Settings) -> Result<()> {
     if settings.primary.id != PRIMARY {
@@ -40,24 +42,19 @@ pub fn place(index: usize) -> String {
     index.checked_sub(1).map_or(PRIMARY.into(), |role| format!("roles[{role}]"))
 }
 
-fn within(field: String) -> impl FnOnce(Error) -> Error {
+pub fn within(field: impl std::fmt::Display) -> impl FnOnce(Error) -> Error {
     move |error| Error::new(error.code, format!("{field}.{}", error.message))
 }
 
-fn check_stand_in(stand_in: &StandIn) -> Result<()> {
+pub fn check_stand_in(stand_in: &StandIn) -> Result<()> {
     check_size("id", stand_in.id.len(), ROLE_ID_BYTES, "bytes")?;
     check_id("id", &stand_in.id)?;
     check_text("name", Some(&stand_in.name))?;
     check_size("instructions", stand_in.instructions.len(), INSTRUCTION_BYTES, "bytes")?;
-    check_id("execution.runtime", stand_in.execution.runtime.as_str())?;
-    if let Some(input) = &stand_in.execution.input {
-        check_size("execution.input", input.as_str().len(), EXECUTION_BYTES, "bytes")?;
-        let fields: Fields = input.decode().map_err(|_| Error::bad_request("execution.input must be an object"))?;
-        if fields.contains_key("prompt") || fields.contains_key("context") {
-            let message = "execution.input cannot have prompt or context, which each command adds; use instructions";
-            return Err(Error::bad_request(message));
-        }
-    }
+    stand_in.execution.check("execution")?;
+    stand_in.reviewer.iter().try_for_each(|reviewer| reviewer.check("reviewer"))?;
+    check_names("tags", &stand_in.tags)?;
+    check_names("mcpServers", &stand_in.mcp_servers)?;
     check_size("readable", stand_in.readable.len(), READABLE_PATHS, "paths")?;
     for path in &stand_in.readable {
         check_text("readable", path.to_str())?;
@@ -79,5 +76,27 @@ fn check_connection(connection: &Connection) -> Result<()> {
     check_id("providerId", &connection.provider_id)?;
     check_id("kind", &connection.kind)?;
     connection.profile.iter().try_for_each(|profile| check_id("profile", profile))?;
+    projects::check_connection(connection)?;
     intake::check_source(&connection.source())
+}
+
+pub fn check_names(field: &str, names: &[SmolStr]) -> Result<()> {
+    check_size(field, names.len(), NAMES, "names")?;
+    names.iter().try_for_each(|name| check_id(field, name))
+}
+
+impl Execution {
+    pub(crate) fn check(&self, field: &str) -> Result<()> {
+        check_id("runtime", self.runtime.as_str()).map_err(within(field))?;
+        let Some(input) = &self.input else { return Ok(()) };
+        check_size("input", input.as_str().len(), EXECUTION_BYTES, "bytes").map_err(within(field))?;
+        let fields: Fields =
+            input.decode().map_err(|_| Error::bad_request(format!("{field}.input must be an object")))?;
+        if fields.contains_key("prompt") || fields.contains_key("context") {
+            let message =
+                format!("{field}.input cannot have prompt or context, which each command adds; use instructions");
+            return Err(Error::bad_request(message));
+        }
+        Ok(())
+    }
 }

@@ -5,10 +5,10 @@ mod save;
 
 use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
-pub(crate) use check::{check, place};
+pub(crate) use check::{check, check_names, check_stand_in, place, within};
 use quittance_engine::{Error, Json, Result, RuntimeName, Shelf, Timestamp, machines::SmolStr, read};
 pub use save::Save;
-pub(crate) use save::save;
+pub(crate) use save::{check_may_instruct, save};
 
 use crate::{
     arrangements::calendar::{self, CALENDAR},
@@ -62,6 +62,15 @@ crate::messages! {
         /// What confined work may read, besides its workspace and the installed programs.
         #[serde(default, skip_serializing_if = "is_default")]
         pub readable: Vec<PathBuf>,
+        /// With any, it takes only those of its projects' Issues that have one of them.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub tags: Vec<SmolStr>,
+        /// The MCP servers of its runner's that work on outside text may use. Each call is reviewed.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub mcp_servers: Vec<SmolStr>,
+        /// What reviews each read of a source, and each reply on the standing grant, by work on outside text.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub reviewer: Option<Execution>,
     }
 
     /// What runs a stand-in.
@@ -88,6 +97,12 @@ crate::messages! {
         /// What becomes of its events.
         #[serde(default)]
         pub policy: Policy,
+        /// For the connection to all projects, those that it leaves out.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub except: Vec<SmolStr>,
+        /// For the same, each project that has been covered since another time than `enabledAfter`. The server sets it.
+        #[serde(default, skip_serializing_if = "is_default")]
+        pub project_boundaries: BTreeMap<SmolStr, Timestamp>,
         /// Only later events count. The server sets it.
         #[serde(default, skip_serializing_if = "is_default")]
         pub enabled_after: Option<Timestamp>,
@@ -228,6 +243,9 @@ impl StandIn {
             connections: Vec::new(),
             unconfined: false,
             readable: Vec::new(),
+            tags: Vec::new(),
+            mcp_servers: Vec::new(),
+            reviewer: None,
         }
     }
 
@@ -258,19 +276,31 @@ impl StandIn {
 
     /// Whether it is connected to each of these.
     pub(crate) fn reaches(&self, sources: &[Source]) -> bool {
-        sources.iter().all(|source| source.provider_id == CALENDAR || self.connection(source).is_some())
+        sources.iter().all(|source| source.provider_id == CALENDAR || self.covering(source).is_some())
     }
 
     /// Whether work on these sources may change nothing without the owner's word.
     pub(crate) fn asks_before_acting(&self, sources: &[Source]) -> bool {
-        sources.iter().any(|source| self.connection(source).is_none_or(|connection| connection.policy.ask_before_act))
+        sources.iter().any(|source| self.covering(source).is_none_or(|connection| connection.policy.ask_before_act))
     }
 }
 
 impl Connection {
     /// A connection that has not been saved yet.
     pub fn new(Source { provider_id, profile, kind, id }: Source, policy: Policy) -> Self {
-        Self { provider_id, profile, kind, id, policy, enabled_after: None, boundary: None, enablement: None }
+        let (except, project_boundaries) = Default::default();
+        Self {
+            provider_id,
+            profile,
+            kind,
+            id,
+            policy,
+            except,
+            project_boundaries,
+            enabled_after: None,
+            boundary: None,
+            enablement: None,
+        }
     }
 
     /// What it is connected to.

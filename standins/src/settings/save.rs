@@ -11,7 +11,7 @@ use super::{
 use crate::{
     Desk, assessment, connections, continuation,
     desk::{DeskEvent, tell},
-    lanes,
+    lanes, projects,
     prompt::{self, Purpose},
     provider::{Source, Start},
     records::{ONLY, Records},
@@ -50,6 +50,14 @@ pub fn save(desk: &mut Scope<'_, '_>, mut settings: Settings, starts: &BTreeMap<
             let name_it = |error: Error| Error::new(error.code, format!("{}.execution: {error}", place(index)));
             check_execution(desk, stand_in).map_err(name_it)?;
         }
+    }
+    for (index, reviewer) in
+        settings.stand_ins().enumerate().filter_map(|(index, it)| Some((index, it.reviewer.as_ref()?)))
+    {
+        let sample =
+            NewCommand::new("check", "check", reviewer.runtime.clone(), prompt::addressed(reviewer, "Hello.", &())?);
+        desk.check_command(sample)
+            .map_err(|error| Error::new(error.code, format!("{}.reviewer: {error}", place(index))))?;
     }
     connections::check_added(desk, &settings)?;
     set_cutoffs(&mut settings, &earlier, desk.lookup().now(), starts);
@@ -90,5 +98,15 @@ fn set_cutoffs(settings: &mut Settings, earlier: &Settings, now: Timestamp, star
                     None => (unused.next(), Some(now), present),
                 };
         }
+        projects::keep_boundaries(stand_in, earlier.stand_in(&stand_in.id.clone()).ok(), now);
     }
+}
+
+/// Refuses a caller who could put words before a stand-in that runs on the host, and may not talk to that.
+pub fn check_may_instruct(desk: &mut Scope<'_, '_>, is_trusted: bool) -> Result<()> {
+    let (settings, placeholder) = (desk.settings()?, Settings::default().primary);
+    let runtimes = settings.stand_ins().filter(|it| **it != placeholder).map(|it| &it.execution.runtime);
+    let caller = desk.on_behalf(is_trusted);
+    let mut refusals = runtimes.filter_map(|runtime| caller.check_runtime(runtime).err());
+    refusals.find(|refusal| refusal.code == ErrorCode::PermissionDenied).map_or(Ok(()), Err)
 }

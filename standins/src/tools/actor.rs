@@ -11,6 +11,7 @@ use crate::{
     Id,
     assessment::{Assessment, EVENTS},
     event::EventMachine,
+    memory::{self, MemoryScope},
     provider::Source,
     records::{ONLY, Records},
     settings::{PRIMARY, Settings, StandIn},
@@ -35,6 +36,7 @@ impl Actor {
     pub fn of(records: &mut impl Records, attempt: AttemptId) -> Result<Self> {
         let (settings, command) = (records.settings()?, records.stored::<Command>(attempt.command.seq)?);
         let post = match &command.accepted.origin {
+            _ if super::is_review(&command) => return Err(denied("a review has no tools")),
             Some(origin) if origin.kind == Assessment::KIND => Post::Batch(origin.seq, records.stored(origin.seq)?),
             Some(origin) if origin.kind == Work::KIND => Post::Work(origin.seq, records.stored(origin.seq)?),
             _ => return Err(denied("the command is not a stand-in's")),
@@ -45,7 +47,11 @@ impl Actor {
             }
             Post::Batch(_, Assessment { role, .. }) | Post::Work(_, Work { role, .. }) => role.clone(),
         };
-        settings.stand_in(&role).map_err(|_| denied("the stand-in has been removed"))?;
+        if let Post::Work(_, work) = &post
+            && let Some(reason) = work.lost_authority(&settings, records)?
+        {
+            return Err(denied(format!("this command has lost its authority: {reason}")));
+        }
         Ok(Self { settings, role, turn: command.turn(attempt.command.seq), post })
     }
 
@@ -66,7 +72,24 @@ impl Actor {
     }
 
     pub fn is_conversation(&self) -> bool {
-        matches!(&self.post, Post::Work(_, work) if work.kind == WorkKind::Conversation)
+        self.is(WorkKind::Conversation)
+    }
+
+    pub fn is(&self, kind: WorkKind) -> bool {
+        matches!(&self.post, Post::Work(_, work) if work.kind == kind)
+    }
+
+    /// A review and a project's leader have only the few tools that are made for them.
+    pub fn is_set_apart(&self) -> bool {
+        self.is(WorkKind::Review) || self.is(WorkKind::Coordinator)
+    }
+
+    /// From the widest to its own.
+    pub fn memory_scopes(&self) -> Vec<MemoryScope> {
+        match &self.post {
+            Post::Batch(_, batch) => self.stand_in().map_or(Vec::new(), |it| memory::of_sources(it, &batch.sources)),
+            Post::Work(_, work) => work.memory_scopes(&self.settings),
+        }
     }
 
     /// Whether it may ask for something to be sent outside.
@@ -93,17 +116,20 @@ impl Actor {
         }
     }
 
-    /// Whether it may read and continue some work. Outside text reaches no work that is not confined.
+    /// Whether `read_work` gives it some work. Outside text reaches no work that is not confined.
     pub fn oversees(&self, work: &Work) -> bool {
         let is_connected =
             self.settings.stand_in(&work.role).is_ok_and(|stand_in| stand_in.reaches(&work.group.sources));
         match &self.post {
             Post::Batch(..) => work.role == self.role && work.kind == WorkKind::Outside && is_connected,
-            _ if self.is_conversation() => {
-                work.kind != WorkKind::Conversation && [PRIMARY, &work.role].contains(&&*self.role)
-            }
+            _ if self.is_conversation() => !work.kind.is_a_chat() && [PRIMARY, &work.role].contains(&&*self.role),
             Post::Work(..) => false,
         }
+    }
+
+    /// Another stand-in may run with a grant that whoever talks to this one lacks.
+    pub fn may_continue(&self, work: &Work) -> bool {
+        self.oversees(work) && work.role == self.role && work.kind != WorkKind::Review
     }
 
     /// The work with that id, if it oversees that. Any other is refused alike, whether or not it exists.

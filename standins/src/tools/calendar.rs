@@ -12,7 +12,7 @@ use quittance_workflows::arrangement::{
 use serde::{Deserialize, Serialize};
 
 use super::{Actor, Change, Query, Tool};
-use crate::{once::fingerprint, records::Records, settings::PRIMARY};
+use crate::{arrangements::review, once::fingerprint, records::Records, settings::PRIMARY};
 
 const ENTRIES_A_PAGE: usize = 50;
 const NAME_BYTES: usize = 80;
@@ -30,6 +30,13 @@ crate::messages! {
         /// When it falls due.
         schedule: Schedule,
         /// The IANA zone of a cron expression; UTC by default.
+        timezone: Option<SmolStr>,
+    }
+
+    pub struct AddWeeklyReview {
+        /// When it runs; on Mondays at 09:00 by default.
+        schedule: Option<Schedule>,
+        /// The IANA zone of a cron expression; Asia/Shanghai by default.
         timezone: Option<SmolStr>,
     }
 
@@ -83,6 +90,17 @@ impl Tool for AddCalendarEntry {
     }
 }
 
+impl Tool for AddWeeklyReview {
+    const NAME: &'static str = "add_weekly_review";
+    const DESCRIPTION: &'static str = "Puts the weekly review in your calendar, once your owner has agreed to it and to its \
+        time. Each run reads the seven days before it, and reports here. To change its time, cancel it first.";
+    type Output = Added;
+
+    fn is_offered(actor: &Actor) -> bool {
+        keeps_a_calendar(actor)
+    }
+}
+
 impl Tool for CancelCalendarEntry {
     const NAME: &'static str = "cancel_calendar_entry";
     const DESCRIPTION: &'static str = "Takes an entry out of your calendar. Work that has already come of it goes on.";
@@ -117,16 +135,29 @@ impl Change for AddCalendarEntry {
     }
 
     fn apply(self, desk: &mut Scope<'_, '_>, actor: &Actor) -> Result<Added> {
-        let automation = self.automation()?;
-        let (entry_id, seq) = (automation.id.clone(), delegation::create(desk, automation)?);
-        let next_run_at = desk.stored::<ArrangementMachine>(seq)?.next_run_at();
-        let warning = match (actor.stand_in()?.enabled, next_run_at) {
-            (_, None) => Some("this entry was there already, and is paused or past"),
-            (false, _) => Some("you are not enabled, and get no events until you are"),
-            (true, _) => None,
-        };
-        Ok(Added { entry_id, next_run_at, warning: warning.map(Into::into) })
+        add(desk, actor, self.automation()?)
     }
+}
+
+impl Change for AddWeeklyReview {
+    fn check(&self) -> Result<()> {
+        review::automation(self.schedule.clone(), self.timezone.as_deref()).check()
+    }
+
+    fn apply(self, desk: &mut Scope<'_, '_>, actor: &Actor) -> Result<Added> {
+        add(desk, actor, review::automation(self.schedule, self.timezone.as_deref()))
+    }
+}
+
+fn add(desk: &mut Scope<'_, '_>, actor: &Actor, automation: Automation) -> Result<Added> {
+    let (entry_id, seq) = (automation.id.clone(), delegation::create(desk, automation)?);
+    let next_run_at = desk.stored::<ArrangementMachine>(seq)?.next_run_at();
+    let warning = match (actor.stand_in()?.enabled, next_run_at) {
+        (_, None) => Some("this entry was there already, and is paused or past"),
+        (false, _) => Some("you are not enabled, and get no events until you are"),
+        (true, _) => None,
+    };
+    Ok(Added { entry_id, next_run_at, warning: warning.map(Into::into) })
 }
 
 impl Change for CancelCalendarEntry {

@@ -3,9 +3,13 @@
 mod actor;
 mod calendar;
 mod connect;
+mod history;
+mod memory;
 mod notify;
 mod profile;
+mod projects;
 mod read_work;
+mod review;
 mod sending;
 mod sources;
 mod tasks;
@@ -15,13 +19,14 @@ use quittance_engine::{
     Attempt, AttemptId, Engine, Error, ErrorCode, Json, Pending, Result, Scope, ToolSpec, Tools, decide::Transact,
     read, without_position,
 };
+pub(crate) use review::{Verdict, is_review};
 use schemars::JsonSchema;
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
     Desk,
     once::{fingerprint, once},
-    records::encoded,
+    records::{Records, encoded},
 };
 
 const TOOLS: &[Entry] = &[
@@ -40,6 +45,14 @@ const TOOLS: &[Entry] = &[
     Entry::query::<calendar::ListCalendar>(),
     Entry::change::<calendar::AddCalendarEntry>(),
     Entry::change::<calendar::CancelCalendarEntry>(),
+    Entry::change::<calendar::AddWeeklyReview>(),
+    Entry::change::<memory::Remember>(),
+    Entry::change::<memory::ForgetMemory>(),
+    Entry::query::<memory::SearchMemories>(),
+    Entry::query::<history::ListTasks>(),
+    Entry::call::<history::ReadTask>(),
+    Entry::query::<projects::ListProjects>(),
+    Entry::query::<projects::ReadProject>(),
 ];
 
 const NOTICE: &str =
@@ -169,6 +182,10 @@ pub(crate) struct Toolbox;
 impl Tools for Toolbox {
     fn list<'a>(&'a self, engine: Engine, attempt: &'a Attempt) -> Pending<'a, Vec<ToolSpec>> {
         Box::pin(async move {
+            let command = attempt.id.command.seq;
+            if is_review(&crate::api::read(&engine, move |mut records| records.stored(command)).await?) {
+                return Ok(Vec::new());
+            }
             let actor = actor_of(&engine, attempt.id).await?;
             Ok(TOOLS.iter().filter(|tool| (tool.is_offered)(&actor)).map(|tool| (tool.spec)()).collect())
         })

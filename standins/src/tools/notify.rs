@@ -22,8 +22,8 @@ impl Tool for Notify {
         "Leaves a short message for your owner in your conversation with them. It starts no work.";
     type Output = Notified;
 
-    fn is_offered(_: &Actor) -> bool {
-        true
+    fn is_offered(actor: &Actor) -> bool {
+        !actor.is_set_apart()
     }
 }
 

@@ -82,7 +82,10 @@ impl Query for ReadProfile {
             instructions,
             connections: connections
                 .iter()
-                .map(|connection| Connection::new(connection.source(), connection.policy))
+                .map(|connection| Connection {
+                    except: connection.except.clone(),
+                    ..Connection::new(connection.source(), connection.policy)
+                })
                 .collect(),
         };
         let own = actor.settings.stand_ins().filter(|stand_in| may_configure(actor, &stand_in.id));
@@ -148,9 +151,11 @@ fn changes(before: Option<&StandIn>, after: &StandIn) -> Vec<String> {
         let source = connection.source();
         if before
             .and_then(|before| before.connection(&source))
-            .is_none_or(|earlier| earlier.policy != connection.policy)
+            .is_none_or(|earlier| (earlier.policy, &earlier.except) != (connection.policy, &connection.except))
         {
-            lines.push(format!("connect {:?}: {}", source.to_string(), in_words(connection.policy)));
+            let except =
+                if connection.except.is_empty() { String::new() } else { format!(" except {:?}", connection.except) };
+            lines.push(format!("connect {:?}{except}: {}", source.to_string(), in_words(connection.policy)));
         }
     }
     lines

@@ -86,8 +86,8 @@ impl Tool for ReadWork {
         workId, gives that work's events and latest messages. With recordId, gives one event in full, in parts.";
     type Output = Found;
 
-    fn is_offered(_: &Actor) -> bool {
-        true
+    fn is_offered(actor: &Actor) -> bool {
+        !actor.is_set_apart()
     }
 }
 

@@ -147,8 +147,15 @@ impl Call for RunAction {
 async fn deliver(engine: &Engine, attempt: AttemptId, action: Action, original: Option<Seq>) -> Result<Standing> {
     let Access { provider, account } = access(engine, &action.source).await?;
     let draft = provider.draft(&account, &action).await?;
-    let delivery =
-        DeliveryRef { delivery_id: engine.transact(Drafted { action, original, draft }.transaction(attempt)).await? };
+    // Anything else goes before the owner anyway.
+    let actor = super::actor_of(engine, attempt).await?;
+    let may_be_granted =
+        draft.only_to_sender && original.is_some() && actor.stand_in()?.may_reply_unasked(&action.source);
+    let reviewed = (&action.source, &draft.recipients, &draft.content);
+    let needs_owner =
+        !(may_be_granted && super::review::is_cleared(engine, attempt, &actor, Reply::NAME, &reviewed).await?);
+    let drafted = Drafted { action, original, draft, needs_owner };
+    let delivery = DeliveryRef { delivery_id: engine.transact(drafted.transaction(attempt)).await? };
     let first = api::delivery(engine, delivery.clone()).await?;
     if matches!(first.state.as_str(), "queued" | "dispatching" | "started") {
         let (task_id, command_id) = (first.task_id, first.command_id);

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use parking_lot::Mutex;
 use quittance_engine::{AttemptId, Engine, Error, Json, OwnerId, Result, limits::check_size, machines::SmolStr};
 
-use super::{Actor, Call, NOTICE, Tool, actor_of};
+use super::{Actor, Call, NOTICE, Tool, actor_of, review};
 use crate::{
     Id,
     connections::{Access, Providers, access},
@@ -59,8 +59,8 @@ impl Tool for ListSources {
         "Lists the sources that you have, with what can be read from each and done through it.";
     type Output = Sources;
 
-    fn is_offered(_: &Actor) -> bool {
-        true
+    fn is_offered(actor: &Actor) -> bool {
+        !actor.is_set_apart()
     }
 }
 
@@ -72,7 +72,7 @@ impl Tool for ReadSource {
 
     /// A conversation is not confined, so it hands such reading to work that is.
     fn is_offered(actor: &Actor) -> bool {
-        !actor.is_conversation()
+        !actor.is_conversation() && !actor.is_set_apart()
     }
 }
 
@@ -137,10 +137,15 @@ impl Call for ReadSource {
                 Read { source: actor.source(Some(read.source))?, ..read }
             }
         };
+        if !review::is_cleared(engine, attempt, &actor, Self::NAME, &read).await? {
+            return Err(review::refusal());
+        }
+        // A review, a rate limit or a slow service may outlast the connection.
+        let check_again = async || actor_of(engine, attempt).await?.source(Some(read.source.clone()));
+        check_again().await?;
         let Access { provider, account } = access(engine, &read.source).await?;
         let page = provider.read(&account, &read).await?;
-        // A rate limit or a slow service may have outlasted the connection.
-        actor_of(engine, attempt).await?.source(Some(read.source.clone()))?;
+        check_again().await?;
         let next_cursor = page.next_cursor.map(|cursor| open.add(reader, Read { cursor: Some(cursor), ..read }));
         Ok(ReadPart { notice: NOTICE.into(), untrusted: page.items, has_more: next_cursor.is_some(), next_cursor })
     }

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     Id,
-    event::EventMachine,
+    event::{EventMachine, EventState},
     provider::Source,
     records::Records,
     work::{self, Request, Sender, Work},
@@ -101,10 +101,9 @@ impl Change for CreateTask {
 
 impl Change for ContinueTask {
     fn apply(self, desk: &mut Scope<'_, '_>, actor: &Actor) -> Result<HandedOff> {
-        let (work, Work { role, .. }) = actor.overseen(desk, &self.work_id)?;
-        // Another stand-in may run with a grant that whoever talks to this one lacks.
-        if role != actor.role {
-            return Err(denied("that work is another stand-in's, so you may only read it"));
+        let (work, found) = actor.overseen(desk, &self.work_id)?;
+        if !actor.may_continue(&found) {
+            return Err(denied("that work is another stand-in's or a review, so you may only read it"));
         }
         match prepare(desk, actor, &self.instructions, &self.record_ids)? {
             Handover::New(request) => work::begin_turn(desk, work, request).and_then(|_| handed_off(desk, work, false)),
@@ -134,6 +133,8 @@ fn prepare(desk: &mut Scope<'_, '_>, actor: &Actor, instructions: &str, names: &
         }
         Post::Work(..) => return Err(denied("only an assessment has events to give; leave recordIds out")),
     };
+    let batch: Vec<_> =
+        batch.into_iter().filter(|(_, event)| event.state != EventState::Cancelled || event.work.is_some()).collect();
     let mut chosen = names.iter().map(|name| select(&batch, name)).collect::<Result<Vec<_>>>()?;
     if names.is_empty() {
         let is_any_left = batch.iter().any(|(_, event)| event.work.is_none());

@@ -1,10 +1,10 @@
 //! Work as the origin of its task's commands.
 
 use quittance_engine::{
-    Clearance, CommandState, Confinement, Followed, Json, Kind, Lookup, Result, Scope, Seq, StopReason,
+    Briefing, Clearance, CommandState, Confinement, Followed, Json, Kind, Lookup, Result, Scope, Seq, StopReason,
     machines::{
         Diagram, Term,
-        command::{Progress, Relation},
+        command::{Command, Progress, Relation},
         diagram,
     },
     read::{self, Link},
@@ -20,22 +20,22 @@ use super::{
     turns,
 };
 use crate::{
-    arrangements,
+    Id, arrangements,
     continuation::{Continuation, ContinuationEvent},
     delivery::DeliveryMachine,
     desk::desk_of,
     event::{self, EventMachine, Fate},
-    lanes,
-    prompt::{self, Preface},
+    lanes, notifications,
+    once::fingerprint,
+    preface::{self, Preface},
+    projects::{self, Scrutiny},
+    prompt,
     records::Records,
     settings::Settings,
+    tools::{self, Verdict},
 };
 
-const CONVERSATION_DUTY: &str = "This is your conversation with them. Look at the work that exists with read_work, and \
-    hand anything long to create_task or continue_task with all that it needs to know. Results come back here; report \
-    only what they show. Settings change only through propose_profile, and only once your owner confirms.";
-const WORK_DUTY: &str = "This is one piece of work. Your last message goes to your owner, so end with what you did or \
-    found, and with anything that is uncertain. read_work gives its events in full.";
+const ENDED: &str = "its connection has ended, or is no longer automatic";
 
 impl Kind for Work {
     // Whatever chooses what runs checks its own caller's grant.
@@ -60,6 +60,7 @@ impl Kind for Work {
                 events.into_iter().try_for_each(|event| event::decide(scope, event, Fate::Cancel))
             }
             Effect::Report(state, text) => turns::report(&mut desk_of(scope)?, own, state, &text),
+            Effect::Notify(news) => notifications::post(&mut desk_of(scope)?, own, news),
             Effect::TellContinuation(seq, progress) => {
                 scope.send::<Continuation>(seq, &ContinuationEvent::Receipt(progress))
             }
@@ -74,6 +75,16 @@ impl Kind for Work {
     }
 
     fn on_receipt(&self, command: Followed<'_>, store: &mut Lookup<'_, '_>) -> Result<Option<WorkEvent>> {
+        if tools::is_review(&command) {
+            let has_ended = command.has_moved && !command.state.is_pending();
+            let verdict = Verdict::of(command.state, command.result.as_ref()).text;
+            let text = format!("{}: {verdict}", command.accepted.title.as_deref().unwrap_or_default());
+            let message = Message {
+                from: Some(Id::of::<Command>(command.seq)),
+                ..Message::new(MessageKind::Verdict, &text, store.now())
+            };
+            return Ok(has_ended.then_some(WorkEvent::Noted(message)));
+        }
         let (relation, first) = (command.relation(), command.turn(command.seq));
         let is_new = command.has_moved && command.state == CommandState::Queued && command.generation.0 == 0;
         if is_new && relation != Some(Relation::Answers) && self.turn(command.seq).is_none() {
@@ -109,41 +120,56 @@ impl Kind for Work {
     }
 
     fn guards_task(&self, store: &mut Lookup<'_, '_>) -> Result<bool> {
-        let profile = store.settings()?.stand_in(&self.role).ok().and_then(|it| store.profile(&it.execution.runtime));
+        let settings = store.settings()?;
+        let profile = self.agent(&settings, store).ok().and_then(|it| store.profile(&it.execution.runtime));
         Ok(profile.is_some_and(|profile| profile.needs_host_grant))
     }
 
     fn before_launch(&self, command: Followed<'_>, store: &mut Lookup<'_, '_>) -> Result<Clearance> {
         let settings = store.settings()?;
-        let Ok(stand_in) = settings.stand_in(&self.role) else { return Ok(Clearance::Cancel(REMOVED.into())) };
-        if self.stopped_at >= Some(command.seq) {
-            return Ok(Clearance::Cancel("its work has been cancelled".into()));
-        }
-        if let Some(reason) = self.turn(command.seq).map_or(Ok(None), |turn| self.objection(turn, &settings, store))? {
+        let objection = match self.turn(command.seq) {
+            _ if self.stopped_at >= Some(command.seq) => Some("its work has been cancelled"),
+            Some(turn) => self.objection(turn, &settings, store)?,
+            None => self.lost_authority(&settings, store)?,
+        };
+        if let Some(reason) = objection {
             return Ok(Clearance::Cancel(reason.into()));
         }
-        if !prompt::may_brief(store, &command.accepted.runtime)? {
+        let stand_in = &*self.agent(&settings, store)?;
+        if tools::is_review(&command) {
+            let confinement =
+                (!stand_in.unconfined).then(|| Confinement { may_write: false, readable: stand_in.readable.clone() });
+            return Ok(Clearance::Brief(Briefing {
+                confinement,
+                oversight: Some(Default::default()),
+                ..Briefing::default()
+            }));
+        }
+        if !preface::may_brief(store, &command.accepted.runtime)? {
             // An arrangement's command has a grant of its own, and needs nothing of the settings.
             let stands_alone = self.kind == WorkKind::Scheduled;
             return Ok(if stands_alone {
                 Clearance::Go(None)
             } else {
-                Clearance::Cancel(prompt::UNTRUSTED_SETTINGS.into())
+                Clearance::Cancel(preface::UNTRUSTED_SETTINGS.into())
             });
         }
         let remembers = store.profile(&command.accepted.runtime).is_some_and(|profile| profile.converses);
         let recent = history::recent(store, &self.log, command.seq, remembers)?;
         // Delegates get the advice for all that is connected, which names no account and grants nothing.
         let sources = self.own_sources().filter(|_| self.kind == WorkKind::Outside);
-        let duty = if self.kind == WorkKind::Conversation { CONVERSATION_DUTY } else { WORK_DUTY };
-        let asks_first = (self.kind == WorkKind::Outside || !self.group.sources.is_empty())
-            .then(|| self.group.asks_first || stand_in.asks_before_acting(&self.group.sources));
-        let mut briefing =
-            Preface { settings: &settings, stand_in, duty, recent, asks_first, sources }.brief(store, command.seq)?;
+        let (duty, asks_first, memories) = (self.kind.duty(), self.asks_first(stand_in), self.memory_scopes(&settings));
+        let preface = Preface { settings: &settings, stand_in, duty, recent, asks_first, sources, memories };
+        let mut briefing = preface.brief(store, command.seq)?;
+        if self.kind == WorkKind::Review || self.kind == WorkKind::Coordinator {
+            briefing.oversight = Some(Default::default());
+        }
         // Whoever wrote the instructions has shown a grant only for the stand-in's own runtime.
         let is_scheduled = self.kind == WorkKind::Scheduled
             || self.turn(command.seq).is_some_and(|turn| matches!(turn.cause, Cause::Run(_)));
-        briefing.input.take_if(|_| is_scheduled && command.accepted.runtime != stand_in.execution.runtime);
+        if is_scheduled && command.accepted.runtime != stand_in.execution.runtime {
+            (briefing.input, briefing.policy) = (None, None);
+        }
         Ok(Clearance::Brief(briefing))
     }
 
@@ -161,13 +187,23 @@ impl Kind for Work {
     }
 }
 
-const REMOVED: &str = "its stand-in has been removed";
-
 impl Work {
     /// Why a turn that has not begun may not.
     fn objection(&self, turn: &Turn, settings: &Settings, records: &mut impl Records) -> Result<Option<&'static str>> {
+        if let Some(reason) = self.lost_authority(settings, records)? {
+            return Ok(Some(reason));
+        }
+        // Another connection may have come to cover its project.
+        if let (Some(event), Cause::Events) = (self.assignment, turn.cause) {
+            let stand_in = settings.stand_in(&self.role)?;
+            let is_automatic =
+                self.group.sources.iter().all(|it| stand_in.covering(it).is_some_and(|it| it.policy.automatic));
+            return Ok(projects::objection(records, event, Scrutiny::Coverage)?.or((!is_automatic).then_some(ENDED)));
+        }
         Ok(match turn.cause {
-            _ if settings.stand_in(&self.role).is_err() => Some(REMOVED),
+            _ if turn.leader.is_some() && turn.leader != Some(fingerprint(&self.agent(settings, records)?)?) => {
+                Some("its group's leader has been configured anew since it was sent")
+            }
             Cause::Continuation { request, .. } if self.request != Some(request) => {
                 Some("the owner has sent a newer message, or cancelled the request")
             }
@@ -181,7 +217,7 @@ impl Work {
                 for link in settings.lane_links().filter(|link| link.connection.policy.automatic) {
                     lanes.remove(&link.enablement);
                 }
-                (!lanes.is_empty()).then_some("its connection has ended, or is no longer automatic")
+                (!lanes.is_empty()).then_some(ENDED)
             }
             _ => None,
         })
@@ -205,7 +241,7 @@ pub fn revoke_unauthorized(desk: &mut Scope<'_, '_>) -> Result<()> {
 }
 
 /// An agent's last words, out of any runner's result.
-fn said_in(result: &Json) -> String {
+pub fn said_in(result: &Json) -> String {
     #[derive(Deserialize)]
     struct Said {
         #[serde(alias = "stdout")]

@@ -1,7 +1,7 @@
 //! What has been said in some work: for its owner to read, and for an agent that has no memory of its own.
 
 use quittance_engine::{
-    CommandState, Error, Lookup, Result, Seq, Shelf, Timestamp,
+    CommandState, Lookup, Result, Seq, Shelf, Timestamp,
     machines::{SmolStr, Term},
     read::{self, Page, page_limit},
 };
@@ -75,6 +75,8 @@ crate::words! {
         Result,
         /// A batch or other work, through `notify`.
         Notice,
+        /// The reviewer of one of its calls.
+        Verdict,
     }
 }
 
@@ -106,6 +108,10 @@ impl Message {
         let kept = prompt::beginning(text, MESSAGE_BYTES);
         let text = if kept.len() < text.len() { format!("{kept}…") } else { kept.into() };
         Self { kind, at, text, record_ids: Vec::new(), from: None, state: None }
+    }
+
+    pub(crate) fn is_cut(&self) -> bool {
+        self.text.len() >= MESSAGE_BYTES && self.text.ends_with('…')
     }
 
     /// Only the owner's own words go unmarked, since any agent may have been repeating outside text.
@@ -194,14 +200,20 @@ impl ListMessages {
             Some(id) => Some(records.identified::<Work>(id)?),
             None => conversation_of(&mut records, self.role_id.as_deref())?,
         };
-        let (seq, Log { length, forgotten, .. }) = found.map(|(seq, work)| (seq, work.log)).unwrap_or_default();
-        let before = self.cursor.as_deref().map_or(Ok(length), str::parse);
-        let before = before.map_err(|_| Error::bad_request("cursor is not a nextCursor of this list"))?.min(length);
-        let first = before.saturating_sub(page_limit(self.limit)? as u64).max(forgotten.end);
-        let mut items = Vec::new();
-        for number in (first..before).rev() {
-            items.extend(records.row_of(seq, &ENTRIES, &Term::Number(number))?.map(|entry| entry.message));
-        }
-        Ok(Page { items, next_cursor: (first > forgotten.end).then(|| first.to_string()) })
+        let Some((seq, work)) = found else { return Ok(Page { items: Vec::new(), next_cursor: None }) };
+        let show = |_, message| Ok(Some((message, 0)));
+        numbered_messages(records, (seq, &work), self.cursor.as_deref(), page_limit(self.limit)?, show)
     }
+}
+
+/// A page of some work's messages, newest first. `show` is given each one's number, and may leave it out.
+pub fn numbered_messages<T>(
+    records: &read::Records<'_>,
+    (seq, work): (Seq, &Work),
+    cursor: Option<&str>,
+    limit: usize,
+    mut show: impl FnMut(u64, Message) -> Result<Option<(T, usize)>>,
+) -> Result<Page<T>> {
+    let rows = (seq, &ENTRIES, work.log.forgotten.end..work.log.length);
+    records.page_of_rows(rows, cursor, Some(limit), |number, entry: Entry| show(number, entry.message))
 }

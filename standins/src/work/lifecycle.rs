@@ -5,8 +5,8 @@ use quittance_engine::{
     machines::{Step, command::Progress},
 };
 
-use super::{Cause, Entry, Group, Message, Turn, Work, WorkKind};
-use crate::lanes::Seat;
+use super::{Cause, Entry, Group, Message, Turn, Work};
+use crate::{lanes::Seat, notifications};
 
 #[derive(Clone, Debug)]
 pub enum WorkEvent {
@@ -67,6 +67,7 @@ pub enum Effect {
     CancelEvents(Vec<Seq>),
     /// Pass this on to its stand-in's conversation.
     Report(CommandState, String),
+    Notify(News),
     TellContinuation(Seq, Progress),
     TellRun(Seq, Progress),
     /// It has room for the replies that were held back.
@@ -109,6 +110,7 @@ impl Work {
             }
             WorkEvent::Refused { group, error } => {
                 (next.group, next.ended, next.error) = (group, Some(CommandState::Failed), Some(error));
+                effects.push(Effect::Notify(News { turn: None, state: CommandState::Failed, has_waited: false }));
             }
             WorkEvent::Joined { command, message } => {
                 next.set_request(Some(command), &mut effects);
@@ -135,9 +137,7 @@ impl Work {
                 next.stopped_at = self.stopped_at.max(self.request);
                 effects.push(Effect::DropBacklog(self.backlog.clone()));
                 effects.extend(self.request.filter(|&request| self.turn(request).is_none()).map(Effect::Cancel));
-                let commands =
-                    self.turns.iter().flat_map(|turn| [turn.command].into_iter().chain(turn.progress.answer));
-                effects.extend(commands.map(Effect::Cancel));
+                effects.extend(self.turns.iter().flat_map(Turn::commands).map(Effect::Cancel));
             }
         }
         Ok(Step::Moved { next, effects })
@@ -178,6 +178,7 @@ impl Work {
         }
         effects.extend(turn.seat.take().map(Effect::LeaveSeat));
         turn.progress = progress;
+        effects.extend(turn.news().filter(|_| !self.kind.is_a_chat()).map(Effect::Notify));
         if progress.is_over() {
             self.end(turn, reply, error, effects);
         } else {
@@ -200,12 +201,53 @@ impl Work {
             return;
         }
         effects.extend(reply.map(|reply| self.log.append(reply, Some(turn.command))));
-        effects.extend((self.kind != WorkKind::Conversation).then(|| Effect::Report(state, outcome.join("\n"))));
+        effects.extend((!self.kind.is_a_chat()).then(|| Effect::Report(state, outcome.join("\n"))));
     }
 }
 
 impl Turn {
     pub(super) fn new(command: Seq, cause: Cause) -> Self {
-        Self { command, progress: Progress::QUEUED, cause, events: Vec::new(), seat: None, heard: 0 }
+        Self {
+            command,
+            progress: Progress::QUEUED,
+            cause,
+            events: Vec::new(),
+            seat: None,
+            heard: 0,
+            leader: None,
+            told: None,
+        }
     }
+
+    pub(super) fn commands(&self) -> impl Iterator<Item = Seq> + use<> {
+        [self.command].into_iter().chain(self.progress.answer)
+    }
+
+    /// What its owner is to be told of it now. A wait that it only returns to is no news.
+    fn news(&mut self) -> Option<News> {
+        let Progress { state, answer, .. } = self.progress;
+        let is_new_wait = notifications::is_news(state) && self.told != Some((state, answer));
+        let news = News { turn: Some(self.command), state, has_waited: self.told.is_some() };
+        if self.progress.is_over() {
+            // One whose question was withdrawn waits no more.
+            return Some(News {
+                state: if state == CommandState::AwaitingUser { CommandState::Cancelled } else { state },
+                ..news
+            });
+        }
+        is_new_wait.then(|| {
+            self.told = Some((state, answer));
+            news
+        })
+    }
+}
+
+/// What a turn has come to.
+#[derive(Clone, Copy, Debug)]
+pub struct News {
+    /// The command that began it, if one did.
+    pub turn: Option<Seq>,
+    pub state: CommandState,
+    /// Whether it has had a marker, which is out of date now.
+    pub has_waited: bool,
 }

@@ -8,6 +8,7 @@ mod effects;
 mod history;
 mod lifecycle;
 mod organize;
+mod remit;
 mod requests;
 mod samples;
 mod scheduled;
@@ -15,15 +16,18 @@ mod turns;
 mod view;
 
 pub(crate) use backlog::give_replies;
-pub(crate) use effects::revoke_unauthorized;
+pub(crate) use effects::{revoke_unauthorized, said_in};
 use history::Entry;
+pub(crate) use history::numbered_messages;
 pub use history::{ListMessages, Message, MessageKind};
+pub(crate) use lifecycle::News;
 pub(crate) use lifecycle::WorkEvent;
 pub use organize::{Adjust, Organize, Organized, Undo};
 use quittance_engine::{
-    CommandState, Failure, Refusal, Seq, TaskId, Timestamp,
+    CommandState, Failure, Fingerprint, Refusal, Seq, TaskId, Timestamp,
     machines::{Machine, Moment, SmolStr, Step, command::Progress},
 };
+pub(crate) use requests::said;
 pub use requests::{Converse, RunWork, Started, WorkRef};
 pub(crate) use scheduled::begin_run;
 use serde::{Deserialize, Serialize};
@@ -48,6 +52,10 @@ crate::words! {
         Delegated,
         /// Work that an arrangement began.
         Scheduled,
+        /// A weekly review. It can only read that week.
+        Review,
+        /// The owner's conversation with the leader of a project's group.
+        Coordinator,
     }
 }
 
@@ -58,6 +66,11 @@ pub struct Work {
     pub(crate) kind: WorkKind,
     pub(crate) title: String,
     pub(crate) created_at: Timestamp,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    remit: Option<remit::Remit>,
+    /// The assignment that it is for. It has no other event, so revoking that ends it and nothing else.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) assignment: Option<Seq>,
     /// Set by its first turn.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) task_id: Option<TaskId>,
@@ -112,6 +125,12 @@ pub struct Turn {
     /// How many messages there were at its launch.
     #[serde(default, skip_serializing_if = "is_default")]
     heard: u64,
+    /// The configuration of the leader that it was sent to.
+    #[serde(default, skip_serializing_if = "is_default")]
+    leader: Option<Fingerprint>,
+    /// The wait that its owner was last told of, with the answer that had come to it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    told: Option<(CommandState, Option<Seq>)>,
 }
 
 /// On whose word a turn runs.
@@ -139,6 +158,8 @@ impl Work {
             kind,
             title,
             created_at,
+            remit: None,
+            assignment: None,
             task_id: None,
             group: Group::default(),
             revision: 0,
@@ -227,7 +248,7 @@ impl Machine for Work {
     }
 
     fn is_finished(&self) -> bool {
-        self.kind != WorkKind::Conversation && self.turns.is_empty()
+        !self.kind.is_a_chat() && self.turns.is_empty()
     }
 
     fn wake_at(&self) -> Option<Timestamp> {

@@ -9,7 +9,7 @@ use quittance_engine::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::{Group, Work, WorkEvent, WorkKind, for_events};
+use super::{Group, Work, WorkEvent, WorkKind, for_events, turns::check_may_take};
 use crate::{
     Desk, Id,
     event::{self, EventMachine, Fate},
@@ -140,6 +140,12 @@ fn shift(desk: &mut Scope<'_, '_>, events: &[Seq], from: Seq, to: Seq) -> Result
     let (source, target) = (desk.stored::<Work>(from)?, desk.stored::<Work>(to)?);
     if from == to || source.role != target.role || target.kind != WorkKind::Outside {
         return Err(Error::bad_request("targetWorkId must be other work on events, of the same stand-in"));
+    }
+    check_may_take(desk, &target, events)?;
+    if source.assignment.is_some() {
+        return Err(Error::bad_request(
+            "an assignment stays with its work; to have it done anew, assign the Issue again",
+        ));
     }
     for (seq, work) in [(from, &source), (to, &target)] {
         if work.turns.iter().any(|turn| turn.progress.state != CommandState::AwaitingUser) {

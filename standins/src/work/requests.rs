@@ -1,9 +1,9 @@
 //! What an owner says to a stand-in, or to one piece of its work.
 
 use quittance_engine::{
-    Caller, CommandId, Error, ErrorCode, Fingerprint, Result, Scope, Seq, TaskId,
+    Caller, CommandId, Error, Fingerprint, Result, Scope, Seq, TaskId,
     decide::Transact,
-    limits::{PAGE_ITEMS, check_id, check_size},
+    limits::{PAGE_ITEMS, check_size},
     machines::SmolStr,
     read::{self, Among},
 };
@@ -12,7 +12,7 @@ use super::{Request, Sender, Work, WorkEvent, begin_turn, turns::conversation};
 use crate::{
     Desk, Id, delivery,
     event::{EventMachine, EventState},
-    once::{fingerprint, once},
+    once::{identity, once_if},
     records::Records,
     settings::PRIMARY,
 };
@@ -108,7 +108,7 @@ impl WorkRef {
     }
 }
 
-fn said(caller: &Caller, message: &str) -> Result<Request> {
+pub(crate) fn said(caller: &Caller, message: &str) -> Result<Request> {
     check_size("message", message.len(), MESSAGE_BYTES, "bytes")?;
     if message.trim().is_empty() {
         return Err(Error::bad_request("message is empty"));
@@ -116,18 +116,9 @@ fn said(caller: &Caller, message: &str) -> Result<Request> {
     Ok(Request { text: message.into(), ..Sender::Owner { is_trusted: caller.has_host_grant() }.into() })
 }
 
-fn identity(request_id: Option<&str>, request: &impl serde::Serialize) -> Result<Option<(String, Fingerprint)>> {
-    let identify = |id| check_id("requestId", id).and_then(|()| Ok((format!("request {id}"), fingerprint(request)?)));
-    request_id.map(identify).transpose()
-}
-
 fn repeatable(
     identity: Option<(String, Fingerprint)>,
     work: impl FnOnce(&mut Scope<'_, '_>) -> Result<Started> + Send + 'static,
 ) -> Transact<Started> {
-    let conflict = || Error::new(ErrorCode::Conflict, "requestId was used for another request; use a new one");
-    Transact::new::<Desk>(move |desk| match identity {
-        Some(identity) => once(desk, identity, conflict, work),
-        None => work(desk),
-    })
+    Transact::new::<Desk>(move |desk| once_if(desk, identity, work))
 }

@@ -10,6 +10,8 @@ use crate::{
     Id,
     event::{self, EventMachine, EventState, Fate},
     lanes,
+    once::fingerprint,
+    projects,
     prompt::{self, Purpose},
     provider::Source,
     records::Records,
@@ -63,8 +65,20 @@ pub fn for_events(desk: &mut Scope<'_, '_>, events: &[Seq], title: Option<&str>)
     let first: EventMachine = desk.stored(seq)?;
     let content = first.content(desk, seq)?;
     let title = title_of([title.unwrap_or_default(), &content.text, &first.id]);
-    let work = Work::new(first.role, WorkKind::Outside, title, desk.lookup().now());
+    let assignment = projects::id_in(&first.source).map(|_| seq);
+    let work = Work { assignment, ..Work::new(first.role, WorkKind::Outside, title, desk.lookup().now()) };
+    check_may_take(desk, &work, events)?;
     Ok(desk.create(None, work)?.seq)
+}
+
+pub(super) fn check_may_take(desk: &mut Scope<'_, '_>, work: &Work, events: &[Seq]) -> Result<()> {
+    for &seq in events.iter().filter(|&&seq| work.assignment != Some(seq)) {
+        if work.assignment.is_some() || projects::id_in(&desk.stored::<EventMachine>(seq)?.source).is_some() {
+            let message = "an assignment shares its work with no other event; give each new work of its own";
+            return Err(Error::bad_request(message));
+        }
+    }
+    Ok(())
 }
 
 /// New work that a conversation hands off. It may read these sources, and never any other.
@@ -121,7 +135,7 @@ pub fn begin_unattended_turn(desk: &mut Scope<'_, '_>, seq: Seq, request: Reques
 /// Submits a command to the work's task, with the authority of whoever saved the settings.
 pub fn begin_turn(desk: &mut Scope<'_, '_>, seq: Seq, Request { sender, text, events }: Request) -> Result<Started> {
     let (settings, work) = (desk.settings()?, desk.stored::<Work>(seq)?);
-    let stand_in = settings.stand_in(&work.role)?;
+    let stand_in = &*work.agent(&settings, desk)?;
     if let Sender::Owner { is_trusted } = sender {
         desk.on_behalf(is_trusted).check_runtime(&stand_in.execution.runtime)?;
     }
@@ -129,11 +143,16 @@ pub fn begin_turn(desk: &mut Scope<'_, '_>, seq: Seq, Request { sender, text, ev
         let message = format!("{} has {MOST_TURNS} turns that are not over", Id::of::<Work>(seq));
         return Err(Error::new(ErrorCode::Overloaded, message));
     }
+    // A plan's events have been checked with their work.
+    if !matches!(sender, Sender::Dispatch) {
+        check_may_take(desk, &work, &events)?;
+    }
     let (cause, kind) =
         (sender.cause(), if let Sender::Owner { .. } = sender { MessageKind::Owner } else { MessageKind::Request });
     let purpose = match (work.kind, cause) {
         (_, Cause::Continuation { .. }) => Purpose::Continuation,
-        (WorkKind::Conversation, _) => Purpose::Conversation,
+        (WorkKind::Conversation | WorkKind::Coordinator, _) => Purpose::Conversation,
+        (WorkKind::Review, _) => Purpose::Review,
         _ => Purpose::Work,
     };
     let excerpts = prompt::excerpts(desk, &events)?;
@@ -163,7 +182,8 @@ pub fn begin_turn(desk: &mut Scope<'_, '_>, seq: Seq, Request { sender, text, ev
         Sender::Result(message) => message,
         _ => Message { record_ids, ..Message::new(kind, &text, desk.lookup().now()) },
     };
-    let turn = Turn { events, seat, ..Turn::new(command, cause) };
+    let leader = work.coordinated().map(|_| fingerprint(stand_in)).transpose()?;
+    let turn = Turn { events, seat, leader, ..Turn::new(command, cause) };
     desk.send::<Work>(seq, &WorkEvent::Opened { turn, task_id: ids.task_id.clone(), group, message })?;
     Ok(Started { work_id: Id::of::<Work>(seq), task_id: ids.task_id, command_id: ids.command_id })
 }
@@ -197,6 +217,7 @@ fn first_task_id(desk: &mut Scope<'_, '_>, seq: Seq, work: &Work) -> String {
     match (work.kind, desk.owner_id(), work.role.as_str()) {
         (WorkKind::Conversation, owner, PRIMARY) => format!("stand-in-chat-{owner}-primary"),
         (WorkKind::Conversation, owner, role) => format!("stand-in-chat-{owner}-role-{role}"),
+        (WorkKind::Coordinator, ..) => format!("stand-in-project-{seq}"),
         _ => format!("stand-in-work-{seq}"),
     }
 }

@@ -14,7 +14,7 @@ crate::messages! {
     pub struct WorkSummary {
         /// Its id.
         pub work_id: Id,
-        /// Its stand-in.
+        /// Its stand-in. A conversation with a project's leader has none, and this is empty.
         pub role_id: SmolStr,
         /// What sort it is.
         pub kind: WorkKind,
@@ -87,7 +87,7 @@ impl Work {
     }
 
     pub(crate) fn is_listed(&self) -> bool {
-        matches!(self.kind, WorkKind::Delegated | WorkKind::Scheduled) || self.group.events > 0
+        matches!(self.kind, WorkKind::Delegated | WorkKind::Scheduled | WorkKind::Review) || self.group.events > 0
     }
 }
 

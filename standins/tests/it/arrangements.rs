@@ -89,7 +89,10 @@ async fn a_slot_becomes_work_beside_a_busy_batch_and_its_result_returns_to_the_c
     assert_eq!(job.input["context"], json!({"purpose": "work", "roleId": "primary", "events": []}));
     assert!(job.prompt().contains("Be primary.") && job.prompt().ends_with("Sum up the day."), "{}", job.prompt());
     assert_eq!(job.input["model"], "small");
-    assert_eq!(rig.tools(&job).await.unwrap(), ["read_work", "notify", "list_sources", "read_source"]);
+    assert_eq!(
+        rig.tools(&job).await.unwrap(),
+        ["read_work", "notify", "list_sources", "read_source", "search_memories"]
+    );
 
     rig.settle(&job, "A quiet day.").await;
     assert_eq!(rig.runs("digest").await[0]["status"], "succeeded");

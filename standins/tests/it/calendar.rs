@@ -139,7 +139,7 @@ async fn entries_are_listed_apart_and_one_that_could_not_work_is_refused_by_name
         (json!({"calendar": {"text": "x"}, "roleId": null}), "needs roleId"),
         (json!({"calendar": {"text": " "}}), "text is empty"),
         (json!({"calendar": {"text": "x"}, "overlap": "queue_one"}), "overlap"),
-        (json!({"calendar": {"template": "weekly_review"}}), "template is not supported"),
+        (json!({"calendar": {"text": "x", "template": "weekly_review"}}), "text or template, not both"),
     ] {
         let error = rig.try_create(automation("bad", more)).await.unwrap_err();
         assert!(error.code == ErrorCode::BadRequest && error.message.contains(words), "{error}");

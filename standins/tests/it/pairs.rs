@@ -70,6 +70,7 @@ fn an_event_takes_only_the_fates_of_its_state() {
         "pending cancel cancelled",
         "pending handle handled",
         "pending ignore ignored",
+        "pending reroute pending",
     ];
     assert_eq!(Vec::from_iter(fates), expected);
 }

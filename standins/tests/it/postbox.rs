@@ -27,6 +27,7 @@ pub struct Outside {
     /// Whether a connection begins at a place, and not at a time.
     pub is_numbered: bool,
     pub calls_per_minute: Option<u32>,
+    pub review_timeout: Option<Duration>,
 }
 
 pub enum Mishap {
@@ -50,6 +51,7 @@ impl Postbox {
     pub async fn host(&self) -> Rig {
         let mut stand_ins = StandIns::default().provider(self.clone());
         stand_ins.collect_every = Duration::from_millis(10);
+        stand_ins.review_timeout = self.0.lock().review_timeout.unwrap_or(stand_ins.review_timeout);
         let impatient = || Engine::builder().settings(|settings| settings.close_grace = Duration::ZERO);
         Rig::with(move || impatient().with(&stand_ins)).await
     }

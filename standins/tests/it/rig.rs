@@ -65,6 +65,16 @@ pub fn stand_in(id: &str, connections: &[Value]) -> Value {
     json!({"id": id, "enabled": true, "instructions": format!("Be {id}."), "execution": execution, "connections": connections})
 }
 
+/// One field of each of these.
+pub fn each(items: &Value, field: &str) -> Vec<String> {
+    items.as_array().unwrap().iter().map(|item| item[field].as_str().unwrap().into()).collect()
+}
+
+/// Lets the clock pass [`soon`].
+pub async fn a_moment() {
+    tokio::time::sleep(Duration::from_millis(5)).await;
+}
+
 /// Later than any cutoff so far.
 pub fn soon() -> Timestamp {
     wall_clock().plus_ms(2)
@@ -169,9 +179,19 @@ impl Rig {
         CommandRef::new(started.task_id, started.command_id)
     }
 
+    /// Says something to a stand-in, and takes that turn.
+    pub async fn turn_of(&self, role: &str) -> Job {
+        api::converse(&self.engine, typed(json!({"roleId": role, "message": "Hello"}))).await.unwrap();
+        self.take().await
+    }
+
     /// Takes the next command, and reports that it has started.
     pub async fn take(&self) -> Job {
-        let poll = typed(json!({"runtime": "worker:w", "max": 1, "waitMs": PATIENCE.as_secs() * 1000}));
+        self.take_from("worker:w").await
+    }
+
+    pub async fn take_from(&self, runtime: &str) -> Job {
+        let poll = typed(json!({"runtime": runtime, "max": 1, "waitMs": PATIENCE.as_secs() * 1000}));
         let delivery =
             self.engine.poll(poll).await.unwrap().commands.pop().unwrap_or_else(|| panic!("no command came"));
         let job = Job { input: delivery.input.decode().unwrap(), delivery };
@@ -252,6 +272,10 @@ impl Job {
 
     pub fn ids(&self) -> Vec<&str> {
         self.input["context"]["events"].as_array().unwrap().iter().map(|event| event["id"].as_str().unwrap()).collect()
+    }
+
+    pub fn task(&self) -> &str {
+        self.delivery.task_id.as_str()
     }
 
     pub fn command(&self) -> CommandRef {

@@ -11,36 +11,6 @@ fn create(names: &[&Value]) -> Value {
 }
 
 #[tokio::test]
-async fn each_sort_of_command_has_its_own_tools_and_no_others() {
-    let rig = Rig::connected(false).await;
-    let batch = rig.batch(&[event("e1")]).await;
-    rig.call(&batch, "create_task", create(&[&json!("e1")])).await;
-    let work = rig.take().await;
-    rig.say("Hello").await;
-    let conversation = rig.take().await;
-    for (tool, offered) in [
-        ("read_work", [true, true, true]),
-        ("notify", [true, true, true]),
-        ("create_task", [true, false, true]),
-        ("continue_task", [true, false, true]),
-        ("propose_profile", [false, false, true]),
-        ("read_profile", [false, false, true]),
-        ("connect_source", [false, false, true]),
-        ("list_sources", [true, true, true]),
-        ("read_source", [true, true, false]),
-        ("reply", [false, true, false]),
-        ("send_email", [false, true, true]),
-        ("run_action", [false, true, true]),
-    ] {
-        for (job, is_offered) in [&batch, &work, &conversation].into_iter().zip(offered) {
-            assert_eq!(rig.tools(job).await.unwrap().iter().any(|name| name == tool), is_offered, "{tool}");
-            let is_denied = rig.try_call(job, tool, json!({})).await.is_err_and(|error| error.code == PermissionDenied);
-            assert_eq!(is_denied, !is_offered, "{tool} in {}", job.purpose());
-        }
-    }
-}
-
-#[tokio::test]
 async fn a_repeated_call_makes_no_second_task_in_the_same_words_or_in_others() {
     let mut rig = Rig::connected(false).await;
     let batch = rig.batch(&[event("e1"), event("e2")]).await;

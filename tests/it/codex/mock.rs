@@ -16,6 +16,8 @@ pub enum Step {
     Stream(&'static str),
     Say(String),
     Call(&'static str, Value),
+    /// Calls a tool of one of Codex's own MCP servers.
+    CallServer(&'static str, &'static str, Value),
     /// Waits for [`Model::release`].
     Hold,
     /// Ends the response before it is complete.
@@ -121,6 +123,10 @@ impl Model {
                 Step::Call(name, arguments) => {
                     json!({ "type": "function_call", "call_id": id, "name": name, "arguments": arguments.to_string() })
                 }
+                Step::CallServer(server, name, arguments) => json!({
+                    "type": "function_call", "call_id": id, "namespace": format!("mcp__{server}"), "name": name,
+                    "arguments": arguments.to_string(),
+                }),
                 Step::Stream(text) => {
                     send(json!({ "type": "response.output_item.added", "item": message("") }))?;
                     send(json!({ "type": "response.output_text.delta", "delta": text }))?;

@@ -6,6 +6,7 @@ mod crashes;
 mod embedding;
 mod mock;
 mod models;
+mod oversight;
 mod questions;
 mod rig;
 mod server;

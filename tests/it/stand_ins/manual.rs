@@ -1,4 +1,4 @@
-//! docs/stand-ins.md, with the example that it walks through.
+//! The pages on stand-ins, with the examples that they walk through.
 
 use std::os::unix::fs::symlink;
 
@@ -76,4 +76,23 @@ fn an_outside_routers_plan_begins_a_batch() {
     let response = server.post(&blocks(PAGE, "json")[0].replace("SNAPSHOT", id).replace("event:5", event));
     assert_eq!(serde_json::from_str::<Value>(&response).unwrap()["result"]["accepted"], true, "{response}");
     assert_eq!(column(&scratch, &["events", "list"], "state"), ["assessing"]);
+}
+
+#[test]
+fn the_examples_of_projects_and_memory_print_what_is_shown() {
+    let [projects, memory] = [include_str!("../../../docs/projects.md"), include_str!("../../../docs/memory.md")];
+    for page in [projects, memory] {
+        let scratch = Scratch::new();
+        scratch.write("shop.json", blocks(projects, "json")[0]);
+        scratch.write("roles.toml", blocks(projects, "toml")[0]);
+        if page == memory {
+            apply(&scratch, "[primary]\nruntime = 'worker:w'").exits(0);
+        }
+        for example in blocks(page, "console").concat().split("$ quittance ").skip(1) {
+            let (line, shown) = example.split_once('\n').unwrap();
+            let script = format!("\"$0\" --data-dir data {line}");
+            let printed = Cli::new(&scratch, "sh").args(["-c", &script, QUITTANCE]).exits(0).out();
+            assert!(shown == "...\n" || printed == shown, "{line} printed\n{printed}");
+        }
+    }
 }

@@ -3,7 +3,9 @@
 mod crashes;
 mod events;
 mod manual;
+mod personal;
 mod programs;
+mod projects;
 mod settings;
 mod sources;
 mod work;

@@ -15,14 +15,19 @@ pub const MAKERS: &[&str] = &[
     "runtime.workflows.start",
     "runtime.automations.create",
     "runtime.stand_in.personal.save",
+    "runtime.stand_in.memory.save",
+    "runtime.stand_in.onboarding.complete",
+    "runtime.stand_in.roles.import",
 ];
 
 /// The last words of the methods that only read.
 pub const READING_VERBS: &[&str] = &[
+    "assignment_tasks",
     "catalog",
     "contexts",
     "describe",
     "discover",
+    "export",
     "get",
     "input",
     "kinds",
@@ -53,6 +58,7 @@ pub fn every_method_aimed_at_user_8(scratch: &Scratch, server: &Server) -> Vec<(
     let parts = [
         account(scratch, server),
         stand_ins(scratch, server),
+        projects_and_memories(server),
         commands_and_workflows(scratch, server),
         schedules(server),
     ];
@@ -103,6 +109,8 @@ pub fn assert_finds_nothing(method: &str, response: &Value) {
         "runtime.stand_in.personal.get" => result["version"] == 0,
         "runtime.stand_in.processing.status" | "runtime.stand_in.processing.check" => result["pendingCount"] == 0,
         "runtime.stand_in.conversation.get" => result.is_null(),
+        "runtime.stand_in.onboarding.get" => result["completedAt"].is_null(),
+        "runtime.stand_in.notifications.mark_read" => result["marked"] == 0,
         "runtime.stand_in.proposal.get" => result["proposal"].is_null(),
         _ => result["items"] == json!([]),
     };
@@ -235,5 +243,37 @@ fn stand_ins(scratch: &Scratch, server: &Server) -> Value {
         "contextId": "personal:8", "snapshotId": snapshot["id"], "actions": [],
         "proposalId": proposed["proposalId"], "accept": true, "undoId": split["undoId"],
         "runtime.stand_in.work.adjust workId": split["workId"], "messageId": moved, "deliveryId": delivery,
+    })
+}
+
+/// A project with a conversation, a memory, a policy and a finished onboarding.
+fn projects_and_memories(server: &Server) -> Value {
+    let call = |method: &str, params: Value| as_user_8(server, method, params);
+    let (execution, may) =
+        (json!({ "runtime": "worker:stand-in" }), json!({ "read": true, "execute": true, "comment": true }));
+    let groups = json!([{ "id": "theirs", "leader": { "name": "theirs", "execution": execution } }]);
+    let project = json!({ "id": "theirs", "permissions": may, "groups": groups, "publisher": execution });
+    let issues = json!([{ "id": "theirs", "title": "theirs" }]);
+    call("projects.save", json!({ "project": project }));
+    call("projects.issues.push", json!({ "projectId": "theirs", "issues": issues }));
+    let turn =
+        call("projects.conversation", json!({ "projectId": "theirs", "groupId": "theirs", "message": "theirs" }));
+    report(server, json!([{ "attempt": start_next(server, "worker:stand-in"), "state": "settled" }]));
+    let policy =
+        call("tasks.commands.get", json!({ "taskId": turn["taskId"], "commandId": turn["commandId"] }))["policy"]
+            .take();
+    let memory = |text: &str| json!({ "scope": { "type": "person" }, "text": text });
+    let id = call("stand_in.memory.save", json!({ "memory": memory("theirs") }))["id"].take();
+    call("stand_in.onboarding.complete", json!({ "choices": ["theirs"] }));
+    let bundle = json!({
+        "format": 1, "origin": "mine", "roleId": "mine", "name": "", "instructions": "", "runtime": "worker:stand-in",
+        "tags": [], "memories": [],
+    });
+    json!({
+        "project": project, "projectId": "theirs", "issues": issues, "issueId": "theirs", "groupId": "theirs",
+        "assignments": [{ "projectId": "theirs", "issueId": "theirs", "assignmentId": "theirs" }], "text": "mine",
+        "runtime.stand_in.assignment assignmentId": "theirs",
+        "memory": memory("mine"), "runtime.stand_in.memory.get id": id, "runtime.stand_in.memory.delete id": id,
+        "version": 1, "ids": [1], "revision": policy, "bundle": bundle, "receipt": "theirs",
     })
 }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     ArrangementMachine,
     machine::{ONLY_ROW, TEMPLATE},
-    protocol::Schedule,
+    protocol::{Calendar, CalendarTemplate, Schedule},
 };
 
 /// An entry of a calendar.
@@ -21,6 +21,9 @@ pub struct Entry {
     pub entry_id: SmolStr,
     /// What its events say.
     pub text: String,
+    /// What it is, if not a text.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub template: Option<CalendarTemplate>,
     /// When it falls due.
     pub schedule: Schedule,
     /// The zone of a cron expression.
@@ -50,7 +53,14 @@ pub fn entries(records: &Records<'_>, role: &str, cursor: Option<&str>, limit: u
         let (plan, next_run_at) = (machine.plan()?, machine.next_run_at());
         let calendar = records.row_of(seq, &TEMPLATE, &ONLY_ROW)?.and_then(|template| template.calendar);
         let (schedule, timezone) = (plan.timing.schedule(), plan.timing.zone.clone());
-        let entry = |text| Entry { entry_id: machine.id, text, schedule, timezone, next_run_at };
-        Ok(calendar.map(|calendar| (entry(calendar.text), plan.input_bytes)))
+        let entry = |Calendar { text, template }| Entry {
+            entry_id: machine.id,
+            text,
+            template,
+            schedule,
+            timezone,
+            next_run_at,
+        };
+        Ok(calendar.map(|calendar| (entry(calendar), plan.input_bytes)))
     })
 }

@@ -19,12 +19,22 @@ use super::{
 /// What the stand-ins [provide](quittance_engine::Catalog::provide). Each is called in the transaction of a step.
 #[derive(Clone, Copy)]
 pub struct Delegate {
-    /// Refuses what this stand-in could not carry out with the scope's authority. A calendar entry has no command.
-    pub check: fn(&mut Scope<'_, '_>, &str, Option<NewCommand>) -> Result<()>,
+    /// Refuses what this stand-in could not carry out with the scope's authority.
+    pub check: fn(&mut Scope<'_, '_>, &str, Duty) -> Result<()>,
     /// Takes a run that has fallen due. After a refusal the run needs attention.
     pub take: fn(&mut Scope<'_, '_>, &DueRun) -> Result<()>,
     /// Lets go of a run and gives it this verdict, unless work on it has begun.
     pub recall: fn(&mut Scope<'_, '_>, &DueRun, Verdict) -> Result<()>,
+}
+
+/// What each run of an arrangement asks of its stand-in.
+pub enum Duty {
+    /// To submit a command like this one.
+    Command(Box<NewCommand>),
+    /// To take an event.
+    Event,
+    /// To review the week.
+    Review,
 }
 
 /// A run that its stand-in has.
@@ -42,8 +52,11 @@ pub struct DueRun {
     pub scheduled_for: Timestamp,
     /// Whether it is to become an event, and not a command.
     pub is_calendar: bool,
+    /// Whether it is a weekly review, whose command is its stand-in's to make.
+    pub is_review: bool,
+    /// The ids that its command must have.
+    pub ids: CommandRef,
     pub(super) arrangement: Seq,
-    pub(super) ids: CommandRef,
     pub(super) is_automatic: bool,
 }
 

@@ -202,9 +202,9 @@ messages! {
         /// The text of its events.
         #[serde(default)]
         pub text: String,
-        /// Reserved, and refused: there are no templates.
+        /// In place of a text: each run is this, and no event.
         #[serde(default, skip_serializing_if = "Option::is_none")]
-        pub template: Option<SmolStr>,
+        pub template: Option<CalendarTemplate>,
     }
 
     /// What `runtime.tasks.create` takes, without `commandId`.
@@ -451,6 +451,12 @@ impl Automation {
         Self { role_id: Some(role.into()), calendar, ..Self::empty(id.into(), schedule) }
     }
 
+    /// The weekly review in a stand-in's calendar, with every option at its default.
+    pub fn weekly_review(id: impl Into<SmolStr>, schedule: Schedule, role: impl Into<SmolStr>) -> Self {
+        let calendar = Some(Calendar { text: String::new(), template: Some(CalendarTemplate::WeeklyReview) });
+        Self { calendar, ..Self::calendar(id, schedule, role, "") }
+    }
+
     fn empty(id: SmolStr, schedule: Schedule) -> Self {
         Self {
             id,
@@ -512,4 +518,12 @@ impl Run {
     pub fn command(&self) -> CommandRef {
         CommandRef { task_id: self.task_id.clone(), command_id: self.command_id.clone() }
     }
+}
+
+/// Something that a calendar can hold besides a text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum CalendarTemplate {
+    /// The primary stand-in reads the seven days before the run, and reports on them.
+    WeeklyReview,
 }

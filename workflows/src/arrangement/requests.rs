@@ -74,6 +74,7 @@ impl Automation {
             runtime: command.as_ref().map(|command| command.runtime.clone()),
             task_id: command.as_ref().and_then(|command| command.task_id.clone()),
             role: self.role_id,
+            is_review: calendar.as_ref().is_some_and(|calendar| calendar.template.is_some()),
             input_bytes: 0,
             fingerprint: check_input("automation.command.input", &runtime, &content)?,
         };
@@ -89,9 +90,9 @@ impl Automation {
 fn checked_entry(Calendar { text, template }: &Calendar, role: &Option<SmolStr>, overlap: Overlap) -> Result<Json> {
     check_size("automation.calendar.text", text.len(), CALENDAR_TEXT_BYTES, "bytes")?;
     let flaw = match overlap {
-        _ if template.is_some() => "calendar.template is not supported; give calendar.text",
+        _ if template.is_some() && !text.is_empty() => "calendar takes text or template, not both",
         _ if role.is_none() => "calendar needs roleId, the stand-in whose calendar it is",
-        _ if text.trim().is_empty() => "calendar.text is empty",
+        _ if text.trim().is_empty() && template.is_none() => "calendar.text is empty",
         Overlap::Skip | Overlap::Allow => return Ok(Json::string(text)),
         _ => "overlap does not apply to a calendar entry, whose every run is an event",
     };

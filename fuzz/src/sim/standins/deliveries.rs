@@ -106,6 +106,7 @@ impl Simulation<'_> {
             action: Action { source, action: tool.into(), input: payload.clone(), original: None },
             original: (tool == REPLY).then_some(event),
             draft: Draft { recipients: vec![recipient.into()], content, only_to_sender: recipient == SENDER, payload },
+            needs_owner: false,
         };
         Some(self.make_call(agent.sends(tool, arguments, drafted)))
     }

@@ -79,7 +79,7 @@ calls! {
         pub additional_context: Context<'a>,
         pub cwd: Option<&'a str>,
         pub model: &'a str,
-        pub approval_policy: ApprovalPolicy,
+        pub approval_policy: Approvals,
         pub approvals_reviewer: Reviewer,
         pub permissions: &'a str,
     }
@@ -122,7 +122,31 @@ pub struct Config {
     pub model: Option<String>,
     pub model_provider: Option<String>,
     pub sandbox_workspace_write: Option<WorkspaceWrite>,
-    pub mcp_servers: Option<BTreeMap<String, IgnoredAny>>,
+    pub mcp_servers: Option<BTreeMap<String, ConfiguredServer>>,
+}
+
+#[derive(Deserialize)]
+pub struct ConfiguredServer {
+    pub enabled: Option<bool>,
+    /// Those that have settings of their own.
+    pub tools: Option<BTreeMap<String, IgnoredAny>>,
+}
+
+/// What a turn may ask an approval for.
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Approvals {
+    Granular {
+        mcp_elicitations: bool,
+        rules: bool,
+        sandbox_approval: bool,
+    },
+    #[serde(untagged)]
+    Usual(ApprovalPolicy),
+}
+
+impl Approvals {
+    pub const ONLY_MCP: Self = Self::Granular { mcp_elicitations: true, rules: false, sandbox_approval: false };
 }
 
 #[derive(Deserialize, PartialEq)]
@@ -140,7 +164,7 @@ pub struct Settings<'a> {
     pub model: &'a str,
     pub permissions: &'a str,
     pub config: &'a ThreadConfig,
-    pub approval_policy: ApprovalPolicy,
+    pub approval_policy: Approvals,
     pub approvals_reviewer: Reviewer,
 }
 
@@ -149,6 +173,7 @@ pub struct Settings<'a> {
 #[serde(rename_all = "snake_case")]
 pub enum Reviewer {
     User,
+    AutoReview,
 }
 
 #[derive(Serialize)]
@@ -168,6 +193,8 @@ pub struct Text<'a> {
 pub struct Context<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub instructions: Option<ApplicationContext<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub policy: Option<ApplicationContext<'a>>,
 }
 
 #[derive(Serialize)]

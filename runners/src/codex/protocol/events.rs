@@ -19,6 +19,8 @@ pub enum News {
     ItemStarted(ThreadItem),
     ItemCompleted(ThreadItem),
     Delta(Kind, Delta),
+    /// Codex's own reviewer has decided about a call.
+    Reviewed(Review),
     /// A turn or the thread changed its state. Only the timeline says what that amounts to.
     StateChanged,
     Request(RequestId, Request),
@@ -72,7 +74,12 @@ params! {
         pub message: String,
         pub url: Option<String>,
         pub requested_schema: Option<Json>,
+        #[serde(rename = "_meta")]
+        pub call: Option<McpCall>,
     }
+    pub struct McpCall { #[serde(rename = "tool_params")] pub arguments: Option<Json> }
+    pub struct Review { pub review_id: SmolStr, pub review: Verdict, pub action: Json }
+    pub struct Verdict { pub status: SmolStr, pub rationale: Option<String> }
 }
 
 impl Event {
@@ -84,6 +91,7 @@ impl Event {
             (None, "item/completed") => News::ItemCompleted(decode::<ItemNews>(params)?.item),
             (None, "item/agentMessage/delta") => News::Delta(Kind::Agent, decode(params)?),
             (None, "item/reasoning/summaryTextDelta") => News::Delta(Kind::Reasoning, decode(params)?),
+            (None, "item/autoApprovalReview/completed") => News::Reviewed(decode(params)?),
             (None, "serverRequest/resolved") => News::Resolved(decode::<Resolution>(params)?.request_id),
             (None, "turn/completed" | "thread/closed") => News::StateChanged,
             (None, _) => return None,

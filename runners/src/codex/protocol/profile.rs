@@ -21,7 +21,7 @@ pub struct ThreadConfig {
     pub default_permissions: String,
     pub permissions: BTreeMap<String, Profile>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub mcp_servers: BTreeMap<String, Switch>,
+    pub mcp_servers: BTreeMap<String, McpServer>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shell_environment_policy: Option<Environment>,
     /// By dotted key, since a whole table would replace the features that the server was started with.
@@ -48,6 +48,21 @@ pub enum Right {
 #[derive(Serialize)]
 pub struct Switch {
     pub enabled: bool,
+}
+
+/// The approval mode under which even a read-only tool is reviewed.
+pub const ASK_EACH_TIME: &str = "prompt";
+
+#[derive(Serialize)]
+pub struct McpServer {
+    pub enabled: bool,
+    pub default_tools_approval_mode: &'static str,
+    pub tools: BTreeMap<String, McpTool>,
+}
+
+#[derive(Serialize)]
+pub struct McpTool {
+    pub approval_mode: &'static str,
 }
 
 #[derive(Serialize)]

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{ArrangementMachine, Definition, Effect, Event, Occasion, Plan};
 use crate::arrangement::{
-    delegation::delegate,
+    delegation::{Duty, delegate},
     protocol::{Calendar, CommandTemplate, Trigger},
     run::{RunEvent, RunMachine, run_id},
 };
@@ -104,8 +104,12 @@ impl Kind for ArrangementMachine {
 fn check_grant(caller: &mut Scope<'_, '_>, plan: &Plan) -> Result<()> {
     match (&plan.runtime, &plan.role) {
         (Some(runtime), _) => caller.check_runtime(runtime),
-        (None, role) => role.iter().try_for_each(|role| (delegate(caller)?.check)(caller, role, None)),
+        (None, role) => role.iter().try_for_each(|role| (delegate(caller)?.check)(caller, role, calendar_duty(plan))),
     }
+}
+
+fn calendar_duty(plan: &Plan) -> Duty {
+    if plan.is_review { Duty::Review } else { Duty::Event }
 }
 
 fn keep_command(scope: &mut Scope<'_, '_>, Definition { plan, command, calendar, .. }: &Definition) -> Result<()> {
@@ -118,7 +122,8 @@ fn keep_command(scope: &mut Scope<'_, '_>, Definition { plan, command, calendar,
     let ids = CommandRef::new(plan.task_id.clone().unwrap_or_else(|| "arrangement-run:check".into()), "run");
     let sample = command.is_some().then(|| template.command_of_run(ids, false)).transpose()?;
     match (&plan.role, sample) {
-        (Some(role), sample) => (delegate(scope)?.check)(scope, role, sample)?,
+        (Some(role), Some(sample)) => (delegate(scope)?.check)(scope, role, Duty::Command(sample.into()))?,
+        (Some(role), None) => (delegate(scope)?.check)(scope, role, calendar_duty(plan))?,
         (None, Some(sample)) => scope.check_command(sample).map_err(|mut error| {
             error.message = format!("command: {}", error.message);
             error

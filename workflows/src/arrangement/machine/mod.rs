@@ -77,6 +77,9 @@ pub struct Plan {
     /// The stand-in that it belongs to.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) role: Option<SmolStr>,
+    /// Whether it is a calendar's weekly review.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) is_review: bool,
     /// The size of the command's input, which bounds a page of arrangements.
     pub(super) input_bytes: usize,
     /// Covers all that its owner chose, except secrets.

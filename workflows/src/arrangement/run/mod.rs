@@ -33,6 +33,8 @@ pub struct RunMachine {
     role: Option<SmolStr>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     is_calendar: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_review: bool,
     scheduled_for: Timestamp,
     trigger: Trigger,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -133,7 +135,8 @@ impl RunMachine {
             version: arrangement.version,
             shared_task: arrangement.plan.as_ref().and_then(|plan| plan.task_id.clone()),
             role: arrangement.plan.as_ref().and_then(|plan| plan.role.clone()),
-            is_calendar: arrangement.plan.as_ref().is_some_and(|plan| plan.is_calendar()),
+            is_calendar: arrangement.plan.as_ref().is_some_and(|plan| plan.is_calendar() && !plan.is_review),
+            is_review: arrangement.plan.as_ref().is_some_and(|plan| plan.is_review),
             scheduled_for: occasion.at,
             trigger: occasion.trigger,
             missed_since: occasion.missed_since,
@@ -164,6 +167,7 @@ impl RunMachine {
             role: self.role.clone().filter(|_| self.phase == Phase::Due)?,
             scheduled_for: self.scheduled_for,
             is_calendar: self.is_calendar,
+            is_review: self.is_review,
             arrangement: self.arrangement,
             ids: self.command(),
             is_automatic: self.is_automatic(),

@@ -15,6 +15,7 @@ impl Explorable for RunMachine {
             shared_task: None,
             role: None,
             is_calendar: false,
+            is_review: false,
             scheduled_for: Timestamp::default(),
             trigger: Trigger::Schedule,
             missed_since: None,

@@ -12,7 +12,7 @@ fn states<M: Explorable>() -> String {
 
 #[test]
 fn the_samples_reach_every_state() {
-    assert_eq!(states::<ArrangementMachine>(), "active deleted held paused spent");
+    assert_eq!(states::<ArrangementMachine>(), "active deleted held new paused spent");
     let first = "abandoned awaiting_user blocked cancelled dispatching due failed queued recovery_required settled";
     assert_eq!(states::<RunMachine>(), format!("{first} skipped started waiting"));
 }
