@@ -42,7 +42,8 @@ const HELD_BEHIND: &str =
     "a turn must be held for its backup behind one that was released, which few seeds bring about";
 
 /// The transitions that a sweep need not reach, and why.
-const EXCUSED: [(&str, &str); 7] = [
+const EXCUSED: [(&str, &str); 8] = [
+    ("event: pending --reroute--> pending", "only an assignment takes it, and the model has no projects"),
     ("desk: idle --refusal--> waiting", NO_REFUSAL),
     ("desk: waiting --refusal--> waiting", NO_REFUSAL),
     ("work: abandoned --refuse--> failed", REFUSED_REPLY),
