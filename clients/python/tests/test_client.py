@@ -34,7 +34,7 @@ def test_refusals_are_typed(client):
         (quittance.NotFound, "not_found", lambda: client.get(CommandRef("taken", "other"))),
         (quittance.BadRequest, "unknown_runtime", lambda: client.submit("nothing")),
         (quittance.BadRequest, "bad_request", lambda: client.submit("worker:idle", not_before=datetime.now())),
-        (quittance.BadRequest, "bad_request", lambda: client.call("no.such.method")),
+        (quittance.BadRequest, "method_not_found", lambda: client.call("no.such.method")),
         (quittance.NotJson, "bad_request", lambda: client.submit("worker:idle", float("nan"))),
         (quittance.TooLarge, "too_large", lambda: client.submit("worker:idle", "x" * (2 << 20))),
         (quittance.TooLarge, "too_large", lambda: client.submit("worker:idle", "x" * (17 << 20))),

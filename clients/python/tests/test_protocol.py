@@ -72,7 +72,8 @@ def gist(response):
     assert set(response) in ({"jsonrpc", "id", "result"}, {"jsonrpc", "id", "error"})
     if "result" in response:
         return response["id"], None
-    assert response["error"]["message"] and response["error"]["data"]["code"] in ("bad_request", "too_large")
+    codes = ["method_not_found"] if response["error"]["code"] == -32601 else ["bad_request", "too_large"]
+    assert response["error"]["message"] and response["error"]["data"]["code"] in codes
     return response["id"], response["error"]["code"]
 
 

@@ -8,6 +8,7 @@ from .records import OpenEnum, read
 
 class ErrorCode(OpenEnum):
     BAD_REQUEST = "bad_request"
+    METHOD_NOT_FOUND = "method_not_found"
     TOO_LARGE = "too_large"
     NOT_FOUND = "not_found"
     PERMISSION_DENIED = "permission_denied"
@@ -97,6 +98,7 @@ class Unavailable(QuittanceError):
 
 _CLASSES: dict[ErrorCode, type[QuittanceError]] = {
     **{kind.code: kind for kind in QuittanceError.__subclasses__() if hasattr(kind, "code")},
+    ErrorCode.METHOD_NOT_FOUND: BadRequest,
     ErrorCode.UNKNOWN_RUNTIME: BadRequest,
     ErrorCode.COMMAND_CONFLICT: Conflict,
     ErrorCode.COMMAND_RESOLUTION_CONFLICT: Conflict,
